@@ -1,0 +1,85 @@
+# make            build the programs into build/
+# make run        as root: install what is missing, build, and sample for a few seconds
+# make test       as root: install what the tests need, and run them
+# make lint       formatters and linters, and the compiler with warnings as errors
+# make install    honours PREFIX and DESTDIR
+
+VERSION := 0.1.0
+BUILD ?= build
+PREFIX ?= /usr/local
+CFLAGS ?= -O2 -g
+CLANG ?= clang
+BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools*/bpftool /usr/lib/linux-tools/*/bpftool \
+	/usr/sbin/bpftool) bpftool)
+PYTHON ?= /usr/bin/python3
+
+TRIPLET := $(shell $(CC) -dumpmachine)
+BPF_ARCH := $(if $(filter aarch64%,$(TRIPLET)),arm64,x86)
+
+WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wformat=2 -Wno-format-nonliteral \
+	-Wmissing-prototypes $(WERROR)
+# Contracting a*b+c into one instruction would change a table's last digit between machines.
+OUR_CFLAGS := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Iuser -Iinclude \
+	-isystem $(BUILD)/skeletons -pthread -ffp-contract=off -ffunction-sections \
+	-fdata-sections $(WARNINGS)
+BPF_CFLAGS := -std=gnu11 -target bpf -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -Iinclude \
+	-idirafter /usr/include/$(shell $(CLANG) -print-multiarch 2>/dev/null) \
+	-Wall -Wextra -Wno-unused-parameter $(WERROR)
+# Each program keeps only the objects and libraries that it uses.
+OUR_LDFLAGS := -pthread -Wl,--gc-sections,--as-needed,-z,relro,-z,now
+LIBS := -lbpf -lelf -lz -libmad -libumad -ldl -lm
+
+# A folder with a main.c is a program: user/sampler is bpfsample, user/NAME is bpfsample-NAME.
+MAINS := $(wildcard user/*/main.c)
+PROGRAMS := $(subst -sampler,,$(MAINS:user/%/main.c=$(BUILD)/bpfsample-%))
+SOURCES := $(filter-out $(MAINS),$(sort $(shell find user -name '*.c')))
+BPF_SOURCES := $(wildcard bpf/*.bpf.c)
+SKELETONS := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/skeletons/%.skel.h)
+ARCHIVE := $(BUILD)/libbpfsample.a
+
+LINK = $(CC) $(CFLAGS) $(OUR_LDFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+.PHONY: all run install clean
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(PROGRAMS)
+
+$(BUILD)/bpfsample: $(BUILD)/obj/user/sampler/main.o $(ARCHIVE)
+	$(LINK)
+
+$(BUILD)/bpfsample-%: $(BUILD)/obj/user/%/main.o $(ARCHIVE)
+	$(LINK)
+
+$(ARCHIVE): $(SOURCES:%.c=$(BUILD)/obj/%.o)
+	@rm -f $@
+	@$(AR) rcs $@ $^
+
+# -MD, not -MMD: the skeletons count as system headers, to keep warnings out of generated code.
+$(BUILD)/obj/%.o: %.c | $(SKELETONS)
+	@mkdir -p $(@D)
+	$(CC) $(OUR_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
+
+# Linking with bpftool drops the DWARF, which would be embedded too.
+$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c $(wildcard include/*.h bpf/*.h)
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_CFLAGS) -c -o $@.dwarf $<
+	$(BPFTOOL) gen object $@ $@.dwarf
+
+$(BUILD)/skeletons/%.skel.h: $(BUILD)/bpf/%.bpf.o
+	@mkdir -p $(@D)
+	$(BPFTOOL) gen skeleton $< name $*_bpf >$@
+
+run:
+	tools/install-packages build
+	$(MAKE) -s -j$$(nproc) all
+	$(BUILD)/bpfsample -i 1 -n 3 -o $(BUILD)/run.log
+
+install: all
+	install -D -t $(DESTDIR)$(PREFIX)/bin $(PROGRAMS)
+
+clean:
+	rm -rf $(BUILD)
+
+include $(wildcard user/*/*.mk tests/*.mk tools/*/*.mk)
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

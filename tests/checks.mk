@@ -1,0 +1,51 @@
+# Tests and linters. Included by the Makefile.
+
+JOBS := -j$(shell nproc)
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
+
+ours = $(wildcard $(shell git -c safe.directory='*' ls-files -co --exclude-standard -- $(1)))
+C_FILES = $(call ours,'*.c' '*.h')
+SCRIPTS = $(shell grep -lE '^\#(!/.*sh\b| shellcheck shell)' $(call ours,.ci tools tests packaging))
+
+.PHONY: test test-unit test-system run-unit-tests lint format
+
+test:
+	tools/install-packages test
+	$(MAKE) -s test-unit
+	$(MAKE) -s test-system
+
+test-unit:
+	$(MAKE) $(JOBS) BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZE)' run-unit-tests
+
+# TESTS picks some, as in: make test-system TESTS='-k traffic'
+test-system:
+	$(MAKE) $(JOBS) all
+	$(PYTHON) -B -m pytest -p no:cacheprovider -q -rs $(TESTS)
+
+run-unit-tests: $(UNIT_TESTS)
+	set -e; for test in $^; do $$test; done
+
+$(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(ARCHIVE)
+	@mkdir -p $(@D)
+	$(LINK) -lcmocka
+
+lint:
+	clang-format --dry-run --Werror $(C_FILES)
+	shellcheck -x $(SCRIPTS)
+	$(PYTHON) -m flake8 $(call ours,'*.py')
+	$(if $(call ours,'tools/*.py'),$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy \
+		$(call ours,'tools/*.py'))
+	$(MAKE) -s $(JOBS) BUILD=$(BUILD)/lint WERROR=-Werror all \
+		$(patsubst %.c,$(BUILD)/lint/tidy/%.ok,$(filter %.c,$(C_FILES)))
+
+$(BUILD)/tidy/%.bpf.ok: %.bpf.c .clang-tidy
+	clang-tidy --quiet $< -- $(BPF_CFLAGS) -fno-caret-diagnostics
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/tidy/%.ok: %.c .clang-tidy | $(SKELETONS)
+	clang-tidy --quiet $< -- $(OUR_CFLAGS) $(TIDY_CFLAGS) -fno-caret-diagnostics
+	@mkdir -p $(@D) && touch $@
+
+format:
+	clang-format -i $(C_FILES)

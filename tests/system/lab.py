@@ -1,0 +1,128 @@
+"""Running bpfsample here and in guests, and reading what it wrote."""
+
+import csv
+import io
+import os
+import re
+import subprocess
+import time
+import zlib
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BPFSAMPLE = ROOT / "build" / "bpfsample"
+PROGRAMS = ROOT / "tests" / "programs"
+REFERENCE = ROOT.parent / "shared" / "reference" / "data"
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="loading BPF programs needs root")
+
+
+def run(*command, status=0, timeout=120, **options):
+    """Runs a command to its end and checks its exit status, unless that is None."""
+    options.setdefault("text", True)
+    done = subprocess.run([str(word) for word in command], capture_output=True, timeout=timeout,
+                          **options)
+    assert status in (None, done.returncode), f"status {done.returncode}: {done.stderr}"
+    return done
+
+
+def bpfsample(*arguments, **options):
+    return run(BPFSAMPLE, *arguments, **options)
+
+
+def guest(script, *vm_options, **options):
+    """Runs a shell script in a guest; see tools/vm --help."""
+    return run(ROOT / "tools" / "vm", *vm_options, "--", script, timeout=900, **options)
+
+
+def reference(name):
+    """A file of other tools' real output, which is kept outside the project."""
+    if not (REFERENCE / name).exists():
+        pytest.skip(f"the reference file {name} is absent")
+    return REFERENCE / name
+
+
+def wait_until(condition, timeout=20):
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+    return result
+
+
+class Rows(list):
+    """The rows of `report --format csv`, as dictionaries."""
+
+    @classmethod
+    def parse(cls, text):
+        return cls(csv.DictReader(io.StringIO(text)))
+
+    def where(self, **wanted):
+        return Rows(row for row in self
+                    if all(row[key] == str(value) for key, value in wanted.items()))
+
+    def column(self, key):
+        return [row[key] for row in self]
+
+    def numbers(self):
+        return [int(text) if text.isdigit() else float(text)
+                for text in self.column("value") if text]
+
+    def value(self, cpu="", state="ok", **wanted):
+        """The number in the one row that matches; by default the whole node's."""
+        rows = self.where(cpu=cpu, **wanted)
+        assert len(rows) == 1, f"{len(rows)} rows for {wanted}"
+        assert state in (None, rows[0]["state"]), rows[0]
+        return rows.numbers()[0]
+
+
+def report(log, *options, **run_options):
+    return Rows.parse(bpfsample("report", "--format", "csv", *options, log, **run_options).stdout)
+
+
+def records(data):
+    """The finished records in a log's bytes, each checked against its CRC."""
+    found = []
+    for match in re.finditer(rb"^(TIMESTAMP .*?\n)END \d+ ([0-9a-f]{8})\n", data, re.M | re.S):
+        assert zlib.crc32(match[1]) == int(match[2], 16)
+        found.append(match[0].decode(errors="replace"))
+    return found
+
+
+class Sampler:
+    """bpfsample in the background, for a `with` block; ready once its log has grown."""
+
+    def __init__(self, log, *arguments, prefix=(), **options):
+        self.log = Path(log)
+        size = self.log.stat().st_size if self.log.exists() else 0
+        self.process = subprocess.Popen(
+            [str(word) for word in (*prefix, BPFSAMPLE, "-o", log, *arguments)],
+            stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+        wait_until(lambda: self.process.poll() is not None
+                   or self.log.exists() and self.log.stat().st_size > size)
+        assert self.process.poll() in (None, 0), self.process.stderr.read()
+
+    def record_count(self):
+        return self.log.read_bytes().count(b"\nEND ")
+
+    def wait_for_records(self, count=2):
+        """Waits for so many more records. The second is the first that began after this call."""
+        goal = self.record_count() + count
+        wait_until(lambda: self.record_count() >= goal)
+
+    def stop(self, status=0):
+        self.process.terminate()
+        self.stdout, self.stderr = self.process.communicate(timeout=20)
+        assert self.process.returncode == status, self.stderr
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, failure, *_):
+        if failure:
+            self.process.kill()
+            self.process.communicate()
+        elif self.process.returncode is None:
+            self.stop()

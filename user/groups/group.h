@@ -1,0 +1,47 @@
+/* A group of events with its metrics, resolved for this machine. */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+
+#include "base/cpuset.h"
+#include "base/error.h"
+#include "model/schema.h"
+
+/* How one event is opened. */
+struct event {
+	size_t field; /* of the schema. Several events may share one: their counts are summed */
+	struct perf_event_attr attr; /* type, the configs and the exclude bits; all else zero */
+	/*
+	 * NULL: open it on every CPU. Else only on these. On the other CPUs the field is
+	 * "elsewhere" if `shared` (uncore, RAPL), or else missing (another kind of core).
+	 */
+	struct cpuset *cpus;
+	bool shared;
+	bool uncountable; /* it cannot leave the kernel out as asked: never opened, and missing */
+	double scale; /* 0, or the factor from the kernel's count to the field's count */
+};
+
+struct group {
+	struct schema *schema; /* scope "counter", with the group's name. May be taken over */
+	struct event *events;
+	size_t event_count;
+	bool is_list; /* typed as a list of events, so they need not run together */
+};
+
+/*
+ * Resolves one -g argument: a built-in group, a group file, or a list of events. With NULL it
+ * picks this machine's default, and where that is SOFT, `err` says why (else its cause is empty).
+ * Every event of the result has been opened once, on trial. NULL on failure.
+ */
+struct group *group_resolve(const char *argument, bool user_only, struct error *err);
+void group_free(struct group *group);
+
+/*
+ * perf_event_open for all tasks of one CPU, close-on-exec, as a member of `leader_fd` unless that
+ * is -1. Returns the descriptor, or -1 with errno set.
+ */
+int event_open(const struct perf_event_attr *attr, int cpu, int leader_fd);
+
+/* Cause and cure for the errno of a failed event_open(). Returns -1. */
+int event_open_error(struct error *err, int code, const char *event_name, int cpu);
