@@ -1,0 +1,10 @@
+/* What kind of machine this is. */
+#pragma once
+
+#include "model/run.h"
+
+/* Fills in all that a log's header says about the node. Takes about 3 ms, most of it asleep. */
+void node_describe(struct run *run);
+
+/* `bpfsample info`, with "info" as argv[0]. Gives the exit status. */
+int info_command(int argc, char **argv);
