@@ -20,6 +20,16 @@ void buffer_free(struct buffer *buf)
 	*buf = (struct buffer){ 0 };
 }
 
+void buffer_add_printable(struct buffer *buf, const char *text)
+{
+	size_t length = strlen(text);
+	char *place = buffer_reserve(buf, length);
+
+	for (size_t i = 0; i < length; i++)
+		place[i] = (char)((unsigned char)text[i] < ' ' || text[i] == 0x7f ? '?' : text[i]);
+	buf->length += length;
+}
+
 void buffer_printf(struct buffer *buf, const char *format, ...)
 {
 	va_list args;

@@ -61,6 +61,9 @@ static inline void buffer_add_repeated(struct buffer *buf, char c, size_t count)
 	buf->length += count;
 }
 
+/* With '?' for control characters, so that a name cannot forge a line or steer a terminal. */
+void buffer_add_printable(struct buffer *buf, const char *text);
+
 /* Too slow for the sampling path and for rows: see base/number.h. */
 void buffer_printf(struct buffer *buf, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));

@@ -9,6 +9,8 @@ struct snapshot {
 	struct buffer netdev; /* /proc/net/dev */
 	struct buffer memory; /* as `free -m` prints it */
 	struct buffer stat; /* /proc/stat */
+	/* A name a line: these stand for another device in `netdev` than in the log's last one. */
+	struct buffer new_links;
 };
 
 static inline void snapshot_free(struct snapshot *snapshot)
@@ -17,4 +19,5 @@ static inline void snapshot_free(struct snapshot *snapshot)
 	buffer_free(&snapshot->netdev);
 	buffer_free(&snapshot->memory);
 	buffer_free(&snapshot->stat);
+	buffer_free(&snapshot->new_links);
 }
