@@ -23,10 +23,13 @@ struct event {
 };
 
 struct group {
-	struct schema *schema; /* scope "counter", with the group's name. May be taken over */
+	struct schema
+		*schema; /* scope "counter", with the group's name. To take it over, set NULL */
 	struct event *events;
 	size_t event_count;
 	bool is_list; /* typed as a list of events, so they need not run together */
+	char *summary; /* its SHORT text, or NULL */
+	char *description; /* its LONG text, or NULL */
 };
 
 /*
@@ -36,6 +39,13 @@ struct group {
  */
 struct group *group_resolve(const char *argument, bool user_only, struct error *err);
 void group_free(struct group *group);
+
+/*
+ * The schema that `argument` would have on a CPU model such as "haswell", with nothing opened. The
+ * caller frees it. NULL on failure.
+ */
+struct schema *group_schema_for_model(const char *argument, const char *model_name,
+				      struct error *err);
 
 /*
  * perf_event_open for all tasks of one CPU, close-on-exec, as a member of `leader_fd` unless that
