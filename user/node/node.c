@@ -1,61 +1,50 @@
 #include "node/node.h"
 
-#include <stdio.h>
-#include <sys/utsname.h>
 #include <unistd.h>
-#ifdef __x86_64__
-#include <cpuid.h>
-#endif
 
-#include "base/cpuset.h"
+#include "base/alloc.h"
 #include "base/file.h"
-#include "node/reference_clock.h"
+#include "node/describe.h"
+#include "node/formats.h"
 
-static uint64_t count_sockets(struct cpuset left)
-{
-	uint64_t count = 0;
-
-	cpuset_for_each (cpu, &left) {
-		struct cpuset package;
-		char path[96];
-
-		snprintf(path, sizeof(path),
-			 "/sys/devices/system/cpu/cpu%d/topology/package_cpus_list", cpu);
-		if (!cpuset_read(path, &package))
-			return 0;
-		cpuset_for_each (member, &package)
-			cpuset_remove(&left, member);
-		count++;
-	}
-	return count;
-}
-
-static void read_cpu_name(char *out, size_t size)
-{
-#ifdef __x86_64__
-	unsigned words[13] = { 0 }, *next = words;
-
-	for (unsigned leaf = 0x80000002; leaf <= 0x80000004; leaf++, next += 4)
-		__get_cpuid(leaf, next, next + 1, next + 2, next + 3);
-	span_copy(span_trim(span_of((const char *)words)), out, size);
-#else
-	out[0] = 0;
-#endif
-}
+static const char *const header_facts[] = {
+	"host.vendor",
+	"host.product",
+	"bios.version",
+	"os.name",
+	"kernel.release",
+	"kernel.parameters",
+	"cpu.model",
+	"cpu.sockets",
+	"cpu.cores",
+	"cpu.threads",
+	"cpu.offline",
+	"cpu.smt",
+	"cpu.governor",
+	"cpu.turbo",
+	"cpu.microcode",
+	"memory.total_bytes",
+	"memory.transparent_huge_pages",
+};
 
 void node_describe(struct run *run)
 {
-	struct cpuset online, nodes;
-	struct utsname system;
+	struct item *node = describe_in_short();
+	AUTO_BUFFER struct buffer text = { 0 };
 
-	uname(&system);
-	span_copy(span_of(system.nodename), run->host, sizeof(run->host));
+	span_copy(span_of(item_text(node, "host.name")), run->host, sizeof(run->host));
+	span_copy(span_of(item_text(node, "cpu.model")), run->cpu_name, sizeof(run->cpu_name));
+	span_copy(span_of(item_text(node, "cpu.type")), run->cpu_type, sizeof(run->cpu_type));
 	file_read_line(run->boot_id, sizeof(run->boot_id), "/proc/sys/kernel/random/boot_id");
-	read_cpu_name(run->cpu_name, sizeof(run->cpu_name));
-	cpuset_read("/sys/devices/system/cpu/online", &online);
-	cpuset_read("/sys/devices/system/node/online", &nodes);
-	run->clock_hz = reference_clock_hz(cpuset_next(&online, 0));
-	run->sockets = count_sockets(online);
-	run->numa_domains = cpuset_count(&nodes);
+	run->clock_hz = item_number(node, "cpu.reference_clock_hz");
+	run->sockets = item_number(node, "cpu.sockets");
+	run->numa_domains = item_number(node, "memory.numa_domains");
 	run->ticks_per_s = (uint64_t)sysconf(_SC_CLK_TCK);
+	for (size_t i = 0; i < ARRAY_SIZE(header_facts); i++) {
+		buffer_clear(&text);
+		add_printable(&text, item_text(node, header_facts[i]));
+		if (text.length)
+			run_add_fact(run, header_facts[i], buffer_string(&text));
+	}
+	item_free(node);
 }

@@ -3,7 +3,7 @@
 
 #include "model/run.h"
 
-/* Fills in all that a log's header says about the node. Takes about 3 ms, most of it asleep. */
+/* Fills in all that a log's header says about the node. Takes a few ms, 2 of them asleep. */
 void node_describe(struct run *run);
 
 /* `bpfsample info`, with "info" as argv[0]. Gives the exit status. */
