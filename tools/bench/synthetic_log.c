@@ -1,0 +1,321 @@
+/* Writes logs of made-up nodes through the real encoder. The same options give the same bytes. */
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/number.h"
+#include "base/options.h"
+#include "groups/group.h"
+#include "log/encode.h"
+#include "ports/perfquery.h"
+
+#define CLOCK_HZ 2600000000ULL
+#define TICKS_PER_S 100
+#define PACKET_BYTES 2048
+#define PHASE_RECORDS 60
+#define GIB (1ULL << 30)
+
+struct settings {
+	uint64_t cpus, records, hosts, slow_host, gap_at, start_s, interval_ns;
+	const char *folder;
+	bool tables;
+};
+
+#define SETTING(member) offsetof(struct settings, member)
+
+static const struct option_spec options[] = {
+	{ 0, "cpus", "N", "of each node; default 4", option_count, SETTING(cpus) },
+	{ 0, "records", "N", "of each node; default 10", option_count, SETTING(records) },
+	{ 0, "hosts", "N", "node0001 and so on; default 1", option_count, SETTING(hosts) },
+	{ 0, "slow-host", "N",
+	  "this one has a high CPI, above all on its last CPU\nand in its middle record",
+	  option_count, SETTING(slow_host) },
+	{ 0, "gap-at", "N", "stop for 30 intervals after so many records", option_count,
+	  SETTING(gap_at) },
+	{ 0, "start", "SECONDS", "Unix time; default 1700000000", option_count, SETTING(start_s) },
+	{ 'i', "interval", "TIME", "default 10", option_interval, SETTING(interval_ns) },
+	{ 0, "tables", NULL, "put the tables in", option_flag, SETTING(tables) },
+	{ 'o', "output", "DIR", "write DIR/HOST.log, not to standard output", option_string,
+	  SETTING(folder) },
+	{ 0 },
+};
+
+static const struct command_spec command = {
+	.name = "synthetic-log",
+	.usage =
+		"Usage: synthetic-log [OPTIONS]\n\nWrites logs of nodes that compute and write in turn.",
+	.options = options,
+};
+
+struct cpu_ticks {
+	uint64_t user, system, idle;
+};
+
+struct node {
+	const struct settings *settings;
+	struct run run;
+	const struct schema *counter, *traffic, *port, *memory, *sampler;
+	bool is_slow;
+	unsigned short seed[3];
+	struct cpu_ticks *ticks;
+	uint64_t rx_packets, tx_packets;
+	struct port_reading port_reading;
+	struct snapshot opening, closing;
+	struct record record;
+	struct tables tables;
+};
+
+static const struct field traffic_fields[] = {
+	{ .name = "rx_bytes", .counter = "NET0" },
+	{ .name = "rx_packets", .counter = "NET1" },
+	{ .name = "tx_bytes", .counter = "NET2" },
+	{ .name = "tx_packets", .counter = "NET3" },
+};
+
+static const struct field memory_fields[] = {
+	{ .name = "total_bytes", .kind = FIELD_LEVEL },
+	{ .name = "available_bytes", .kind = FIELD_LEVEL },
+};
+
+static const struct field sampler_fields[] = {
+	{ .name = "cpu_s", .decimals = 9 },
+	{ .name = "forced_reads" },
+	{ .name = "lost_records" },
+};
+
+static void __attribute__((noreturn)) fail(const char *what)
+{
+	notice("%s: %s", what, strerror(errno));
+	exit(EXIT_FAILURE);
+}
+
+static void describe(struct node *node, uint64_t host)
+{
+	struct schema *traffic =
+		schema_new("traffic", NULL, traffic_fields, ARRAY_SIZE(traffic_fields));
+	struct run *run = &node->run;
+	struct error err;
+	struct schema *counter = group_schema_for_model("ICACHE_LITE", "haswell", &err);
+
+	if (!counter ||
+	    schema_add_metric(traffic, "RX bandwidth [MBytes/s]", "1.0E-06*NET0/time", &err) < 0 ||
+	    schema_add_metric(traffic, "TX bandwidth [MBytes/s]", "1.0E-06*NET2/time", &err) < 0) {
+		error_print(&err);
+		exit(EXIT_FAILURE);
+	}
+	*run = (struct run){ .boot_id = "00000000-0000-0000-0000-000000000000",
+			     .cpu_name = "Synthetic CPU @ 2.60GHz",
+			     .cpu_type = "Synthetic processor",
+			     .clock_hz = CLOCK_HZ,
+			     .sockets = 2,
+			     .numa_domains = 2,
+			     .interval_ns = node->settings->interval_ns,
+			     .ticks_per_s = TICKS_PER_S };
+	snprintf(run->host, sizeof(run->host), "node%04llu", (unsigned long long)host);
+	run_add_fact(run, "kernel.release", "6.1.0-synthetic");
+	node->counter = run_add_schema(run, counter);
+	node->traffic = run_add_schema(run, traffic);
+	node->port = run_add_schema(run, port_schema_new(NULL));
+	node->memory = run_add_schema(run, schema_new("memory", NULL, memory_fields,
+						      ARRAY_SIZE(memory_fields)));
+	node->sampler = run_add_schema(run, schema_new("sampler", NULL, sampler_fields,
+						       ARRAY_SIZE(sampler_fields)));
+}
+
+/* Within 2% of `number`. */
+static double about(struct node *node, double number)
+{
+	return number * (0.98 + 0.04 * erand48(node->seed));
+}
+
+static void add_counters(struct node *node, double busy, bool is_middle)
+{
+	struct block *block = record_add_block(&node->record, node->counter, node->counter->name);
+	uint64_t cpus = node->settings->cpus, elapsed_ns = node->record.elapsed_ns;
+	uint64_t ticks = elapsed_ns * TICKS_PER_S / NS_PER_S;
+
+	for (uint64_t cpu = 0; cpu < cpus; cpu++) {
+		double share = about(node, busy), cpi = about(node, 1.4 - 0.8 * busy);
+		double reference_cycles = share * (double)elapsed_ns / 1e9 * CLOCK_HZ;
+		double cycles = about(node, reference_cycles * 1.15);
+		uint64_t busy_ticks = (uint64_t)(share * (double)ticks);
+		struct value *values = block_add_row(block, (int)cpu, elapsed_ns);
+
+		if (node->is_slow)
+			cpi *= 1.3 * (cpu + 1 == cpus ? 2 : 1) * (is_middle ? 3 : 1);
+		values[0] = value_ok((uint64_t)(cycles / cpi));
+		values[1] = value_ok((uint64_t)cycles);
+		values[2] = value_ok((uint64_t)reference_cycles);
+		values[3] = value_ok((uint64_t)about(node, cycles / cpi * 0.3));
+		values[4] = value_ok((uint64_t)about(node, cycles * 0.001));
+		node->ticks[cpu].user += busy_ticks - busy_ticks / 10;
+		node->ticks[cpu].system += busy_ticks / 10;
+		node->ticks[cpu].idle += ticks - busy_ticks;
+	}
+}
+
+static void add_traffic(struct node *node, double bytes)
+{
+	struct block *block = record_add_block(&node->record, node->traffic, "ib0");
+	double packets = bytes / PACKET_BYTES / (double)node->settings->cpus;
+
+	for (uint64_t cpu = 0; cpu < node->settings->cpus; cpu++) {
+		struct value *values = block_add_row(block, (int)cpu, node->record.elapsed_ns);
+		uint64_t received = cpu % 4 ? 0 : (uint64_t)about(node, packets);
+		uint64_t sent = (uint64_t)about(node, packets);
+
+		values[0] = value_ok(received * PACKET_BYTES);
+		values[1] = value_ok(received);
+		values[2] = value_ok(sent * PACKET_BYTES);
+		values[3] = value_ok(sent);
+		node->rx_packets += received;
+		node->tx_packets += sent;
+	}
+}
+
+static void add_port(struct node *node, double bytes)
+{
+	struct port_reading before = node->port_reading;
+	struct value *counts = node->port_reading.values;
+
+	counts[PORT_XMIT_DATA].count += (uint64_t)about(node, bytes / 4);
+	counts[PORT_RCV_DATA].count += (uint64_t)about(node, bytes / 16);
+	counts[PORT_XMIT_PACKETS].count += (uint64_t)about(node, bytes / PACKET_BYTES);
+	counts[PORT_RCV_PACKETS].count += (uint64_t)about(node, bytes / PACKET_BYTES / 4);
+	port_reading_rises(&before, &node->port_reading,
+			   record_add_values(&node->record, node->port, "mlx5_0:1",
+					     node->record.elapsed_ns));
+}
+
+static void fill_record(struct node *node, uint64_t index)
+{
+	struct record *rec = &node->record;
+	double phase = sin(2 * M_PI * (double)index / PHASE_RECORDS);
+	double writing = fmax(0, fmin(1, 3 * phase - 1));
+	double port_bytes = (double)rec->elapsed_ns * (0.05 + 4 * writing);
+	struct value *values;
+
+	add_counters(node, 0.95 - 0.7 * writing, index == node->settings->records / 2);
+	add_traffic(node, port_bytes / 10);
+	add_port(node, port_bytes);
+	values = record_add_values(rec, node->memory, "", rec->elapsed_ns);
+	values[0] = value_ok(256 * GIB);
+	values[1] = value_ok((uint64_t)about(node, (140 - 60 * phase) * GIB));
+	values = record_add_values(rec, node->sampler, "", rec->elapsed_ns);
+	values[0] = value_ok((uint64_t)about(node, 150000));
+	values[1] = values[2] = value_ok(0);
+}
+
+static void add_numbers(struct buffer *out, const uint64_t *numbers, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		buffer_add_char(out, ' ');
+		buffer_add_u64(out, numbers[i]);
+	}
+	buffer_add_char(out, '\n');
+}
+
+static void take_snapshot(struct node *node)
+{
+	uint64_t netdev[16] = { node->rx_packets * PACKET_BYTES,
+				node->rx_packets, [8] = node->tx_packets * PACKET_BYTES,
+				node->tx_packets };
+	struct snapshot next = node->opening;
+
+	buffer_clear(&next.ports);
+	buffer_clear(&next.netdev);
+	buffer_clear(&next.stat);
+	perfquery_format(&node->port_reading, &next.ports);
+	buffer_add(&next.netdev, "   ib0:");
+	add_numbers(&next.netdev, netdev, ARRAY_SIZE(netdev));
+	for (uint64_t cpu = 0; cpu < node->settings->cpus; cpu++) {
+		const struct cpu_ticks *ticks = &node->ticks[cpu];
+		uint64_t columns[10] = { ticks->user, 0, ticks->system, ticks->idle };
+
+		buffer_add(&next.stat, "cpu");
+		buffer_add_u64(&next.stat, cpu);
+		add_numbers(&next.stat, columns, ARRAY_SIZE(columns));
+	}
+	node->opening = node->closing;
+	node->closing = next;
+}
+
+static void write_records(struct node *node, FILE *file)
+{
+	const struct settings *settings = node->settings;
+	struct log_entry entry = { &node->run, &node->record, &node->opening, &node->closing, 0 };
+	uint64_t time_ms = settings->start_s * 1000, step_ms = settings->interval_ns / NS_PER_MS;
+	AUTO_BUFFER struct buffer text = { 0 };
+	uint64_t header_bytes_back = 0;
+
+	take_snapshot(node);
+	for (uint64_t index = 0; index < settings->records; index++) {
+		buffer_clear(&text);
+		if (!index || index == settings->gap_at) {
+			encode_header(&node->run, &node->closing, &text);
+			header_bytes_back = entry.sequence = 0;
+			time_ms += index ? 30 * step_ms : 0;
+		}
+		record_clear(&node->record);
+		node->record.start_ms = time_ms;
+		node->record.end_ms = time_ms += step_ms;
+		node->record.elapsed_ns = settings->interval_ns;
+		fill_record(node, index);
+		take_snapshot(node);
+		entry.sequence++;
+		encode_record(&entry, header_bytes_back + text.length,
+			      settings->tables ? &node->tables : NULL, &text);
+		header_bytes_back += text.length;
+		if (fwrite(text.data, text.length, 1, file) != 1)
+			fail("cannot write");
+	}
+}
+
+static void write_log(const struct settings *settings, uint64_t host)
+{
+	struct node node = { .settings = settings,
+			     .is_slow = host == settings->slow_host,
+			     .seed = { 1, 2, (unsigned short)host },
+			     .ticks = xcalloc(settings->cpus, sizeof(*node.ticks)),
+			     .port_reading = { .lid = (unsigned)host, .number = 1 } };
+	AUTO_FREE char *path = NULL;
+	FILE *file = stdout;
+
+	describe(&node, host);
+	if (settings->folder) {
+		path = xasprintf("%s/%s.log", settings->folder, node.run.host);
+		file = fopen(path, "w");
+		if (!file)
+			fail(path);
+	}
+	write_records(&node, file);
+	if (path ? fclose(file) : fflush(file))
+		fail("cannot write");
+	tables_free(&node.tables);
+	record_free(&node.record);
+	snapshot_free(&node.opening);
+	snapshot_free(&node.closing);
+	run_clear(&node.run);
+	free(node.ticks);
+}
+
+int main(int argc, char **argv)
+{
+	struct settings settings = { .cpus = 4,
+				     .records = 10,
+				     .hosts = 1,
+				     .start_s = 1700000000,
+				     .interval_ns = 10 * NS_PER_S };
+
+	if (options_parse(&command, argc, argv, &settings).operands.count)
+		usage_error(&command, "it takes options alone");
+	if (settings.folder && mkdir(settings.folder, 0777) < 0 && errno != EEXIST)
+		fail(settings.folder);
+	for (uint64_t host = 1; host <= settings.hosts; host++)
+		write_log(&settings, host);
+	return 0;
+}

@@ -1,0 +1,60 @@
+#include "report/index.h"
+
+#include <search.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+
+static int compare_keys(const void *left, const void *right)
+{
+	const struct span *a = left, *b = right;
+
+	if (a->length != b->length)
+		return a->length < b->length ? -1 : 1;
+	return memcmp(a->data, b->data, a->length);
+}
+
+struct index_entry *index_entry(struct index *index, struct span key)
+{
+	struct index_entry **found = tfind(&key, &index->tree, compare_keys), *entry;
+
+	if (found)
+		return *found;
+	entry = xcalloc(1, sizeof(*entry) + key.length + 1);
+	entry->key = (struct span){ memcpy(entry + 1, key.data, key.length), key.length };
+	if (!tsearch(entry, &index->tree, compare_keys))
+		abort();
+	index->entries =
+		array_reserve(index->entries, &index->capacity, index->count + 1, sizeof(void *));
+	index->entries[index->count++] = entry;
+	return entry;
+}
+
+void *index_find(const struct index *index, struct span key)
+{
+	struct index_entry **found = tfind(&key, &index->tree, compare_keys);
+
+	return found ? (*found)->item : NULL;
+}
+
+static int compare_as_names(const void *left, const void *right)
+{
+	const struct index_entry *const *a = left, *const *b = right;
+
+	return strverscmp((*a)->key.data, (*b)->key.data);
+}
+
+void index_sort(struct index *index)
+{
+	if (index->count)
+		qsort(index->entries, index->count, sizeof(void *), compare_as_names);
+}
+
+void index_free(struct index *index, void (*free_item)(void *item))
+{
+	for (size_t i = 0; free_item && i < index->count; i++)
+		free_item(index->entries[i]->item);
+	tdestroy(index->tree, free);
+	free(index->entries);
+	*index = (struct index){ 0 };
+}

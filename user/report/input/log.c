@@ -1,0 +1,271 @@
+/* Our own logs: finds the headers and records among the lines, and checks each before it is used.
+ */
+#include <ctype.h>
+#include <stdlib.h>
+#include <zlib.h>
+
+#include "base/alloc.h"
+#include "base/number.h"
+#include "log/format.h"
+#include "report/input/input.h"
+#include "report/input/log_decode.h"
+
+#define PART_MAX_BYTES (32 << 20)
+
+enum part { NO_PART, HEADER, RECORD };
+
+/*
+ * A part's first line may follow other text, as after a torn write or a command's output. It is
+ * believed once the second line fits too.
+ */
+static const struct {
+	const char *name, *first, *second, *last;
+} parts[] = {
+	[HEADER] = { "header", LOG_MAGIC, "HOST ", LOG_HEADER_END },
+	[RECORD] = { "record", LOG_RECORD_START, "PERFQUERY 0 ", LOG_RECORD_END },
+};
+
+struct log_reader {
+	struct input *input;
+	struct log_decoder decoder;
+	enum part part; /* the one being gathered in `text` */
+	struct buffer text;
+	uint64_t first_line_number;
+	enum part announced; /* by the line before, which is kept in `announcement` */
+	struct buffer announcement;
+	uint64_t sequence; /* of the last record read since the header; 0 if none */
+	uint64_t bytes_since_header;
+	bool told_of_no_header;
+	bool in_told_gap;
+};
+
+/* The part that the end of this line would start. `start` is that end. */
+static enum part find_start(struct span line, struct span *start)
+{
+	size_t end = line.length;
+
+	while (end && line.data[end - 1] >= '0' && line.data[end - 1] <= '9')
+		end--;
+	for (enum part part = HEADER; end < line.length && part <= RECORD; part++) {
+		size_t length = strlen(parts[part].first);
+
+		if (end < length || line.data[end - length] != parts[part].first[0])
+			continue;
+		*start = span_after(line, end - length);
+		if (span_starts(*start, parts[part].first))
+			return part;
+	}
+	return NO_PART;
+}
+
+static bool recognises(struct span head)
+{
+	bool has_record_line = false;
+	struct span line, start;
+
+	while (span_take_line(&head, &line)) {
+		has_record_line |= span_starts(line, "RECORD ");
+		if (find_start(line, &start) == HEADER ||
+		    (has_record_line && log_is_closing_line(line)))
+			return true;
+	}
+	return false;
+}
+
+static void *open_log(struct input *input)
+{
+	struct log_reader *reader = xcalloc(1, sizeof(*reader));
+
+	reader->input = input;
+	log_decoder_init(&reader->decoder, input->catalog);
+	return reader;
+}
+
+static void close_log(void *state)
+{
+	struct log_reader *reader = state;
+
+	log_decoder_free(&reader->decoder);
+	buffer_free(&reader->text);
+	buffer_free(&reader->announcement);
+	free(reader);
+}
+
+static void drop_part(struct log_reader *reader)
+{
+	if (reader->part == HEADER)
+		reader->decoder.run = NULL;
+	proc_lose_track(reader->decoder.proc);
+	reader->part = NO_PART;
+}
+
+static void skip_part(struct log_reader *reader, const char *why)
+{
+	input_damage(reader->input, reader->first_line_number, "skipped a damaged %s: %s",
+		     parts[reader->part].name, why);
+	drop_part(reader);
+}
+
+static void take_gap(void *state)
+{
+	struct log_reader *reader = state;
+
+	drop_part(reader);
+	reader->announced = NO_PART;
+	reader->in_told_gap = true;
+}
+
+static void take_header(struct log_reader *reader)
+{
+	struct error err;
+
+	if (log_decode_header(&reader->decoder, buffer_span(&reader->text), &err) < 0) {
+		skip_part(reader, err.cause);
+		return;
+	}
+	reader->sequence = 0;
+	reader->told_of_no_header = false;
+}
+
+static void take_record(struct log_reader *reader, uint64_t sequence, struct span closing_line)
+{
+	struct log_decoder *decoder = &reader->decoder;
+	uint64_t offset =
+		reader->bytes_since_header - reader->text.length - closing_line.length - 1;
+	struct error err;
+
+	/* The numbers start again only in another run. */
+	if (reader->sequence && sequence <= reader->sequence)
+		decoder->run = NULL;
+	if (!decoder->run) {
+		if (!reader->told_of_no_header)
+			input_damage(
+				reader->input, reader->first_line_number,
+				"skipped the records from here to the next header, as their own is lost");
+		reader->told_of_no_header = true;
+		return;
+	}
+	if (reader->sequence && sequence != reader->sequence + 1)
+		proc_lose_track(decoder->proc);
+	if (log_decode_record(decoder, buffer_span(&reader->text), &err) < 0) {
+		skip_part(reader, err.cause);
+		return;
+	}
+	/* Records were cut out after the header, so its opening values are not this one's. */
+	if (!reader->sequence && decoder->header_bytes_back > offset) {
+		proc_lose_track(decoder->proc);
+		log_decode_record(decoder, buffer_span(&reader->text), &err);
+	}
+	reader->sequence = sequence;
+	proc_add_interval(decoder->proc, decoder->run->ticks_per_s, &decoder->record);
+	input_give(reader->input,
+		   (struct sample){ .run = decoder->run, .record = &decoder->record });
+}
+
+static bool crc_matches(struct span text, struct span written)
+{
+	uint32_t crc = (uint32_t)crc32_z(0, (const Bytef *)text.data, text.length);
+	char digits[LOG_CRC_DIGITS + 1], *end;
+
+	span_copy(span_trim(written), digits, sizeof(digits));
+	return strtoul(digits, &end, 16) == crc && end == digits + LOG_CRC_DIGITS;
+}
+
+static void close_part(struct log_reader *reader, struct span line)
+{
+	struct span rest = span_after(line, strlen(parts[reader->part].last));
+	uint64_t sequence = 0;
+
+	if (reader->part == RECORD)
+		span_take_u64(&rest, &sequence);
+	if (!crc_matches(buffer_span(&reader->text), rest)) {
+		if (!reader->input->lines.unterminated || log_is_closing_line(line))
+			skip_part(reader, "its CRC does not match");
+	} else if (reader->part == HEADER) {
+		take_header(reader);
+	} else {
+		take_record(reader, sequence, line);
+	}
+	reader->part = NO_PART;
+}
+
+static void gather(struct log_reader *reader, struct span line)
+{
+	buffer_add_span(&reader->text, line);
+	buffer_add_char(&reader->text, '\n');
+}
+
+static void start_part(struct log_reader *reader)
+{
+	if (reader->part)
+		skip_part(reader, "it is cut short");
+	reader->part = reader->announced;
+	reader->first_line_number = reader->input->lines.number - 1;
+	reader->in_told_gap = false;
+	buffer_clear(&reader->text);
+	gather(reader, buffer_span(&reader->announcement));
+	if (reader->part == HEADER)
+		reader->bytes_since_header = reader->text.length;
+}
+
+static void check_version(struct log_reader *reader, struct span start)
+{
+	struct span version = span_after(start, strlen(LOG_MAGIC));
+	struct error err;
+	uint64_t number;
+
+	if (span_to_u64(version, &number) && number <= LOG_VERSION)
+		return;
+	error_format(&err, "read it with a newer bpfsample",
+		     "the log has format version %.*s, and this release knows versions up to %d",
+		     SPAN_ARG(version), LOG_VERSION);
+	input_refuse(reader->input, &err);
+}
+
+static void take_stray_closing_line(struct log_reader *reader, struct span line)
+{
+	reader->part = span_starts(line, LOG_HEADER_END) ? HEADER : RECORD;
+	reader->first_line_number = reader->input->lines.number;
+	if (reader->in_told_gap)
+		drop_part(reader);
+	else
+		skip_part(reader, "it ends here and has no start");
+}
+
+static void take_line(void *state, struct span line)
+{
+	struct log_reader *reader = state;
+	struct span start;
+
+	if (reader->announced && span_starts(line, parts[reader->announced].second))
+		start_part(reader);
+	reader->bytes_since_header += line.length + 1;
+	reader->announced = find_start(line, &start);
+	if (reader->announced) {
+		buffer_clear(&reader->announcement);
+		buffer_add_span(&reader->announcement, start);
+		if (reader->announced == HEADER && start.data == line.data)
+			check_version(reader, start);
+	}
+	if (!reader->part) {
+		if (log_is_closing_line(line))
+			take_stray_closing_line(reader, line);
+	} else if (line.length && line.data[0] == parts[reader->part].last[0] &&
+		   span_starts(line, parts[reader->part].last)) {
+		close_part(reader, line);
+	} else if (reader->text.length > PART_MAX_BYTES) {
+		skip_part(reader, "it is longer than 32 MiB");
+		reader->in_told_gap = true;
+	} else {
+		gather(reader, line);
+	}
+}
+
+const struct input_kind log_input = {
+	.name = "bpfsample logs",
+	.recognises = recognises,
+	.open = open_log,
+	.take_line = take_line,
+	.take_gap = take_gap,
+	.close = close_log,
+};

@@ -1,0 +1,28 @@
+/* The text of a log's headers and records, whole and with a right CRC, as the record model. */
+#pragma once
+
+#include "report/input/proc.h"
+
+/* Above 8,192 CPUs with 100 counts each. */
+#define RECORD_VALUES_MAX (1 << 20)
+#define RECORD_BLOCKS_MAX 65536
+
+struct log_decoder {
+	struct catalog *catalog;
+	struct proc *proc;
+	const struct run *run; /* of the last header; NULL if it could not be read */
+	struct run schemas; /* only lists that header's, which belong to the catalog */
+	size_t schema_capacity;
+	struct record record;
+	uint64_t header_bytes_back; /* as the record says */
+	size_t value_count; /* of the record */
+};
+
+void log_decoder_init(struct log_decoder *decoder, struct catalog *catalog);
+void log_decoder_free(struct log_decoder *decoder);
+
+/* Each takes the lines before the closing one, ending in LF. */
+int log_decode_header(struct log_decoder *decoder, struct span text, struct error *err);
+
+/* The /proc parts go to decoder->proc, and the caller closes that reading. */
+int log_decode_record(struct log_decoder *decoder, struct span text, struct error *err);

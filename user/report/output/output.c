@@ -1,0 +1,51 @@
+#include "report/output/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+int output_open(struct output *out, const char *path, const struct string_list *inputs,
+		struct error *err)
+{
+	struct stat target, input;
+
+	if (path && strcmp(path, "-") == 0)
+		path = NULL;
+	*out = (struct output){ .path = path, .fd = path ? -1 : STDOUT_FILENO };
+	if (!path || stat(path, &target) < 0 || !S_ISREG(target.st_mode))
+		return 0;
+	for (size_t i = 0; i < inputs->count; i++)
+		if (stat(inputs->items[i], &input) == 0 && input.st_dev == target.st_dev &&
+		    input.st_ino == target.st_ino)
+			return error_set(err, "give -o another file", "%s is an input", path);
+	return 0;
+}
+
+static void __attribute__((noreturn)) fail(const struct output *out)
+{
+	notice("cannot write %s: %s", out->path ? out->path : "the report", strerror(errno));
+	exit(EXIT_FAILURE);
+}
+
+void output_flush(struct output *out)
+{
+	if (!out->text.length)
+		return;
+	if (out->fd < 0)
+		out->fd = open(out->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+	if (out->fd < 0 || fd_write_all(out->fd, buffer_span(&out->text)) < 0)
+		fail(out);
+	buffer_clear(&out->text);
+}
+
+void output_close(struct output *out)
+{
+	output_flush(out);
+	if (out->path && out->fd >= 0 && close(out->fd) < 0)
+		fail(out);
+	buffer_free(&out->text);
+}

@@ -1,0 +1,28 @@
+/* Where a report's text goes: standard output or a file. A failure to write ends the program. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/options.h"
+
+#define OUTPUT_SPILL_BYTES (128 << 10)
+
+struct output {
+	struct buffer text; /* add to it, and call output_spill now and then */
+	const char *path; /* NULL for standard output */
+	int fd; /* -1 until there is something to write, so a failed report leaves the file alone */
+};
+
+/* Refuses a `path` that is one of the inputs. */
+int output_open(struct output *out, const char *path, const struct string_list *inputs,
+		struct error *err);
+
+void output_flush(struct output *out);
+
+static inline void output_spill(struct output *out)
+{
+	if (out->text.length >= OUTPUT_SPILL_BYTES)
+		output_flush(out);
+}
+
+/* Writes what is left. */
+void output_close(struct output *out);
