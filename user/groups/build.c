@@ -120,6 +120,11 @@ static enum event_result add_line(struct builder *builder, size_t index)
 	enum event_result result;
 	struct counter counter;
 
+	/* LIKWID's name for the second counter of a wide event, which the kernel takes by itself.
+	 */
+	if (strcasecmp(event, "MERGE") == 0 &&
+	    strcmp(builder->machine->model->vendor, "amd") == 0 && schema->field_count)
+		return EVENT_OK;
 	if (field_of_role(builder, line->role) != NO_FIELD)
 		return EVENT_OK;
 	if (line->role.length && (builder->fields[index] = schema_find_field(schema, event)) >= 0)

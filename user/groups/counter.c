@@ -7,7 +7,8 @@
 
 #define CORE_COUNTERS "@(FIXC|PMC)+([0-9])"
 #define CHANNEL_COUNTERS "@(MBOX|UMC)[0-9]?([0-9])C[0-9]"
-#define OTHER_COUNTERS "@(PWR|DFC|CPMC|SW)+([0-9])"
+/* MBOXCm and UMCCm, which are ours, stand for all channels together. */
+#define OTHER_COUNTERS "@(PWR|DFC|SW|MBOXC|UMCC)+([0-9])"
 
 static const struct option {
 	const char *name;
@@ -67,11 +68,10 @@ int counter_parse(struct span text, struct counter *counter, struct error *err)
 {
 	struct span name = span_take_until(&text, ':');
 
-	*counter = (struct counter){ .is_core = matches(name, CORE_COUNTERS), .box = -1 };
+	*counter = (struct counter){ .box = -1 };
 	if (name.length && !counter_is_known(name))
 		return error_set(
-			err,
-			"use FIXCn, PMCn, PWRn, MBOXnCm, UMCnCm, DFCn, CPMCn or SWn, or leave it out",
+			err, "use FIXCn, PMCn, PWRn, MBOXnCm, UMCnCm, DFCn or SWn, or leave it out",
 			"the counter '%.*s' is not supported", SPAN_ARG(name));
 	if (matches(name, CHANNEL_COUNTERS)) {
 		uint64_t box = 0;

@@ -5,7 +5,6 @@
 #include "base/span.h"
 
 struct counter {
-	bool is_core; /* FIXCn or PMCn */
 	int box; /* the memory channel of MBOXnCm and UMCnCm, else -1 */
 	uint64_t option_bits; /* of an x86 event select register */
 	uint64_t option_mask; /* the bits that the options replace */

@@ -7,6 +7,9 @@
 #include "groups/data.h"
 #include "model/schema.h"
 
+/* Leaves room for what is added to a name that occurs twice. */
+#define WRITTEN_NAME_MAX (NAME_MAX_BYTES - 15)
+
 enum section { PREAMBLE, EVENTSET, METRICS, LONG };
 
 struct parser {
@@ -29,9 +32,9 @@ void definition_free(struct definition *def)
 /* Names go into the log's lines and tables. */
 static int check_name(struct span name, char lowest, struct error *err)
 {
-	if (name.length > NAME_MAX_BYTES)
+	if (name.length > WRITTEN_NAME_MAX)
 		return error_set(err, "shorten it", "the name '%.40s...' is longer than %d bytes",
-				 name.data, NAME_MAX_BYTES);
+				 name.data, WRITTEN_NAME_MAX);
 	for (size_t i = 0; i < name.length; i++)
 		if ((unsigned char)name.data[i] < lowest || name.data[i] == 0x7f)
 			return error_set(err, "remove it", "the name '%.*s' holds a %s",
@@ -78,6 +81,18 @@ static struct span last_word(struct span text)
 	return blank ? span_after(text, (size_t)(blank + 1 - text.data)) : text;
 }
 
+/* Else "CPI FIXC1 / FIXC0" would be a metric "CPI FIXC1 /" that shows FIXC0. */
+static bool is_cut_by_blank(const struct metric_line *metric)
+{
+	struct span before = last_word(metric->name);
+	char last = before.data[before.length - 1];
+
+	if (strchr("+-*/^(,", last))
+		return true;
+	return strchr("+-", metric->formula.data[0]) && last != ']' &&
+	       before.length < metric->name.length;
+}
+
 static int parse_metric(struct parser *parser, struct span line)
 {
 	struct definition *def = parser->def;
@@ -90,14 +105,12 @@ static int parse_metric(struct parser *parser, struct span line)
 		return error_set(parser->err, "split the group", "more than %d metrics",
 				 SCHEMA_METRICS_MAX);
 	metric.name = span_trim((struct span){ line.data, line.length - metric.formula.length });
+	if (is_cut_by_blank(&metric))
+		return error_set(parser->err, "write the formula without blanks",
+				 "a blank cuts the formula before '%.*s'",
+				 SPAN_ARG(metric.formula));
 	if (check_name(metric.name, ' ', parser->err) < 0)
 		return -1;
-	/* Else "CPI FIXC1 / FIXC0" would be a metric "CPI FIXC1 /" that shows FIXC0. */
-	if (strchr("+-*/^(,", metric.name.data[metric.name.length - 1]) ||
-	    (strchr("+-", metric.formula.data[0]) && counter_is_known(last_word(metric.name))))
-		return error_set(parser->err, "write the formula without blanks",
-				 "the name '%.*s' ends in a piece of its formula",
-				 SPAN_ARG(metric.name));
 	def->metrics = xreallocarray(def->metrics, def->metric_count + 1, sizeof(metric));
 	def->metrics[def->metric_count++] = metric;
 	return 0;

@@ -178,8 +178,9 @@ static enum event_result add_pmu_event(const struct request *request, struct spa
 
 	if (!terms.length ||
 	    memchr(terms.data, '/', terms.length) != terms.data + terms.length - 1) {
-		error_format(request->err, "write PMU/EVENT/ or PMU/TERM=VALUE,.../",
-			     "malformed event '%s'", request->name);
+		error_format(request->err,
+			     "check the path, or write PMU/EVENT/ or PMU/TERM=VALUE,.../",
+			     "'%s' is neither a file nor a well-formed event", request->name);
 		return EVENT_FAILED;
 	}
 	terms.length--;

@@ -1,0 +1,304 @@
+/* Built-in groups, the choice of the default, and group files. */
+#include <errno.h>
+
+#include "fake_machine.h"
+#include "groups/data.h"
+#include "groups/definition.h"
+#include "groups/event_names.h"
+
+#define FILE_TEXT                                                                              \
+	"SHORT Stalls\n\nEVENTSET\nFIXC0 INSTR_RETIRED_ANY\nPMC0:EDGEDETECT ICACHE_MISSES\n\n" \
+	"METRICS\nLong stalls [%] 100*PMC0:EDGEDETECT/FIXC0\nShort ones PMC0\n\nLONG\nMETRICS\n"
+#define FILE_ROWS                                                                     \
+	"FIXC0 INSTR_RETIRED_ANY raw:0xc0|PMC0:EDGEDETECT ICACHE_MISSES raw:0x40280|" \
+	"Long stalls [%]=100*PMC0:EDGEDETECT/FIXC0|Short ones=PMC0|"
+
+/* A misspelt role or event would silently drop a metric, and so leave its event unused. */
+static void assert_every_event_is_used(struct fake *fake)
+{
+	const struct schema *schema = fake->group->schema;
+
+	for (size_t i = 0; i < schema->field_count; i++) {
+		bool used = strcmp(schema->fields[i].name, "CPU_CLOCK") == 0;
+
+		for (size_t k = 0; k < schema->metric_count; k++)
+			used |= strstr(schema->metrics[k].text, schema->fields[i].counter) != NULL;
+		if (!used)
+			fail_msg("%s: %s", fake->machine.model->name, fake_rows(fake));
+	}
+}
+
+static void every_group_resolves_on_every_model_that_it_names(void **state)
+{
+	struct fake *fake = *state;
+
+	fake->machine.on_paper = true;
+	for (const struct cpu_model *model = cpu_models; model->name; model++) {
+		bool is_recent_server = cpu_model_in(
+			model,
+			span_of("skylake-sp,cascadelake,icelake-sp..graniterapids,zen2..zen5"));
+
+		fake->machine.model = model;
+		for (struct data_file file = { 0 }; data_next("groups", &file);) {
+			AUTO_DEFINITION struct definition def = { 0 };
+			AUTO_FREE char *name = span_dup(file.name);
+
+			assert_int_equal(
+				definition_parse_builtin(file.text, model, &def, &fake->err), 0);
+			assert_true(def.is_for_model || !is_recent_server);
+			if (!def.is_for_model)
+				continue;
+			fake_resolve(fake, name);
+			assert_every_event_is_used(fake);
+		}
+		fake_resolve(fake, model->type_name ? "ICACHE" : NULL);
+		assert_contains(fake_rows(fake), "|CPI=");
+		assert_contains(fake_rows(fake), "|L1I miss rate=");
+	}
+}
+
+static void every_row_of_the_tables_is_the_only_one_for_its_models(void **state)
+{
+	for (const struct cpu_model *model = cpu_models; model->name; model++) {
+		struct table_row row, found;
+
+		for (struct span rest = event_table(model); event_table_take(&rest, &row);) {
+			AUTO_FREE char *name = span_dup(row.name);
+
+			if (!cpu_model_in(model, row.models))
+				continue;
+			assert_true(event_table_find(model, name, &found));
+			assert_ptr_equal(found.name.data, row.name.data);
+		}
+	}
+}
+
+static void formulas_follow_the_counters_that_remain(void **state)
+{
+	struct fake *fake = *state;
+
+	fake_pmu(fake, "cpu", X86_CORE);
+	fake_pmu(fake, "msr",
+		 "type 8 format/event config:0-63 events/aperf event=0x01 events/mperf event=0x02");
+	fake_boot(fake, "zen3");
+	fake_resolve(fake, "icache");
+	assert_contains(
+		fake_rows(fake),
+		"FIXC1 ACTUAL_CPU_CLOCK msr:0x1|FIXC2 MAX_CPU_CLOCK msr:0x2|PMC0 RETIRED_INSTRUCTIONS raw:0xc0|PMC1 ICACHE_FETCHES");
+	assert_contains(
+		fake_rows(fake),
+		"|CPI=FIXC1/PMC0|L1I request rate=PMC1/PMC0|L1I miss rate=(PMC2+PMC3)/PMC0|");
+	fake_resolve(fake, "BRANCH");
+	assert_contains(fake_rows(fake),
+			"|Clock [MHz]=1.E-06*(FIXC1/FIXC2)/inverseClock|CPI=PMC1/PMC0|");
+
+	fake->machine.user_only = true;
+	fake_resolve(fake, "BRANCH");
+	assert_contains(fake_rows(fake),
+			"PMC1 CPU_CLOCKS_UNHALTED raw:0x76|PMC2 RETIRED_BRANCH_INSTR");
+	assert_contains(fake_rows(fake), "=PMC1*inverseClock|CPI=PMC1/PMC0|Branch rate=PMC2/PMC0|");
+}
+
+static int lacks_reference_cycles(const struct perf_event_attr *attr, int cpu)
+{
+	return attr->type == PERF_TYPE_HARDWARE && attr->config == PERF_COUNT_HW_REF_CPU_CYCLES ?
+		       ENODATA :
+		       0;
+}
+
+static int counts_the_basics(const struct perf_event_attr *attr, int cpu)
+{
+	return attr->type == PERF_TYPE_HARDWARE && attr->config <= PERF_COUNT_HW_INSTRUCTIONS ?
+		       0 :
+		       ENOENT;
+}
+
+static int counts_software(const struct perf_event_attr *attr, int cpu)
+{
+	return attr->type == PERF_TYPE_SOFTWARE ? 0 : EBUSY;
+}
+
+static int denies(const struct perf_event_attr *attr, int cpu)
+{
+	return EACCES;
+}
+
+static void the_default_is_the_best_that_opens(void **state)
+{
+	struct fake *fake = *state;
+
+	fake_boot(fake, "haswell");
+	fake_resolve(fake, NULL);
+	assert_string_equal(fake->group->schema->name, "SOFT");
+	assert_contains(fake->err.cause, "no PMU");
+
+	fake_pmu(fake, "cpu", X86_CORE);
+	fake_boot(fake, "haswell");
+	fake->machine.try_event = lacks_reference_cycles;
+	fake_resolve(fake, NULL);
+	assert_string_equal(fake->err.cause, "");
+	assert_contains(
+		fake_rows(fake),
+		"raw:0x3c|PMC0 ICACHE_ACCESSES raw:0x380|PMC1 ICACHE_MISSES raw:0x280|Runtime");
+	assert_null(strstr(fake_rows(fake), "Clock [MHz]"));
+
+	fake->machine.try_event = counts_the_basics;
+	fake_resolve(fake, NULL);
+	assert_string_equal(fake->group->schema->name, "ICACHE_LITE");
+	assert_string_equal(fake_rows(fake),
+			    "PMC0 INSTRUCTIONS hardware:0x1|PMC1 CYCLES hardware:0|"
+			    "Runtime (RDTSC) [s]=time|CPI=PMC1/PMC0|");
+	fake_refuses(fake, "ICACHE", "cannot count INSTR_RETIRED_ANY");
+
+	fake->machine.try_event = counts_software;
+	fake_resolve(fake, NULL);
+	assert_string_equal(fake->group->schema->name, "SOFT");
+	assert_contains(fake->err.cause, "busy");
+
+	fake->machine.try_event = denies;
+	fake_refuses(fake, NULL, "no privilege");
+}
+
+static void arm_events_that_would_count_nothing_are_refused(void **state)
+{
+	struct fake *fake = *state;
+
+	fake_pmu(fake, "armv8_pmuv3_0",
+		 "type 8 cpus 0-3 format/event config:0-15 "
+		 "events/inst_retired event=0x0008 events/cpu_cycles event=0x0011");
+	fake_boot(fake, "neoverse-n1");
+	assert_int_equal(fake_resolve(fake, "INST_RETIRED")->attr.config, 8);
+	fake_refuses(fake, "ICACHE", "cannot count L1I_CACHE");
+}
+
+static const char *saved(struct fake *fake, struct span text)
+{
+	static char path[128];
+
+	fake_write(fake, "files", "my stalls.txt", text);
+	snprintf(path, sizeof(path), "%s/files/my stalls.txt", fake->root);
+	fake->machine.model = cpu_model_find(span_of("haswell"));
+	fake->machine.on_paper = true;
+	return path;
+}
+
+static void a_file_reads_the_same_however_it_was_saved(void **state)
+{
+	static const char *const texts[] = {
+		FILE_TEXT,
+		"\xef\xbb\xbf"
+		"eventset\r\n FIXC0\tINSTR_RETIRED_ANY \r\n\r\nPMC0:EDGEDETECT\xc2\xa0ICACHE_MISSES # why\r\n"
+		"Metrics\r\nLong stalls [%]\t100*PMC0:EDGEDETECT/FIXC0 \r\n# a comment\r\nShort ones PMC0",
+		"Our stalls, second try\n======\n\n" FILE_TEXT,
+	};
+	struct fake *fake = *state;
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		fake_resolve(fake, saved(fake, span_of(texts[i])));
+		assert_string_equal(fake_rows(fake), FILE_ROWS);
+		assert_string_equal(fake->group->schema->name, "my_stalls");
+	}
+	assert_string_equal(fake->group->summary, "Stalls");
+}
+
+static void a_wrong_file_is_refused_with_its_line(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "", "names no events" },
+		{ "EVENTSET\n\nPMC0 ICACHE_MISS",
+		  "line 3: unknown event 'ICACHE_MISS' for the CPU model haswell; the nearest are ICACHE_MISSES" },
+		{ "EVENTSET\nICACHE_MISSES", "line 2: 'ICACHE_MISSES' is no line" },
+		{ "EVENTSET\nTMP0 TEMP_CORE", "line 2: event TEMP_CORE: the counter 'TMP0'" },
+		{ "EVENTSET\nPMC0 cs\nMETRICS\nRate PMC1/time",
+		  "line 4: formula 'PMC1/time': unknown name" },
+		{ "EVENTSET\nPMC0 cs\nMETRICS\nRate PMC0 / time",
+		  "line 4: a blank cuts the formula" },
+		{ "EVENTSET\nPMC0 cs\nMETRICS\nRate PMC0 -1", "line 4: a blank cuts the formula" },
+		{ "EVENTSET\nPMC0 cs\nMETRICS\nRate 2*PMC0 +1",
+		  "line 4: a blank cuts the formula" },
+		{ "EVENTSET\nPMC0 cs\nMETRICS\n\x1b[2J PMC0", "control character" },
+		{ "REQUIRE_NOHT\nEVENTSET\nPMC0 cs", "SMT is on" },
+	};
+	struct fake *fake = *state;
+
+	fake->machine.smt_active = true;
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		fake_refuses(fake, saved(fake, span_of(cases[i][0])), cases[i][1]);
+	fake_refuses(fake, saved(fake, (struct span){ "\xff\xfeS\0H\0", 6 }), "save it as UTF-8");
+	fake_refuses(fake, "/dev/zero", "larger than 256 KiB");
+	fake_refuses(fake, "absent.txt", "No such file");
+}
+
+static void a_group_has_limits(void **state)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	struct fake *fake = *state;
+
+	buffer_add(&text, "EVENTSET\n");
+	for (int i = 0; i < SCHEMA_FIELDS_MAX; i++)
+		buffer_printf(&text, "PMC%d cs\n", i);
+	buffer_add(&text, "METRICS\n");
+	for (int i = 0; i < SCHEMA_METRICS_MAX; i++)
+		buffer_add(&text, "Rate PMC1/time\n");
+	fake_resolve(fake, saved(fake, buffer_span(&text)));
+	assert_contains(fake_rows(fake), "|Rate=PMC1/time|Rate (2)=");
+	buffer_add(&text, "EVENTSET\nSW0 cs\n");
+	fake_refuses(fake, saved(fake, buffer_span(&text)), "more than 256 events");
+	text.length -= strlen("EVENTSET\nSW0 cs\n");
+	buffer_add(&text, "Rate PMC1/time\n");
+	fake_refuses(fake, saved(fake, buffer_span(&text)), "more than 128 metrics");
+}
+
+static void likwids_folder_is_searched_after_the_built_in_groups(void **state)
+{
+	struct fake *fake = *state;
+
+	saved(fake, span_of(""));
+	setenv("HOME", fake->root, 1);
+	unsetenv("SUDO_USER");
+	fake_write(fake, ".likwid/groups/haswell", "MINE.txt", span_of(FILE_TEXT));
+	fake_write(fake, ".likwid/groups/haswell", "L3.txt", span_of(FILE_TEXT));
+	fake_write(fake, ".likwid/groups/haswell", "SOFT.txt", span_of(FILE_TEXT));
+	fake_resolve(fake, "MINE");
+	assert_string_equal(fake_rows(fake), FILE_ROWS);
+	fake_resolve(fake, "L3");
+	assert_string_equal(fake_rows(fake), FILE_ROWS);
+	fake_resolve(fake, "SOFT");
+	assert_contains(fake_rows(fake), "PAGE_FAULTS");
+}
+
+static void damaged_input_gives_a_group_or_a_cause(void **state)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	struct fake *fake = *state;
+	uint64_t seed = 1;
+
+	for (int round = 0; round < 1000; round++) {
+		random_damage(&seed, span_of(FILE_TEXT), &text);
+		assert_true(!fake_try(fake, saved(fake, buffer_span(&text))) ==
+			    !!fake->err.cause[0]);
+		random_damage(
+			&seed,
+			span_of("cs:u,cpu/event=1,inv/,r1c2:PMC3:THRESHOLD=0x2,CAS_COUNT_RD:MBOX1C0"),
+			&text);
+		assert_true(!fake_try(fake, buffer_string(&text)) == !!fake->err.cause[0]);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		fake_test(every_group_resolves_on_every_model_that_it_names),
+		cmocka_unit_test(every_row_of_the_tables_is_the_only_one_for_its_models),
+		fake_test(formulas_follow_the_counters_that_remain),
+		fake_test(the_default_is_the_best_that_opens),
+		fake_test(arm_events_that_would_count_nothing_are_refused),
+		fake_test(a_file_reads_the_same_however_it_was_saved),
+		fake_test(a_wrong_file_is_refused_with_its_line),
+		fake_test(a_group_has_limits),
+		fake_test(likwids_folder_is_searched_after_the_built_in_groups),
+		fake_test(damaged_input_gives_a_group_or_a_cause),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
