@@ -37,6 +37,23 @@ void *index_find(const struct index *index, struct span key)
 	return found ? (*found)->item : NULL;
 }
 
+void index_remove_if(struct index *index, bool (*drop)(void *item, void *context), void *context)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < index->count; i++) {
+		struct index_entry *entry = index->entries[i];
+
+		if (drop(entry->item, context)) {
+			tdelete(entry, &index->tree, compare_keys);
+			free(entry);
+		} else {
+			index->entries[kept++] = entry;
+		}
+	}
+	index->count = kept;
+}
+
 static int compare_as_names(const void *left, const void *right)
 {
 	const struct index_entry *const *a = left, *const *b = right;

@@ -22,6 +22,9 @@ struct index_entry *index_entry(struct index *index, struct span key);
 /* NULL if there is none. */
 void *index_find(const struct index *index, struct span key);
 
+/* Removes the entries whose item `drop` says yes to, and has freed. */
+void index_remove_if(struct index *index, bool (*drop)(void *item, void *context), void *context);
+
 /* Orders the list by key, with node2 before node10. */
 void index_sort(struct index *index);
 

@@ -16,7 +16,8 @@ struct settings {
 #define SETTING(member) offsetof(struct settings, member)
 
 static const struct option_spec options[] = {
-	{ 0, "format", "FORMAT", "text (default), csv or json", option_format, SETTING(format) },
+	{ 0, "format", "FORMAT", "text (default), csv, json, influx or prom", option_format,
+	  SETTING(format) },
 	{ 'o', "output", "FILE", "write to FILE, not to standard output", option_string,
 	  SETTING(output_path) },
 	{ 0, "total", NULL, "sum the intervals of each host", option_flag, SETTING(total) },

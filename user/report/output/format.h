@@ -29,6 +29,8 @@ struct format {
 extern const struct format text_format;
 extern const struct format csv_format;
 extern const struct format json_format;
+extern const struct format influx_format;
+extern const struct format prom_format;
 
 /* An option parser for a target of type const struct format *. */
 int option_format(void *target, const char *text, struct error *err);

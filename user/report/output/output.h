@@ -10,6 +10,7 @@ struct output {
 	struct buffer text; /* add to it, and call output_spill now and then */
 	const char *path; /* NULL for standard output */
 	int fd; /* -1 until there is something to write, so a failed report leaves the file alone */
+	char *final_path, *draft_path; /* after output_use_versions; else NULL */
 };
 
 /* Refuses a `path` that is one of the inputs. */
@@ -23,6 +24,10 @@ static inline void output_spill(struct output *out)
 	if (out->text.length >= OUTPUT_SPILL_BYTES)
 		output_flush(out);
 }
+
+/* From now on, text is written beside the file, and replaces it at once in output_publish. */
+void output_use_versions(struct output *out);
+void output_publish(struct output *out);
 
 /* Writes what is left. */
 void output_close(struct output *out);

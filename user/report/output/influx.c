@@ -1,0 +1,171 @@
+/* InfluxDB's line protocol: a line for each CPU's or node's row, with its values as fields. */
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "report/output/columns.h"
+#include "report/output/format.h"
+#include "report/output/quote.h"
+
+#define NS_DECIMALS 9
+
+struct influx {
+	struct output *out;
+	struct column_cache columns;
+	const struct sample *sample;
+	struct buffer tags; /* of the present row */
+	struct buffer ending; /* the time and the line end */
+};
+
+static void lay_out(const void *context, const struct schema *schema, struct column *column)
+{
+	buffer_add_char(&column->label, ',');
+	quote_influx(&column->label, column->name);
+	/* InfluxDB refuses a field with no name, and one named time. */
+	buffer_add(&column->label,
+		   column->name[0] && strcmp(column->name, "time") != 0 ? "=" : "_=");
+}
+
+static void *begin(const struct report *report)
+{
+	struct influx *influx = xcalloc(1, sizeof(*influx));
+
+	influx->out = report->out;
+	influx->columns =
+		(struct column_cache){ .selection = report->selection, .lay_out = lay_out };
+	return influx;
+}
+
+static void add_tag(struct buffer *out, const char *key, const char *value)
+{
+	if (!value[0])
+		return;
+	buffer_add_char(out, ',');
+	buffer_add(out, key);
+	buffer_add_char(out, '=');
+	quote_influx(out, value);
+}
+
+static bool is_integer(const struct column *column)
+{
+	return column->field && !column->field->decimals;
+}
+
+/* The protocol's integers are signed. */
+static enum state state_as_field(const struct column *column, const struct rows *row)
+{
+	if (is_integer(column) && row->values[column->index].count > INT64_MAX)
+		return STATE_SATURATED;
+	return column_state(column, row);
+}
+
+static void add_measurement(struct influx *influx, const char *name)
+{
+	struct buffer *text = &influx->out->text;
+
+	buffer_add(text, "bpfsample_");
+	quote_influx(text, name);
+	if (influx->sample->since_boot)
+		buffer_add(text, "_since_boot");
+	buffer_add_span(text, buffer_span(&influx->tags));
+}
+
+/* As a measurement of their own: VictoriaMetrics would store a text field as 0. */
+static void add_states(struct influx *influx, const struct columns *columns, const struct rows *row)
+{
+	struct buffer *text = &influx->out->text;
+
+	for (size_t i = 0; i < columns->count; i++) {
+		enum state state = state_as_field(&columns->items[i], row);
+
+		if (state == STATE_OK || state == STATE_ELSEWHERE)
+			continue;
+		add_measurement(influx, "doubt");
+		add_tag(text, "scope", row->block->schema->scope);
+		add_tag(text, "metric", columns->items[i].name);
+		add_tag(text, "state", state_name(state));
+		buffer_add(text, " flag=1i");
+		buffer_add_span(text, buffer_span(&influx->ending));
+	}
+}
+
+static void add_values(struct influx *influx, const struct columns *columns, const struct rows *row)
+{
+	struct buffer *text = &influx->out->text;
+	size_t line_start = text->length, fields_start;
+
+	add_measurement(influx, row->block->schema->scope);
+	fields_start = text->length;
+	for (size_t i = 0; i < columns->count; i++) {
+		const struct column *column = &columns->items[i];
+
+		if (!state_has_number(state_as_field(column, row)))
+			continue;
+		buffer_add_span(text, buffer_span(&column->label));
+		text->length += column_format(buffer_reserve(text, NUMBER_MAX), column, row);
+		if (is_integer(column))
+			buffer_add_char(text, 'i');
+	}
+	if (text->length == fields_start) {
+		text->length = line_start;
+		return;
+	}
+	text->data[fields_start] = ' ';
+	if (row->elapsed_ns) {
+		buffer_add(text, ",interval_s=");
+		buffer_add_decimal(text, row->elapsed_ns, NS_DECIMALS);
+	}
+	buffer_add_span(text, buffer_span(&influx->ending));
+}
+
+static void add_block(struct influx *influx, const struct block *block)
+{
+	const struct columns *columns = columns_of(&influx->columns, block->schema);
+	struct buffer *tags = &influx->tags;
+	struct rows row;
+	size_t before_cpu;
+
+	buffer_clear(tags);
+	add_tag(tags, "host", influx->sample->host);
+	add_tag(tags, "name", block->name);
+	buffer_add(tags, ",cpu=");
+	before_cpu = tags->length;
+	for (rows_start(&row, influx->sample->run, block); rows_next(&row);) {
+		tags->length = before_cpu;
+		if (row.cpu == WHOLE_NODE)
+			buffer_add(tags, "all");
+		else
+			buffer_add_u64(tags, (uint64_t)row.cpu);
+		add_values(influx, columns, &row);
+		add_states(influx, columns, &row);
+		output_spill(influx->out);
+	}
+}
+
+static void take(void *state, const struct sample *sample)
+{
+	const struct record *rec = sample->record;
+	struct influx *influx = state;
+
+	influx->sample = sample;
+	buffer_clear(&influx->ending);
+	if (rec->end_ms) {
+		buffer_add_char(&influx->ending, ' ');
+		buffer_add_u64(&influx->ending, rec->end_ms);
+		buffer_add(&influx->ending, "000000");
+	}
+	buffer_add_char(&influx->ending, '\n');
+	for (size_t i = 0; i < rec->block_count; i++)
+		add_block(influx, &rec->blocks[i]);
+}
+
+static void end(void *state)
+{
+	struct influx *influx = state;
+
+	buffer_free(&influx->tags);
+	buffer_free(&influx->ending);
+	column_cache_free(&influx->columns);
+	free(influx);
+}
+
+const struct format influx_format = { .name = "influx", .begin = begin, .take = take, .end = end };
