@@ -24,6 +24,15 @@ size_t cpuset_count(const struct cpuset *set)
 	return count;
 }
 
+int cpuset_limit(const struct cpuset *set)
+{
+	int limit = 0;
+
+	cpuset_for_each (cpu, set)
+		limit = cpu + 1;
+	return limit;
+}
+
 bool cpuset_parse(struct span text, struct cpuset *set)
 {
 	*set = (struct cpuset){ 0 };

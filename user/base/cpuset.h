@@ -9,6 +9,9 @@
 /* The most that Linux can be built for. */
 #define CPUS_MAX 8192
 
+#define CPUS_POSSIBLE_PATH "/sys/devices/system/cpu/possible"
+#define CPUS_ONLINE_PATH "/sys/devices/system/cpu/online"
+
 struct cpuset {
 	uint64_t words[CPUS_MAX / 64];
 };
@@ -34,6 +37,9 @@ static inline void cpuset_remove(struct cpuset *set, int cpu)
 /* The lowest CPU from `first` on, or -1. */
 int cpuset_next(const struct cpuset *set, int first);
 size_t cpuset_count(const struct cpuset *set);
+
+/* One more than the highest CPU. */
+int cpuset_limit(const struct cpuset *set);
 
 /* Reads a list such as 0,2,4-6. Empty text is the empty set. */
 bool cpuset_parse(struct span text, struct cpuset *set);

@@ -131,6 +131,18 @@ struct arguments options_parse(const struct command_spec *command, int argc, cha
 	}
 }
 
+void options_parse_alone(const struct command_spec *command, int argc, char **argv, void *settings)
+{
+	struct arguments found = options_parse(command, argc, argv, settings);
+	const char *stray = found.after_dashes ? found.after_dashes[0] : NULL;
+
+	if (found.operands.count)
+		stray = found.operands.items[0];
+	free(found.operands.items);
+	if (stray)
+		usage_error(command, "unexpected '%s'", stray);
+}
+
 void string_list_add(struct string_list *list, const char *item)
 {
 	list->items = xreallocarray(list->items, list->count + 1, sizeof(*list->items));

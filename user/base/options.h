@@ -37,6 +37,9 @@ struct arguments {
 struct arguments options_parse(const struct command_spec *command, int argc, char **argv,
 			       void *settings);
 
+/* Likewise, for a command that takes nothing but options. */
+void options_parse_alone(const struct command_spec *command, int argc, char **argv, void *settings);
+
 /* Prints the cause, points to the command's help, and exits with EXIT_USAGE. */
 void usage_error(const struct command_spec *command, const char *format, ...)
 	__attribute__((format(printf, 2, 3), noreturn));

@@ -6,7 +6,6 @@
 #include "base/number.h"
 
 #define FRAME_WIDTH 80
-#define TRAFFIC_SCOPE "traffic"
 
 /* The blocks that share one set of tables: a group of counters, or all interfaces. */
 struct section {
@@ -20,9 +19,24 @@ struct statistics {
 	size_t count;
 };
 
+static bool is_group(const struct block *block)
+{
+	return strcmp(block->schema->scope, "counter") == 0;
+}
+
+static bool is_traffic(const struct block *block)
+{
+	return strcmp(block->schema->scope, "traffic") == 0;
+}
+
+bool tables_show(const struct block *block)
+{
+	return is_group(block) || is_traffic(block);
+}
+
 static bool in_section(const struct section *section, const struct block *block)
 {
-	return !section->is_traffic || strcmp(block->schema->scope, TRAFFIC_SCOPE) == 0;
+	return !section->is_traffic || is_traffic(block);
 }
 
 static void add_columns(struct tables *tables, const struct block *block)
@@ -233,7 +247,7 @@ void tables_add(struct tables *tables, const struct run *run, const struct recor
 	unsigned sections_shown = 0;
 
 	for (size_t i = 0; i < rec->block_count; i++)
-		if (strcmp(rec->blocks[i].schema->scope, "counter") == 0)
+		if (is_group(&rec->blocks[i]))
 			add_section(tables, run, &(struct section){ &rec->blocks[i], 1, false },
 				    &sections_shown, out);
 	add_section(tables, run, &(struct section){ rec->blocks, rec->block_count, true },

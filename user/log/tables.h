@@ -16,6 +16,9 @@ struct tables {
 	unsigned states_seen; /* a bit for each enum state */
 };
 
+/* True for the blocks that the tables are made from. */
+bool tables_show(const struct block *block);
+
 void tables_add(struct tables *tables, const struct run *run, const struct record *rec,
 		struct buffer *out);
 void tables_free(struct tables *tables);

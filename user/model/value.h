@@ -55,6 +55,17 @@ static inline struct value value_rise(uint64_t before, uint64_t after)
 	return after >= before ? value_ok(after - before) : value_none(STATE_RESET);
 }
 
+/* The rise from `*previous` to `reading`, which then takes its place. */
+static inline struct value value_advance(struct value *previous, struct value reading)
+{
+	struct value before = *previous;
+
+	*previous = reading;
+	if (before.state != STATE_OK || reading.state != STATE_OK)
+		return value_none(STATE_MISSING);
+	return value_rise(before.count, reading.count);
+}
+
 const char *state_name(enum state state);
 bool state_parse(struct span name, enum state *state);
 

@@ -57,6 +57,9 @@ struct source_ops {
 	int (*open)(const struct source_config *cfg, struct run *run, void **state,
 		    struct error *err);
 
+	/* Says what the user should know. Called once the start can no longer fail. */
+	void (*announce)(void *state);
+
 	/* Starts slow queries, so that they run while the other sources are read. */
 	void (*request)(void *state, const struct sample *sample);
 

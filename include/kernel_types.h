@@ -1,0 +1,46 @@
+/* The members of kernel types that the BPF programs use. CO-RE finds their places at load time. */
+#pragma once
+
+#include <linux/types.h>
+
+#define KERNEL_TYPE __attribute__((preserve_access_index))
+
+struct ns_common {
+	unsigned int inum;
+} KERNEL_TYPE;
+
+struct net {
+	struct ns_common ns;
+} KERNEL_TYPE;
+
+typedef struct {
+	struct net *net;
+} KERNEL_TYPE possible_net_t;
+
+struct net_device {
+	int ifindex;
+	possible_net_t nd_net;
+} KERNEL_TYPE;
+
+struct sk_buff {
+	struct net_device *dev;
+	unsigned int len;
+	__u8 encapsulation : 1;
+	__u16 inner_transport_header;
+	__u16 transport_header;
+	unsigned int end;
+	unsigned char *head;
+	unsigned char *data;
+} KERNEL_TYPE;
+
+struct skb_shared_info {
+	unsigned short gso_size;
+	unsigned short gso_segs;
+	unsigned int gso_type;
+} KERNEL_TYPE;
+
+/* Bits of gso_type, the same since Linux 4.18. */
+#define SKB_GSO_TCPV4 (1 << 0)
+#define SKB_GSO_TCPV6 (1 << 4)
+#define SKB_GSO_SCTP (1 << 14)
+#define SKB_GSO_UDP_L4 (1 << 17)

@@ -1,0 +1,172 @@
+#include "counters/tick.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "groups/group.h"
+#include "kernel/loading.h"
+#include "kernel/mapped.h"
+#include "tick.skel.h"
+
+#define CACHE_LINE_BYTES 64
+
+struct tick {
+	struct tick_bpf *bpf;
+	struct mapped_array slots;
+	size_t slot_bytes;
+	size_t event_count;
+	uint64_t interval_ns;
+	bool reads_times;
+	int cpu_limit;
+	int timer_fds[];
+};
+
+static int load(struct tick *tick, bool reads_times)
+{
+	uint32_t cpus = (uint32_t)tick->cpu_limit;
+
+	tick_bpf__destroy(tick->bpf);
+	tick->bpf = tick_bpf__open();
+	if (!tick->bpf)
+		return -1;
+	tick->reads_times = reads_times;
+	tick->bpf->rodata->reads_times = reads_times;
+	tick->bpf->rodata->event_count = (uint32_t)tick->event_count;
+	bpf_map__set_max_entries(tick->bpf->maps.counters, cpus * (uint32_t)tick->event_count);
+	bpf_map__set_max_entries(tick->bpf->maps.slots, cpus * TICK_WRITERS);
+	bpf_map__set_value_size(tick->bpf->maps.slots, (uint32_t)tick->slot_bytes);
+	return tick_bpf__load(tick->bpf);
+}
+
+struct tick *tick_new(int cpu_limit, size_t event_count, uint64_t interval_ns, struct error *err)
+{
+	struct tick *tick = xcalloc(1, sizeof(*tick) + (size_t)cpu_limit * sizeof(int));
+
+	tick->cpu_limit = cpu_limit;
+	tick->event_count = event_count;
+	tick->interval_ns = interval_ns;
+	tick->slot_bytes = roundup(sizeof(struct tick_slot) +
+					   event_count * sizeof(struct bpf_perf_event_value),
+				   CACHE_LINE_BYTES);
+	for (int cpu = 0; cpu < cpu_limit; cpu++)
+		tick->timer_fds[cpu] = -1;
+	/* Only loading tells: libbpf's probe says yes on kernels that refuse the helper. */
+	if ((load(tick, true) < 0 && load(tick, false) < 0) ||
+	    mapped_array_open(&tick->slots, tick->bpf->maps.slots) < 0) {
+		loading_error(err, errno, "the BPF program that reads the counters");
+		tick_free(tick);
+		return NULL;
+	}
+	return tick;
+}
+
+void tick_free(struct tick *tick)
+{
+	if (!tick)
+		return;
+	for (int cpu = 0; cpu < tick->cpu_limit; cpu++)
+		tick_stop(tick, cpu);
+	mapped_array_close(&tick->slots);
+	tick_bpf__destroy(tick->bpf);
+	free(tick);
+}
+
+size_t tick_slot_bytes(const struct tick *tick)
+{
+	return tick->slot_bytes;
+}
+
+bool tick_reads_times(const struct tick *tick)
+{
+	return tick->reads_times;
+}
+
+int tick_set_counter(struct tick *tick, int cpu, size_t event, int fd)
+{
+	uint32_t key = (uint32_t)((size_t)cpu * tick->event_count + event);
+	int map_fd = bpf_map__fd(tick->bpf->maps.counters);
+
+	return fd < 0 ? bpf_map_delete_elem(map_fd, &key) :
+			bpf_map_update_elem(map_fd, &key, &fd, BPF_ANY);
+}
+
+int tick_start(struct tick *tick, int cpu)
+{
+	/* Pinned, or it would lose its phase whenever the kernel rotates multiplexed events. */
+	const struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(attr),
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = tick->interval_ns,
+		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
+		.pinned = 1,
+	};
+	int *fd = &tick->timer_fds[cpu];
+
+	*fd = event_open(&attr, cpu, -1);
+	if (*fd >= 0 &&
+	    ioctl(*fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(tick->bpf->progs.on_tick)) < 0)
+		fd_close(fd);
+	return *fd < 0 ? -1 : 0;
+}
+
+void tick_stop(struct tick *tick, int cpu)
+{
+	fd_close(&tick->timer_fds[cpu]);
+}
+
+void tick_restart(struct tick *tick, int cpu)
+{
+	ioctl(tick->timer_fds[cpu], PERF_EVENT_IOC_PERIOD, &tick->interval_ns);
+}
+
+bool tick_is_alive(const struct tick *tick, int cpu)
+{
+	struct {
+		uint64_t count, enabled_ns;
+	} first, second;
+
+	/* A dead event can still be read, but its time stands still. A coarse clock needs tries. */
+	if (read(tick->timer_fds[cpu], &first, sizeof(first)) != sizeof(first))
+		return false;
+	for (int tries = 0; tries < 4; tries++)
+		if (read(tick->timer_fds[cpu], &second, sizeof(second)) == sizeof(second) &&
+		    second.enabled_ns != first.enabled_ns)
+			return true;
+	return false;
+}
+
+static bool copy_slot(const struct tick *tick, int cpu, enum tick_writer writer,
+		      struct tick_slot *reading)
+{
+	size_t index = (size_t)cpu * TICK_WRITERS + writer;
+	uint64_t seal;
+
+	memcpy(reading, (const char *)tick->slots.base + index * tick->slot_bytes,
+	       tick->slot_bytes);
+	/* The seal must be checked on the copy, not on the slot read again. */
+	__asm__ volatile("" ::: "memory");
+	seal = reading->time_ns;
+	for (size_t i = 0; i < tick->event_count; i++)
+		seal = tick_seal_add(seal, &reading->events[i]);
+	return seal == reading->seal;
+}
+
+bool tick_latest(const struct tick *tick, int cpu, struct tick_slot *reading)
+{
+	return copy_slot(tick, cpu, TICK_TIMER, reading);
+}
+
+bool tick_force(const struct tick *tick, int cpu, struct tick_slot *reading)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, options, .flags = BPF_F_TEST_RUN_ON_CPU,
+		    .cpu = (uint32_t)cpu);
+
+	return bpf_prog_test_run_opts(bpf_program__fd(tick->bpf->progs.on_demand), &options) == 0 &&
+	       copy_slot(tick, cpu, TICK_FORCED, reading);
+}

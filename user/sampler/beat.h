@@ -1,0 +1,26 @@
+/* When records are due, and what the wall clock then says. Times are monotonic unless named. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct beat {
+	uint64_t interval_ns;
+	uint64_t boundary_ns; /* the next */
+	int64_t wall_offset_ns; /* the wall clock less the monotonic one; only a step changes it */
+	bool on_wall_clock; /* boundaries are multiples of the interval there */
+};
+
+int64_t wall_offset_ns(void);
+
+struct beat beat_start(uint64_t interval_ns, bool on_wall_clock, uint64_t now_ns,
+		       int64_t offset_ns);
+
+/* Moves on by the boundaries that were slept through, given how late we woke. Gives their number.
+ */
+uint64_t beat_catch_up(struct beat *beat, uint64_t late_ns);
+
+/* Moves on after a record at `now_ns`. True if the wall clock has stepped since the last. */
+bool beat_advance(struct beat *beat, uint64_t now_ns, int64_t offset_ns);
+
+uint64_t beat_wall_ms(const struct beat *beat, uint64_t time_ns);

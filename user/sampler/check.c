@@ -1,0 +1,97 @@
+#include "sampler/check.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "kernel/loading.h"
+#include "sampler/settings.h"
+#include "sources/sources.h"
+
+#define TRIAL_NS (50 * NS_PER_MS)
+#define DEVICE_WAIT_NS NS_PER_S
+
+struct verdict {
+	struct checklist list;
+	bool is_essential; /* the main job needs what is being checked now */
+	bool failed;
+};
+
+static void print_line(struct checklist *list, const char *ability, const char *finding,
+		       const struct error *problem)
+{
+	struct verdict *verdict = (struct verdict *)list;
+	const char *trouble = verdict->is_essential ? "FAIL" : "warn";
+	AUTO_BUFFER struct buffer raw = { 0 }, line = { 0 };
+
+	buffer_printf(&raw, "%-4s  %-14s %s", problem ? trouble : "ok", ability,
+		      problem ? problem->cause : finding);
+	if (problem && problem->cure[0])
+		buffer_printf(&raw, "; %s", problem->cure);
+	buffer_add_printable(&line, buffer_string(&raw));
+	puts(buffer_string(&line));
+	verdict->failed |= problem && verdict->is_essential;
+}
+
+static void sample_twice(struct sources *sources)
+{
+	struct snapshot snapshot = { 0 };
+	struct record record = { 0 };
+	uint64_t previous_ns = 0;
+
+	for (int round = 0; round < 2; round++) {
+		uint64_t now_ns = monotonic_ns();
+
+		record_clear(&record);
+		sources_sample(sources, &(struct sample){ .now_ns = now_ns,
+							  .previous_ns = previous_ns,
+							  .unlogged_ns = previous_ns,
+							  .deadline_ns = now_ns + DEVICE_WAIT_NS,
+							  .record = &record,
+							  .snapshot = &snapshot });
+		previous_ns = now_ns;
+		if (round == 0)
+			usleep(TRIAL_NS / NS_PER_US);
+	}
+	record_free(&record);
+	snapshot_free(&snapshot);
+}
+
+int check_command(int argc, char **argv)
+{
+	static const struct option_spec options[] = {
+		{ 'v', "verbose", NULL, "show libbpf's messages", option_flag, 0 },
+		{ 0 },
+	};
+	static const struct command_spec command = {
+		"bpfsample check",
+		"Usage: bpfsample check [OPTION]...\n"
+		"Try each of the sampler's abilities on this node, and give the cure for those that fail.",
+		options,
+		"FAIL stops the sampler; warn only leaves something out. The exit status is 0 without a FAIL.",
+	};
+	const struct source_config cfg = { .interval_ns = DEFAULT_INTERVAL_NS };
+	struct verdict verdict = { .list.add = print_line, .is_essential = true };
+	struct checklist *list = &verdict.list;
+	struct run run = { 0 };
+	struct sources *sources;
+	bool verbose = false;
+	struct error err;
+
+	options_parse_alone(&command, argc, argv, &verbose);
+	loading_set_verbose(verbose);
+	signal(SIGIO, SIG_IGN);
+	print_line(list, "privilege", "may load BPF programs and count on all CPUs",
+		   loading_check_privilege(&err) < 0 ? &err : NULL);
+	print_line(list, "BTF", "the kernel describes its types",
+		   loading_check_btf(&err) < 0 ? &err : NULL);
+	sources = sources_open(&cfg, &run, list, &err);
+	sample_twice(sources);
+	verdict.is_essential = false;
+	sources_check(sources, list);
+	sources_close(sources);
+	run_clear(&run);
+	return verdict.failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}

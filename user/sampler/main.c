@@ -1,0 +1,79 @@
+/* bpfsample: runs the sampler, or the command that the first word names. */
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "counters/pause.h"
+#include "groups/command.h"
+#include "node/node.h"
+#include "sampler/check.h"
+#include "sampler/sampler.h"
+
+/* What the sampler does not need lives in other programs, so that root's process stays small. */
+static const struct command {
+	const char *word;
+	const char *summary;
+	int (*run)(int argc, char **argv);
+	const char *program; /* in our own folder */
+} commands[] = {
+	{ "report", "turn logs into tables, rows or a page", NULL, "bpfsample-report" },
+	{ "check", "say what this node can measure, and the cure for what it cannot", check_command,
+	  NULL },
+	{ "groups", "list the groups of events, or explain one", groups_command, NULL },
+	{ "info", "describe this node", info_command, NULL },
+	{ "pause", "have the running samplers release the counters", pause_command, NULL },
+	{ "resume", "let them take the counters again", resume_command, NULL },
+};
+
+static int run_program(const char *program, char **argv)
+{
+	AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+	AUTO_FREE char *path =
+		xasprintf("%s/%s", self ? dirname(self) : "/proc/self/exe/..", program);
+
+	execv(path, argv);
+	notice("cannot run %s: %s; install it beside bpfsample", path, strerror(errno));
+	return EXIT_FAILURE;
+}
+
+/* Otherwise the log or a counter would become stdout or stderr. */
+static void fill_closed_standard_descriptors(void)
+{
+	int fd;
+
+	do
+		fd = open("/dev/null", O_RDWR);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	if (fd >= 0)
+		close(fd);
+}
+
+static void parse_settings(struct settings *settings, int argc, char **argv)
+{
+	AUTO_BUFFER struct buffer help = { 0 };
+
+	buffer_add(&help, "Other commands, each with its own --help:");
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		buffer_printf(&help, "\n  bpfsample %-9s %s", commands[i].word,
+			      commands[i].summary);
+	settings_parse(settings, argc, argv, buffer_string(&help));
+}
+
+int main(int argc, char **argv)
+{
+	struct settings settings;
+	int status;
+
+	for (size_t i = 0; argc > 1 && i < ARRAY_SIZE(commands); i++)
+		if (strcmp(argv[1], commands[i].word) == 0)
+			return commands[i].run ? commands[i].run(argc - 1, argv + 1) :
+						 run_program(commands[i].program, argv);
+	fill_closed_standard_descriptors();
+	parse_settings(&settings, argc, argv);
+	status = sampler_run(&settings);
+	settings_free(&settings);
+	return status;
+}

@@ -1,0 +1,134 @@
+#include "sampler/recorder.h"
+
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "node/node.h"
+
+#define DEVICE_WAIT_MAX_NS (100 * NS_PER_MS)
+/* Interfaces and jobs that come and go under ever new names must not grow our memory for good. */
+#define TOTAL_BLOCKS_MAX 128
+#define UNWRITTEN_BLOCKS_MAX 8192
+
+int recorder_open_sources(struct recorder *recorder, struct error *err)
+{
+	const struct source_config *cfg = &recorder->settings->sources;
+
+	run_add_fact(&recorder->run, "bpfsample.version", VERSION);
+	node_describe(&recorder->run);
+	recorder->run.interval_ns = cfg->interval_ns;
+	recorder->run.user_only = cfg->user_only;
+	recorder->sources = sources_open(cfg, &recorder->run, NULL, err);
+	return recorder->sources ? 0 : -1;
+}
+
+static bool shows_total(const struct recorder *recorder)
+{
+	return recorder->settings->log_pattern && !recorder->settings->no_tables;
+}
+
+static void add_to_total(struct recorder *recorder)
+{
+	for (size_t i = 0; i < recorder->latest.block_count; i++)
+		if (tables_show(&recorder->latest.blocks[i]))
+			record_add_later_block(&recorder->total, &recorder->latest.blocks[i]);
+	if (recorder->total.block_count > TOTAL_BLOCKS_MAX) {
+		recorder->total.block_count = TOTAL_BLOCKS_MAX;
+		recorder->total_is_cut = true;
+	}
+}
+
+void recorder_sample(struct recorder *recorder, uint64_t now_ns, uint64_t boundary_ns)
+{
+	struct sample sample = {
+		.now_ns = now_ns,
+		.previous_ns = recorder->sampled_ns,
+		.unlogged_ns = recorder->logged_ns,
+		.boundary_ns = boundary_ns,
+		.deadline_ns = now_ns + MIN(recorder->run.interval_ns / 2, DEVICE_WAIT_MAX_NS),
+		.lost_records = recorder->lost_records,
+		.record = &recorder->latest,
+		.snapshot = recorder->sampled_ns ? &recorder->closing : &recorder->opening,
+	};
+
+	record_clear(&recorder->latest);
+	sources_sample(recorder->sources, &sample);
+	recorder->lost_records = 0;
+	recorder->sampled_ns = now_ns;
+	if (!sample.previous_ns)
+		recorder->logged_ns = now_ns;
+	else if (shows_total(recorder))
+		add_to_total(recorder);
+}
+
+int recorder_open_log(struct recorder *recorder, uint64_t start_ms, struct error *err)
+{
+	recorder->writer = writer_new(recorder->settings->log_pattern,
+				      !recorder->settings->no_tables, &recorder->run,
+				      &recorder->opening, start_ms, err);
+	return recorder->writer ? 0 : -1;
+}
+
+static void keep_unwritten(struct recorder *recorder)
+{
+	record_add_later(&recorder->unwritten, &recorder->latest);
+	recorder->unwritten.block_count =
+		MIN(recorder->unwritten.block_count, UNWRITTEN_BLOCKS_MAX);
+}
+
+enum write_result recorder_write(struct recorder *recorder, int64_t wall_offset_ns)
+{
+	bool is_behind = recorder->unwritten.block_count > 0;
+	struct record *rec = is_behind ? &recorder->unwritten : &recorder->latest;
+	struct snapshot spare = recorder->opening;
+	enum write_result result;
+
+	if (is_behind)
+		keep_unwritten(recorder);
+	/* Both by the wall clock as it is now, so that a step never makes a length wrong. */
+	rec->start_ms = (recorder->logged_ns + (uint64_t)wall_offset_ns) / NS_PER_MS;
+	rec->end_ms = (recorder->sampled_ns + (uint64_t)wall_offset_ns) / NS_PER_MS;
+	rec->elapsed_ns = recorder->sampled_ns - recorder->logged_ns;
+	result = writer_write(recorder->writer,
+			      &(struct log_entry){ &recorder->run, rec, &recorder->opening,
+						   &recorder->closing, recorder->sequence + 1 });
+	if (result != WRITE_DONE) {
+		if (!is_behind)
+			keep_unwritten(recorder);
+		recorder->lost_records++;
+		return result;
+	}
+	if (is_behind)
+		record_free(&recorder->unwritten);
+	recorder->opening = recorder->closing;
+	recorder->closing = spare;
+	recorder->logged_ns = recorder->sampled_ns;
+	recorder->sequence++;
+	return result;
+}
+
+void recorder_print_total(const struct recorder *recorder)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	struct tables tables = { 0 };
+
+	tables_add(&tables, &recorder->run, &recorder->total, &text);
+	tables_free(&tables);
+	fd_write_all(STDOUT_FILENO, buffer_span(&text));
+	if (recorder->total_is_cut)
+		notice("these tables leave some interfaces out; 'bpfsample report --total' has all");
+}
+
+void recorder_close(struct recorder *recorder)
+{
+	writer_free(recorder->writer);
+	sources_close(recorder->sources);
+	record_free(&recorder->latest);
+	record_free(&recorder->unwritten);
+	record_free(&recorder->total);
+	snapshot_free(&recorder->opening);
+	snapshot_free(&recorder->closing);
+	run_clear(&recorder->run);
+}

@@ -1,0 +1,199 @@
+#include "sampler/sampler.h"
+
+#include <malloc.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "base/child.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "kernel/loading.h"
+#include "sampler/beat.h"
+#include "sampler/recorder.h"
+#include "sampler/service.h"
+#include "sampler/signals.h"
+
+/* How long after the last CPU's tick was due we wake to collect them all. */
+#define TICK_GRACE_NS NS_PER_MS
+/* Woken later than this, the ticks are too old to stand in one record with /proc as it is now. */
+#define TICK_AGE_MAX_NS (20 * NS_PER_MS)
+
+struct sampler {
+	const struct settings *settings;
+	struct recorder recorder;
+	struct signals *signals;
+	struct service service;
+	struct child child;
+	struct beat beat;
+	uint64_t stop_ns;
+	uint64_t records;
+	enum write_result last_write;
+};
+
+/* Isolated CPUs are set aside for jobs that no wake-up of ours should disturb. */
+static void avoid_isolated_cpus(void)
+{
+	static const char *const lists[] = { "/sys/devices/system/cpu/isolated",
+					     "/sys/devices/system/cpu/nohz_full" };
+	struct cpuset allowed, isolated;
+	size_t removed = 0;
+
+	if (sched_getaffinity(0, sizeof(allowed), (cpu_set_t *)&allowed) < 0)
+		return;
+	for (size_t i = 0; i < sizeof(lists) / sizeof(*lists); i++) {
+		cpuset_read(lists[i], &isolated);
+		cpuset_for_each (cpu, &isolated)
+			cpuset_remove(&allowed, cpu);
+		removed += cpuset_count(&isolated);
+	}
+	/* With no CPU left this fails, and we stay where we were put. */
+	if (removed)
+		sched_setaffinity(0, sizeof(allowed), (cpu_set_t *)&allowed);
+}
+
+/* False if it is time to stop instead. */
+static bool sleep_until(struct sampler *sampler, uint64_t wake_ns)
+{
+	uint64_t now_ns;
+
+	/* At least once even when late, or signals would starve. */
+	do {
+		enum wake_reason reason = signals_wait(MIN(wake_ns, sampler->service.next_ping_ns));
+
+		if (reason == WAKE_STOP || (reason == WAKE_CHILD && sampler->child.pid &&
+					    child_has_ended(&sampler->child)))
+			return false;
+		if (reason == WAKE_REOPEN)
+			writer_reopen(sampler->recorder.writer);
+		if (reason == WAKE_NEWS)
+			sources_notified(sampler->recorder.sources);
+		now_ns = monotonic_ns();
+		service_ping_if_due(&sampler->service, now_ns);
+	} while (now_ns < wake_ns);
+	return true;
+}
+
+static void record(struct sampler *sampler, uint64_t now_ns, uint64_t boundary_ns)
+{
+	recorder_sample(&sampler->recorder, now_ns, boundary_ns);
+	if (beat_advance(&sampler->beat, now_ns, wall_offset_ns()))
+		notice("the wall clock has stepped; lengths and rates are not affected");
+	sampler->signals->activity = ACTIVITY_WRITING;
+	sampler->last_write = recorder_write(&sampler->recorder, sampler->beat.wall_offset_ns);
+	sampler->signals->activity = ACTIVITY_SAMPLING;
+	sampler->records++;
+}
+
+/* Sleeps until the ticks of the next boundary are in. Gives that time, or 0 if we must stop. */
+static uint64_t await_ticks(struct sampler *sampler)
+{
+	struct sources *sources = sampler->recorder.sources;
+	struct beat *beat = &sampler->beat;
+	struct phase phase = sources_phase(sources);
+	uint64_t wake_ns;
+
+	if (sampler->stop_ns < beat->boundary_ns) {
+		sleep_until(sampler, sampler->stop_ns);
+		return 0;
+	}
+	if (phase.wanted) {
+		if (!sleep_until(sampler, beat->boundary_ns))
+			return 0;
+		sources_set_phase(sources, beat->boundary_ns);
+		phase = sources_phase(sources);
+	}
+	wake_ns = beat->boundary_ns + phase.spread_ns + TICK_GRACE_NS;
+	return sleep_until(sampler, wake_ns) ? wake_ns : 0;
+}
+
+static void sample_until_stopped(struct sampler *sampler)
+{
+	struct beat *beat = &sampler->beat;
+	uint64_t wake_ns;
+
+	while ((wake_ns = await_ticks(sampler))) {
+		uint64_t now_ns = monotonic_ns(), late_ns = now_ns - wake_ns;
+		bool is_last;
+
+		sampler->recorder.lost_records += beat_catch_up(beat, late_ns);
+		is_last = beat->boundary_ns >= sampler->stop_ns;
+		record(sampler, now_ns,
+		       late_ns % beat->interval_ns < TICK_AGE_MAX_NS ? beat->boundary_ns : 0);
+		if (is_last || sampler->records == sampler->settings->record_limit ||
+		    sampler->last_write == WRITE_HOPELESS)
+			return;
+	}
+	record(sampler, monotonic_ns(), 0);
+}
+
+static int start(struct sampler *sampler, struct error *err)
+{
+	const struct settings *settings = sampler->settings;
+	bool has_end = settings->record_limit || settings->duration_ns || settings->command;
+	struct recorder *recorder = &sampler->recorder;
+	uint64_t start_ns;
+
+	loading_set_verbose(settings->verbose);
+	if (loading_check_privilege(err) < 0 ||
+	    (settings->command && child_fork(&sampler->child, settings->command, err) < 0))
+		return -1;
+	avoid_isolated_cpus();
+	signals_start(sampler->signals, sampler->child.pid);
+	if (recorder_open_sources(recorder, err) < 0)
+		return -1;
+	/* libbpf has freed the kernel's type information, which is larger than all the rest. */
+	malloc_trim(0);
+
+	start_ns = monotonic_ns();
+	sampler->beat =
+		beat_start(settings->sources.interval_ns, !has_end, start_ns, wall_offset_ns());
+	sampler->stop_ns = settings->duration_ns ? start_ns + settings->duration_ns : UINT64_MAX;
+	if (has_end)
+		sources_set_phase(recorder->sources, start_ns);
+	recorder_sample(recorder, start_ns, 0);
+	sampler->signals->activity = ACTIVITY_WRITING;
+	if (recorder_open_log(recorder, beat_wall_ms(&sampler->beat, start_ns), err) < 0)
+		return -1;
+	sampler->signals->activity = ACTIVITY_SAMPLING;
+	sources_announce(recorder->sources);
+	sampler->service = service_announce_ready();
+	if (sampler->child.pid)
+		child_release(&sampler->child);
+	return 0;
+}
+
+int sampler_run(const struct settings *settings)
+{
+	/* Its thread outlives this function. */
+	static struct signals signals;
+	struct sampler sampler = {
+		.settings = settings,
+		.recorder.settings = settings,
+		.signals = &signals,
+	};
+	struct error err;
+
+	if (start(&sampler, &err) < 0) {
+		error_print(&err);
+		recorder_close(&sampler.recorder);
+		return EXIT_FAILURE;
+	}
+	sample_until_stopped(&sampler);
+	if (sampler.last_write == WRITE_FAILED)
+		notice("the end of the run could not be written to the log");
+	signals.activity = ACTIVITY_WRITING;
+	recorder_print_total(&sampler.recorder);
+	signals.activity = ACTIVITY_SAMPLING;
+	recorder_close(&sampler.recorder);
+	fd_close(&sampler.service.fd);
+
+	signals.activity = ACTIVITY_AWAITING_COMMAND;
+	if (sampler.child.pid) {
+		int status = child_wait(&sampler.child);
+
+		if (status != EXIT_SUCCESS)
+			return status;
+	}
+	return sampler.last_write == WRITE_DONE ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,114 @@
+#include "sampler/signals.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+
+#define SIGNAL_STOP_NOW SIGRTMIN
+#define GUARD_STACK_BYTES (256 * 1024)
+#define GUARD_STEP_NS (100 * NS_PER_MS)
+#define STALLED_WRITE_NS (2 * NS_PER_S)
+#define STALLED_ELSEWHERE_NS (20 * NS_PER_S)
+
+static sigset_t set_of(const int *numbers)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	while (*numbers)
+		sigaddset(&set, *numbers++);
+	return set;
+}
+
+static sigset_t stop_signals(void)
+{
+	return set_of((int[]){ SIGINT, SIGTERM, 0 });
+}
+
+static sigset_t waking_signals(void)
+{
+	return set_of((int[]){ SIGNAL_STOP_NOW, SIGHUP, SIGIO, SIGCHLD, 0 });
+}
+
+static void __attribute__((noreturn)) give_up(void)
+{
+	/* In case stderr is the stalled pipe. */
+	alarm(1);
+	notice("the output is stalled; exiting without the last record");
+	_exit(EXIT_FAILURE);
+}
+
+static void *guard(void *argument)
+{
+	const struct timespec step = timespec_of(GUARD_STEP_NS);
+	const sigset_t stops = stop_signals();
+	struct signals *signals = argument;
+	uint64_t writing_ns = 0, stopping_ns = 0;
+	bool stopping = false;
+
+	for (;;) {
+		siginfo_t info;
+		int number = sigtimedwait(&stops, &info, stopping ? &step : NULL);
+		enum activity activity = signals->activity;
+
+		if (number > 0) {
+			/* What the terminal sends has reached the command already. */
+			if (signals->command_pid && info.si_code != SI_KERNEL)
+				kill(signals->command_pid, number);
+			if (!stopping)
+				pthread_kill(signals->sampler, SIGNAL_STOP_NOW);
+			stopping = true;
+		} else if (stopping && activity != ACTIVITY_AWAITING_COMMAND) {
+			writing_ns = activity == ACTIVITY_WRITING ? writing_ns + GUARD_STEP_NS : 0;
+			stopping_ns += GUARD_STEP_NS;
+			if (writing_ns >= STALLED_WRITE_NS || stopping_ns >= STALLED_ELSEWHERE_NS)
+				give_up();
+		}
+	}
+}
+
+void signals_start(struct signals *signals, pid_t command_pid)
+{
+	sigset_t stops = stop_signals(), wakers = waking_signals();
+	pthread_attr_t attributes;
+	pthread_t thread;
+	int code;
+
+	signals->sampler = pthread_self();
+	signals->command_pid = command_pid;
+	/* Both come as errors of write(2) instead. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	pthread_sigmask(SIG_BLOCK, &stops, NULL);
+	pthread_sigmask(SIG_BLOCK, &wakers, NULL);
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, GUARD_STACK_BYTES);
+	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+	code = pthread_create(&thread, &attributes, guard, signals);
+	pthread_attr_destroy(&attributes);
+	if (code) {
+		notice("cannot start a thread: %s; raise the limit on processes", strerror(code));
+		exit(EXIT_FAILURE);
+	}
+}
+
+enum wake_reason signals_wait(uint64_t until_ns)
+{
+	const sigset_t wakers = waking_signals();
+	uint64_t now_ns = monotonic_ns();
+	/* Unlike poll, this is not let run late by a thousandth of its length. */
+	const struct timespec timeout = timespec_of(until_ns > now_ns ? until_ns - now_ns : 0);
+	int number = sigtimedwait(&wakers, NULL, &timeout);
+
+	if (number < 0)
+		return WAKE_TIME;
+	if (number == SIGHUP)
+		return WAKE_REOPEN;
+	if (number == SIGIO)
+		return WAKE_NEWS;
+	return number == SIGCHLD ? WAKE_CHILD : WAKE_STOP;
+}
