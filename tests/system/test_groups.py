@@ -1,0 +1,189 @@
+"""Groups and events, against Linux's event tables, LIKWID's group files and real kernels."""
+
+import functools
+import json
+import operator
+import re
+from pathlib import Path
+
+import pytest
+
+from lab import BPFSAMPLE, ROOT, bpfsample, guest, needs_root, reference, report, run
+
+# Our name, its folder among Linux's tables, and that among the groups of Debian's LIKWID.
+MODELS = [
+    ("sandybridge", "x86/sandybridge", "sandybridge"),
+    ("sandybridge-ep", "x86/jaketown", "sandybridgeEP"),
+    ("ivybridge", "x86/ivybridge", "ivybridge"),
+    ("ivybridge-ep", "x86/ivytown", "ivybridgeEP"),
+    ("haswell", "x86/haswell", "haswell"),
+    ("haswell-ep", "x86/haswellx", "haswellEP"),
+    ("broadwell", "x86/broadwell", "broadwell"),
+    ("broadwell-d", "x86/broadwellde", "broadwellD"),
+    ("broadwell-ep", "x86/broadwellx", "broadwellEP"),
+    ("skylake", "x86/skylake", "skylake"),
+    ("skylake-sp", "x86/skylakex", "skylakeX"),
+    ("cascadelake", "x86/cascadelakex", "CLX"),
+    ("icelake", "x86/icelake", "ICL"),
+    ("icelake-sp", "x86/icelakex", "ICX"),
+    ("sapphirerapids", "x86/sapphirerapids", None),
+    ("emeraldrapids", "x86/emeraldrapids", None),
+    ("graniterapids", "x86/graniterapids", None),
+    ("zen1", "x86/amdzen1", "zen"),
+    ("zen2", "x86/amdzen2", "zen2"),
+    ("zen3", "x86/amdzen3", "zen3"),
+    ("zen4", "x86/amdzen4", None),
+    ("zen5", "x86/amdzen5", None),
+    ("neoverse-n1", "arm64/arm/neoverse-n1", "arm8_n1"),
+    ("neoverse-v1", "arm64/arm/neoverse-v1", None),
+    ("neoverse-v2", "arm64/arm/neoverse-n2-v2", None),
+    ("a64fx", "arm64/fujitsu/a64fx", "arm64fx"),
+]
+# Where each term of perf lies in a config, and its key in Linux's tables.
+TERMS = {"umask": (8, "UMask"), "rdwrmask": (8, "RdWrMask"), "edge": (18, "EdgeDetect"),
+         "any": (21, "AnyThread"), "inv": (23, "Invert"), "cmask": (24, "CounterMask")}
+
+
+@pytest.fixture(scope="module")
+def sources():
+    return Path(run(ROOT / "tools" / "event-sources", timeout=900).stdout.strip())
+
+
+def x86_config(terms):
+    event = terms.get("event", 0)
+    return event & 0xff | event >> 8 << 32 | sum(
+        terms.get(term, 0) << shift for term, (shift, _) in TERMS.items())
+
+
+def parse_terms(terms):
+    return {name: int(value or "1", 0) for name, _, value in (t.partition("=") for t in terms)}
+
+
+def linux_configs(linux, folder):
+    """Names, with _ for dots, and their configs."""
+    def entries(files):
+        return [entry for file in files for entry in json.loads(file.read_text())
+                if isinstance(entry, dict)]
+
+    common = {entry.get("EventName"): entry for entry in entries(linux.glob("arm64/*.json"))}
+    configs = {}
+    for entry in entries((linux / folder).glob("*.json")):
+        entry = common.get(entry.get("ArchStdEvent", ""), entry)
+        if "," in entry.get("EventCode", ","):
+            continue
+        terms = {term: int(entry.get(key, "0"), 0) for term, (_, key) in TERMS.items()}
+        terms["event"] = int(entry["EventCode"], 0)
+        configs[entry["EventName"].upper().replace(".", "_")] = (
+            x86_config(terms) if folder.startswith("x86") else terms["event"])
+    return configs
+
+
+def witness_config(witness, configs):
+    names, *modifiers = witness.split(":")
+    event = names.split(".")[0]
+    parts = [configs.get((event + name if name[0] == "." else name).replace(".", "_"))
+             for name in names.split("+")]
+    if None in parts:
+        return None
+    return functools.reduce(operator.or_, parts, x86_config(parse_terms(modifiers)))
+
+
+@functools.cache
+def witnesses():
+    tables = (ROOT / "user" / "groups" / "data" / "events").glob("*.txt")
+    rows = [line.split() for table in tables for line in table.read_text().splitlines()]
+    return {(row[0], row[2]): row[3].split("|") for row in rows if len(row) == 4}
+
+
+def test_the_tests_know_every_model():
+    listed = bpfsample("groups", "--cpu", "vax", status=2).stderr
+    assert ", ".join(model for model, _, _ in MODELS) in listed
+    assert listed.split("the models are")[1].count(", ") == len(MODELS) - 1
+
+
+@pytest.mark.parametrize("model,folder", [row[:2] for row in MODELS])
+def test_every_code_is_in_linuxs_tables(sources, model, folder):
+    configs = linux_configs(sources / "linux", folder)
+    checked = 0
+    for line in bpfsample("groups", "--cpu", model, "--events").stdout.splitlines():
+        name, code = line.split()
+        if re.fullmatch("r[0-9a-f]+", code):
+            ours = int(code[1:], 16)
+        elif "=" in code:
+            ours = x86_config(parse_terms(code.split("/")[1].split(",")))
+        else:
+            continue  # the running kernel supplies the code for this name
+        names = [name, *witnesses().get((name, code), [])]
+        assert ours in [witness_config(witness, configs) for witness in names], line
+        checked += 1
+    assert checked >= 15
+
+
+@pytest.mark.parametrize("model,folder", [row[::2] for row in MODELS if row[2]])
+def test_likwids_groups_resolve_or_name_their_obstacle(sources, model, folder):
+    resolved = set()
+    for file in (sources / "likwid" / folder).glob("*.txt"):
+        text = file.read_text(errors="replace")
+        done = bpfsample("groups", "--cpu", model, file, status=None, errors="replace")
+        if done.returncode == 0:
+            resolved.add(file.stem)
+            written = re.search(r"^EVENTSET\s+(.*?)^METRICS\s+(.*?)(^LONG|\Z)", text, re.M | re.S)
+            events = re.findall(r"^(\w\S*)[ \t]+(?!MERGE)(\w+)", written[1], re.M)
+            assert re.findall(r"^  (\S+) +(\w+)", done.stdout.split("\n\n")[1], re.M) == events
+            formulas = re.findall(r"^[^#\n].*[ \t](\S+)[ \t]*$", written[2], re.M)
+            assert re.findall(r"(\S+)$", done.stdout.split("\n\n")[2], re.M)[1:] == formulas
+            continue
+        refusal = re.fullmatch(
+            r"bpfsample: group file \S+: line (\d+): "
+            r"(?:unknown event '|event |formula '|a blank cuts the formula before ')(\w+).*; .+\n",
+            done.stderr)
+        assert done.returncode == 1 and refusal, done.stderr
+        assert refusal[2] in text.splitlines()[int(refusal[1]) - 1]
+    assert "BRANCH" in resolved and len(resolved) >= 7
+
+
+def test_haswells_icache_has_likwids_rows():
+    table = reference("likwid/rebuilt_seed002.txt").read_text().split("\n\n")
+    explained = bpfsample("groups", "ICACHE", "--cpu", "haswell").stdout.split("\n\n")
+    events = re.findall(r"^\| +(\S+) +\| +(\w+\d) ", table[0], re.M)
+    assert re.findall(r"^  (\S+) +(\S+)", explained[1], re.M) == [row[::-1] for row in events]
+    metrics = re.findall(r"^\| +(.*?) +\|", table[2], re.M)[1:]
+    assert re.findall(r"^  (.*?)  ", explained[2], re.M) == metrics
+
+
+@needs_root
+def test_the_list_needs_no_privilege():
+    done = run("setpriv", "--bounding-set=-all", "--inh-caps=-all", BPFSAMPLE, "groups")
+    assert re.search(r"^  SOFT +The kernel's", done.stdout, re.M)
+
+
+@needs_root
+def test_a_group_file_is_counted_and_its_formulas_hold(tmp_path, log):
+    group = tmp_path / "FAULTS.txt"
+    group.write_bytes(b"EVENTSET\r\nSW0 page-faults\r\nSW1 cs\r\n\r\n"
+                      b"METRICS\r\nBoth | twice [n] 2*(SW0+SW1)\r\n")
+    bpfsample("-g", group, "-o", log, "--", "sleep", "0.1")
+    rows = report(log, "--total").where(scope="counter", name="FAULTS")
+    faults, switches = rows.value(metric="page-faults"), rows.value(metric="cs")
+    assert faults > 0 and switches > 0
+    assert rows.value(metric="Both | twice [n]") == 2 * (faults + switches)
+
+
+@needs_root
+def test_user_mode_shows_no_false_zero(log):
+    bpfsample("-g", "SOFT", "--user", "-o", log, "--", "sleep", "0.1")
+    rows = report(log, "--total").where(scope="counter", cpu="")
+    assert rows.value(metric="PAGE_FAULTS") > 0
+    for metric in "CPU_CLOCK", "CONTEXT_SWITCHES", "CPU_MIGRATIONS", "Context switches [1/s]":
+        assert rows.where(metric=metric).column("state") == ["missing"]
+
+
+def test_a_neoverse_without_cache_events_falls_back_or_refuses():
+    """QEMU's PMU opens any code, and counts 0 for those that it lacks."""
+    done = guest("bpfsample groups; bpfsample groups ICACHE; bpfsample groups INST_RETIRED;"
+                 "bpfsample -i 0.1 -n 1",
+                 "--arch", "arm64", "--qemu", "-cpu neoverse-n1")
+    assert "Groups for the CPU model neoverse-n1" in done.stdout
+    assert "group ICACHE: this CPU cannot count L1I_CACHE" in done.stderr
+    assert re.search(r"PMC0 +INST_RETIRED +raw:0x8", done.stdout)
+    assert re.search(r"^\| +CPI +\| +\d", done.stdout, re.M)
