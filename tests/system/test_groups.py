@@ -3,6 +3,7 @@
 import functools
 import json
 import operator
+import os
 import re
 from pathlib import Path
 
@@ -176,6 +177,31 @@ def test_user_mode_shows_no_false_zero(log):
     assert rows.value(metric="PAGE_FAULTS") > 0
     for metric in "CPU_CLOCK", "CONTEXT_SWITCHES", "CPU_MIGRATIONS", "Context switches [1/s]":
         assert rows.where(metric=metric).column("state") == ["missing"]
+
+
+@needs_root
+def test_a_sockets_events_stand_under_their_owner(tmp_path, log):
+    """Made-up PMUs that are really the kernel's CPU clock: 5 nJ and one access a nanosecond."""
+    owner = max(os.sched_getaffinity(0))
+    common = {"type": "1", "cpumask": owner, "format/event": "config:0-7"}
+    energy = {"events/energy-pkg": "event=0", "events/energy-pkg.unit": "Joules",
+              "events/energy-pkg.scale": "5e-9"}
+    pmus = {"power": common | energy, "uncore_imc_0": common, "uncore_imc_1": common}
+    for pmu, files in pmus.items():
+        for name, text in files.items():
+            (tmp_path / "pmus" / pmu / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / "pmus" / pmu / name).write_text(f"{text}\n")
+    group = tmp_path / "SOCKET.txt"
+    group.write_text("EVENTSET\nPWR0 power/energy-pkg/\nMBOXC0 uncore_imc/event=0/\nSW0 cs\n"
+                     "METRICS\nPower [W] PWR0/time\nChannels 1.E-09*MBOXC0/time\n")
+    run("unshare", "--mount", "sh", "-c",
+        'mount --bind "$0" /sys/bus/event_source/devices && exec "$@"', tmp_path / "pmus",
+        BPFSAMPLE, "-g", group, "-o", log, "-i", "0.5", "-n", "1")
+    rows = report(log).where(scope="counter")
+    assert sorted(rows.where(metric="Power [W]").column("cpu")) == ["", str(owner)]
+    for cpu in owner, "":
+        assert rows.value(cpu, metric="Power [W]") == pytest.approx(5, rel=0.1)
+        assert rows.value(cpu, metric="Channels") == pytest.approx(2, rel=0.1)
 
 
 def test_a_neoverse_without_cache_events_falls_back_or_refuses():
