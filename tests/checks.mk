@@ -43,8 +43,9 @@ $(BUILD)/tidy/%.bpf.ok: %.bpf.c .clang-tidy
 	clang-tidy --quiet $< -- $(BPF_CFLAGS) -fno-caret-diagnostics
 	@mkdir -p $(@D) && touch $@
 
+# The analyzer assumes that functions of system headers never free memory, as libbpf's do.
 $(BUILD)/tidy/%.ok: %.c .clang-tidy | $(SKELETONS)
-	clang-tidy --quiet $< -- $(OUR_CFLAGS) $(TIDY_CFLAGS) -fno-caret-diagnostics
+	clang-tidy --quiet $< -- $(OUR_CFLAGS) --no-system-header-prefix=bpf/ -fno-caret-diagnostics
 	@mkdir -p $(@D) && touch $@
 
 format:

@@ -111,11 +111,13 @@ void counted_set_read_times(const struct counted_set *set, const int *fds,
 	     counted < set->groups + set->group_count; counted++) {
 		for (size_t i = 0; i < counted->group->event_count; i++) {
 			size_t index = counted->first_event + i;
+			uint64_t count = readings[index].counter;
 
-			/* The count too: it must be of the same moment as the times that scale it.
-			 */
-			if (readings[index].enabled && can_multiplex(&counted->group->events[i]))
-				readings[index] = read_event(fds[index]);
+			if (!readings[index].enabled || !can_multiplex(&counted->group->events[i]))
+				continue;
+			/* The count stays the tick's: it goes with the tick's time. */
+			readings[index] = read_event(fds[index]);
+			readings[index].counter = count;
 		}
 	}
 }
@@ -280,12 +282,22 @@ void counted_set_add_owners(const struct counted_set *set, struct cpuset *cpus)
 	}
 }
 
-bool counted_group_uses(const struct counted_group *counted, int cpu, bool shared_only)
+size_t counted_set_events_on(const struct counted_set *set, int cpu, bool shared_only)
 {
-	for (size_t i = 0; shared_only && i < counted->group->event_count; i++)
-		if (event_applies(&counted->group->events[i], cpu, shared_only))
-			return true;
-	return !shared_only;
+	size_t count = 0;
+
+	for (size_t i = 0; i < set->group_count; i++)
+		count += counted_group_events_on(&set->groups[i], cpu, shared_only);
+	return count;
+}
+
+size_t counted_group_events_on(const struct counted_group *counted, int cpu, bool shared_only)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < counted->group->event_count; i++)
+		count += event_applies(&counted->group->events[i], cpu, shared_only);
+	return count;
 }
 
 struct value event_difference(const struct bpf_perf_event_value *before,

@@ -43,8 +43,9 @@ void counted_set_read_times(const struct counted_set *set, const int *fds,
 /* How many hardware counters can run at once, beside those that others have pinned. */
 size_t count_free_counters(int cpu);
 
-/* True if the CPU has a part in this group. */
-bool counted_group_uses(const struct counted_group *counted, int cpu, bool shared_only);
+/* How many events this CPU opens, of all groups or of one. */
+size_t counted_set_events_on(const struct counted_set *set, int cpu, bool shared_only);
+size_t counted_group_events_on(const struct counted_group *counted, int cpu, bool shared_only);
 
 /*
  * Fills a CPU's row from two readings of all events. With `after` NULL, what the CPU would count

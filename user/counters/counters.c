@@ -199,8 +199,8 @@ static void counters_sample(void *state, struct sample *sample)
 			record_add_block(sample->record, counted->schema, counted->schema->name);
 
 		for (const struct cpu_counters *cpu = counters->cpus; cpu < end; cpu++)
-			if (cpu->shown &&
-			    counted_group_uses(counted, cpu->number, cpu->shared_only))
+			if (cpu->shown && (!cpu->shared_only ||
+					   counted_group_events_on(counted, cpu->number, true)))
 				add_row(counted, cpu, block);
 	}
 	for (struct cpu_counters *cpu = counters->cpus; cpu < end; cpu++)
@@ -325,7 +325,8 @@ static int add_cpus(struct counters *counters, const struct cpuset *asked,
 	counted_set_add_owners(&counters->events, &wanted);
 	cpuset_for_each (number, &wanted)
 		if (cpuset_has(online, number))
-			descriptors += events + 1;
+			descriptors += 1 + counted_set_events_on(&counters->events, number,
+								 !cpuset_has(asked, number));
 	if (raise_descriptor_limit(descriptors, err) < 0)
 		return -1;
 	counters->tick = tick_new(cpuset_limit(possible), events, counters->cfg->interval_ns, err);

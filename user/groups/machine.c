@@ -18,6 +18,17 @@ int event_open(const struct perf_event_attr *attr, int cpu, int leader_fd)
 	return (int)syscall(SYS_perf_event_open, &sized, -1, cpu, leader_fd, PERF_FLAG_FD_CLOEXEC);
 }
 
+static const char *privilege_cure(void)
+{
+	uint64_t paranoid = 0;
+
+	/* Debian's and Ubuntu's kernels add a level that CAP_PERFMON does not pass. */
+	file_read_u64(&paranoid, "/proc/sys/kernel/perf_event_paranoid");
+	return paranoid > 2 ?
+		       "run as root, grant CAP_SYS_ADMIN, or set kernel.perf_event_paranoid=2" :
+		       "run as root, or grant CAP_PERFMON and CAP_BPF";
+}
+
 int event_open_error(struct error *err, int code, const char *event_name, int cpu)
 {
 	const char *cause = strerror(code), *cure = NULL;
@@ -25,7 +36,7 @@ int event_open_error(struct error *err, int code, const char *event_name, int cp
 	switch (code) {
 	case EACCES:
 	case EPERM:
-		return error_set(err, "run as root, or grant CAP_PERFMON and CAP_BPF",
+		return error_set(err, privilege_cure(),
 				 "no privilege to count %s on whole CPUs: %s", event_name, cause);
 	case ENOENT:
 	case EINVAL:
