@@ -31,7 +31,7 @@ struct inventory {
 void inventory_take(struct inventory *inventory, const struct string_list *patterns);
 void inventory_clear(struct inventory *inventory);
 
-/* A number that changes when an adapter comes, goes or is renamed. Allocates nothing. */
+/* Changes when an adapter comes, goes or is renamed; 0 without RDMA. Allocates nothing. */
 uint64_t inventory_fingerprint(void);
 
 /* A pattern matches a port's name or its device's. */

@@ -12,7 +12,8 @@
 
 #define START_WAIT_NS (300 * NS_PER_MS)
 #define CLOSE_WAIT_NS (50 * NS_PER_MS)
-#define LOOK_PERIOD_NS (2 * NS_PER_S)
+#define LOOK_PERIOD_MIN_NS (2 * NS_PER_S)
+#define LOOK_PERIOD_MAX_NS (30 * NS_PER_S)
 
 struct ports {
 	const struct string_list *patterns;
@@ -20,6 +21,7 @@ struct ports {
 	struct worker *first_look; /* until it is done */
 	struct port **items;
 	size_t count;
+	uint64_t changed_ns;
 	uint64_t next_look_ns;
 	uint64_t fingerprint;
 	bool settled;
@@ -126,29 +128,38 @@ static void finish_first_look(struct ports *ports, uint64_t deadline_ns)
 	if (!worker_wait(ports->first_look, deadline_ns))
 		return;
 	ports->fingerprint = inventory_fingerprint();
-	ports->next_look_ns = monotonic_ns() + LOOK_PERIOD_NS;
+	ports->changed_ns = monotonic_ns();
+	ports->next_look_ns = ports->changed_ns + LOOK_PERIOD_MIN_NS;
 	update_ports(ports, deadline_ns);
 	tell_unmatched(ports);
 	worker_free(ports->first_look, 0);
 	ports->first_look = NULL;
 }
 
-/* A new device shows in sysfs before its ports do, so each change is looked at twice. */
+/*
+ * Adapters come at boot and in bursts, so looks grow rarer while nothing changes. A new device
+ * shows in sysfs before its ports do, so each change is looked at twice.
+ */
 static void look_for_changes(struct ports *ports, uint64_t now_ns)
 {
 	uint64_t fingerprint = inventory_fingerprint();
 	bool same = fingerprint == ports->fingerprint;
+	uint64_t period_ns;
 
-	if (!same || !ports->settled)
+	if (!same)
+		ports->changed_ns = now_ns;
+	if (!same || (fingerprint && !ports->settled))
 		update_ports(ports, 0);
 	ports->settled = same;
 	ports->fingerprint = fingerprint;
-	ports->next_look_ns = now_ns + LOOK_PERIOD_NS;
+	period_ns = LOOK_PERIOD_MIN_NS + (now_ns - ports->changed_ns) / 10;
+	ports->next_look_ns =
+		now_ns + (period_ns < LOOK_PERIOD_MAX_NS ? period_ns : LOOK_PERIOD_MAX_NS);
 }
 
 static const struct error no_listing = {
-	.cause = "listing " ADAPTERS_DIRECTORY " blocks",
-	.cure = "ports are read once it ends",
+	.cause = "cannot list the ports: " ADAPTERS_DIRECTORY " does not answer",
+	.cure = "they are read once it does",
 };
 
 static int ports_open(const struct source_config *cfg, struct run *run, void **state,

@@ -35,6 +35,7 @@ static void *work(void *argument)
 {
 	struct worker *worker = argument;
 
+	pthread_setname_np(pthread_self(), "bpfsample-port");
 	for (;;) {
 		if (sem_wait(&worker->started) < 0)
 			continue;
