@@ -115,10 +115,11 @@ def test_ordinary_logs_are_read_in_silence(log, data):
 @pytest.mark.parametrize("damaged", [
     record(3).replace(" 200", " 201"),
     record(3)[:50],
+    record(3)[:25],
     record(3)[:70] + "\0" * 5000,
     record(3, "COUNTER G 99999999 1 1 1\n"),
     record(3, "COUNTER G 0 1 1\n"),
-], ids=["crc", "torn", "zeros", "absurd cpu", "too few values"])
+], ids=["crc", "torn", "torn early", "zeros", "absurd cpu", "too few values"])
 def test_a_damaged_record_is_named_and_the_rest_read(log, damaged):
     log.write_text(WHOLE + damaged + LATER)
     done = read("--format", "csv", log, status=1)

@@ -60,6 +60,11 @@ void box_add_text(struct box *box, const char *text)
 	finish_cell(box, false);
 }
 
+void box_end_number(struct box *box)
+{
+	finish_cell(box, true);
+}
+
 struct printed box_add_count(struct box *box, struct value value)
 {
 	bool is_number = state_has_number(value.state);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "report/commands.h"
+#include "report/grouping.h"
 #include "report/output/format.h"
 #include "report/stream.h"
 #include "report/totals.h"
@@ -9,7 +10,9 @@
 struct settings {
 	const struct format *format;
 	const char *output_path;
+	const char *group_by;
 	bool total;
+	bool follow;
 	struct selection selection;
 };
 
@@ -21,26 +24,55 @@ static const struct option_spec options[] = {
 	{ 'o', "output", "FILE", "write to FILE, not to standard output", option_string,
 	  SETTING(output_path) },
 	{ 0, "total", NULL, "sum the intervals of each host", option_flag, SETTING(total) },
+	{ 0, "group-by", "LABEL,...", "sum hosts and runs by labels in their paths, as NN:16",
+	  option_string, SETTING(group_by) },
+	{ 'f', "follow", NULL, "go on as the logs grow and new ones appear", option_flag,
+	  SETTING(follow) },
+	{ 0, "from", "TIME", "leave out what is earlier", option_moment, SETTING(selection.from) },
+	{ 0, "to", "TIME", "leave out what is later", option_moment, SETTING(selection.to) },
+	{ 0, "host", "PATTERN", "only these hosts", option_list, SETTING(selection.hosts) },
+	{ 0, "scope", "PATTERN", "only these scopes, as counter,port", option_list,
+	  SETTING(selection.scopes) },
+	{ 0, "name", "PATTERN", "only these groups, interfaces, ports or disks", option_list,
+	  SETTING(selection.names) },
+	{ 0, "metric", "PATTERN", "only these metrics, as CPI or '*_bytes'", option_list,
+	  SETTING(selection.metrics) },
+	{ 0, "label", "KEY=PATTERN", "only the files with this label in their path", option_label,
+	  SETTING(selection.labels) },
+	{ 0, "job", "ID", "only the records in which this job ran", option_string,
+	  SETTING(selection.job) },
+	{ 0, "node-only", NULL, "no rows for single CPUs", option_flag,
+	  SETTING(selection.node_only) },
 	{ 0 },
 };
 
 static const struct command_spec command = {
 	.name = "bpfsample report",
-	.usage = "Usage: bpfsample report [OPTIONS] FILE...\n\nShows what logs hold.",
+	.usage =
+		"Usage: bpfsample report [OPTIONS] FILE|DIR|-...\n\n"
+		"Shows what logs hold: for one host the tables and a summary, for many a row each.",
 	.options = options,
+	.epilogue =
+		"TIME is Unix seconds, ISO 8601 (local time unless it has a zone), or such as -2h,\n"
+		"counted back from the last record. PATTERN is a name, a shell pattern, or a list of\n"
+		"them with commas; these options may be repeated.",
 };
 
 struct reporter {
-	const struct format *format;
+	const struct settings *settings;
 	struct report report;
+	struct stream stream;
 	void *state; /* the format's; NULL until it has begun */
 	struct totals totals;
+	struct grouping grouping;
 };
 
 static void begin_once(struct reporter *reporter)
 {
-	if (!reporter->state)
-		reporter->state = reporter->format->begin(&reporter->report);
+	if (reporter->state)
+		return;
+	reporter->report.host_count = reporter->stream.host_count;
+	reporter->state = reporter->settings->format->begin(&reporter->report);
 }
 
 static void show(void *context, const struct sample *sample)
@@ -48,14 +80,50 @@ static void show(void *context, const struct sample *sample)
 	struct reporter *reporter = context;
 
 	begin_once(reporter);
-	reporter->format->take(reporter->state, sample);
+	reporter->settings->format->take(reporter->state, sample);
+	reporter->stream.hide_progress = reporter->report.out->has_used_terminal;
 }
 
-static void add_to_totals(void *context, const struct sample *sample)
+static void take(void *context, const struct sample *sample)
 {
 	struct reporter *reporter = context;
+	const struct settings *settings = reporter->settings;
 
-	totals_add(&reporter->totals, sample);
+	if (settings->group_by)
+		grouping_add(&reporter->grouping, sample);
+	else if (settings->total && !settings->format->sums_itself)
+		totals_add(&reporter->totals, sample);
+	else
+		show(reporter, sample);
+}
+
+static void catch_up(void *context)
+{
+	struct reporter *reporter = context;
+	const struct format *format = reporter->settings->format;
+
+	if (reporter->settings->follow && reporter->state && format->pause)
+		format->pause(reporter->state);
+	output_flush(reporter->report.out);
+}
+
+static int read_and_show(struct reporter *reporter)
+{
+	const struct sink shown = { .take = show, .context = reporter };
+	int result = stream_read(&reporter->stream);
+	struct error err;
+
+	totals_give(&reporter->totals, &shown);
+	if (reporter->grouping.keys && grouping_give(&reporter->grouping, &shown, &err) < 0) {
+		error_print(&err);
+		return -1;
+	}
+	if (result == 0 && !reporter->stream.sample_count)
+		notice(reporter->stream.unselected_count ? "the selection leaves no record" :
+							   "there is no finished record yet");
+	if (result == 0)
+		begin_once(reporter);
+	return result;
 }
 
 static int write_report(const struct settings *settings, struct string_list paths,
@@ -63,25 +131,24 @@ static int write_report(const struct settings *settings, struct string_list path
 {
 	struct catalog catalog = { 0 };
 	struct reporter reporter = {
-		.format = settings->format,
+		.settings = settings,
 		.report = { .out = out,
 			    .selection = &settings->selection,
-			    .total = settings->total },
+			    .total = settings->total,
+			    .follow = settings->follow },
+		.stream = { .paths = paths,
+			    .selection = &settings->selection,
+			    .catalog = &catalog,
+			    .sink = { .take = take, .pause = catch_up, .context = &reporter },
+			    .follow = settings->follow,
+			    .output_path = out->path },
+		.grouping = { .keys = settings->group_by, .catalog = &catalog },
 	};
-	bool sums = settings->total && !settings->format->sums_itself;
-	struct stream stream = {
-		.paths = paths,
-		.selection = &settings->selection,
-		.catalog = &catalog,
-		.sink = { .take = sums ? add_to_totals : show, .context = &reporter },
-	};
-	int result = stream_read(&stream);
+	int result = read_and_show(&reporter);
 
-	totals_give(&reporter.totals, &(struct sink){ .take = show, .context = &reporter });
-	if (result == 0)
-		begin_once(&reporter);
 	if (reporter.state)
-		reporter.format->end(reporter.state);
+		settings->format->end(reporter.state);
+	grouping_free(&reporter.grouping);
 	totals_free(&reporter.totals);
 	catalog_free(&catalog);
 	return result;
@@ -99,12 +166,18 @@ int report_command(int argc, char **argv)
 		string_list_add(&arguments.operands, *word);
 	if (!arguments.operands.count)
 		usage_error(&command, "no log is named");
+	settings.total |= settings.group_by != NULL;
+	if (settings.follow && (settings.total || settings.selection.to.kind != MOMENT_UNSET))
+		usage_error(
+			&command,
+			"--follow has no end, so --to, --total and --group-by do not go with it");
 	result = output_open(&out, settings.output_path, &arguments.operands, &err);
 	if (result < 0)
 		error_print(&err);
 	else
 		result = write_report(&settings, arguments.operands, &out);
 	output_close(&out);
+	selection_free(&settings.selection);
 	free(arguments.operands.items);
 	return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

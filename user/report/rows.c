@@ -1,5 +1,7 @@
 #include "report/rows.h"
 
+#include <stdlib.h>
+
 void rows_start(struct rows *rows, const struct run *run, const struct block *block)
 {
 	rows->run = run;
@@ -32,6 +34,29 @@ void rows_of_node(struct rows *rows, const struct run *run, const struct block *
 	rows_start(rows, run, block);
 	rows->next = block->row_count;
 	rows_next(rows);
+}
+
+static int compare_cpus(const void *cpu, const void *row)
+{
+	return *(const int *)cpu - ((const struct row *)row)->cpu;
+}
+
+bool rows_of_cpu(struct rows *rows, const struct run *run, const struct block *block, int cpu)
+{
+	const struct row *found;
+
+	if (cpu == WHOLE_NODE) {
+		rows_of_node(rows, run, block);
+		return true;
+	}
+	found = block->row_count ?
+			bsearch(&cpu, block->rows, block->row_count, sizeof(*found), compare_cpus) :
+			NULL;
+	if (!found)
+		return false;
+	rows_start(rows, run, block);
+	rows->next = (size_t)(found - block->rows);
+	return rows_next(rows);
 }
 
 size_t rows_metric_count(const struct schema *schema)

@@ -22,5 +22,8 @@ bool rows_next(struct rows *rows);
 /* Makes the node's row the present one. */
 void rows_of_node(struct rows *rows, const struct run *run, const struct block *block);
 
+/* The same for a CPU's row, or WHOLE_NODE's. False if the block has none. */
+bool rows_of_cpu(struct rows *rows, const struct run *run, const struct block *block, int cpu);
+
 /* How many of a schema's metrics have rows. Traffic's rates are for the tables alone. */
 size_t rows_metric_count(const struct schema *schema);

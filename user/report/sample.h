@@ -12,6 +12,8 @@ struct sample {
 	/* The counts are totals since boot, read at end_ms. They are no interval, and never summed.
 	 */
 	bool since_boot;
+	uint64_t sequence; /* its number in its run, from 1; 0 unless it is from our own log */
+	size_t group_size; /* with --group-by, how many hosts it sums; else 0 */
 	/* The next are set by the stream, and valid during the call alone. */
 	const char *host; /* the run's host; with --group-by and in its totals, the group */
 	const char *path;

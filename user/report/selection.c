@@ -1,6 +1,121 @@
 #include "report/selection.h"
 
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/alloc.h"
+#include "report/labels.h"
+#include "report/rows.h"
+
+#define LABEL_SEPARATORS "=:"
+#define JOB_SCOPE "job"
+
+void selection_free(struct selection *selection)
+{
+	free(selection->hosts.items);
+	free(selection->scopes.items);
+	free(selection->names.items);
+	free(selection->metrics.items);
+	free(selection->labels.items);
+}
+
+/* Names such as "Clock [MHz]" and "cpu/event=1,umask=2/" must match themselves. */
+static bool pattern_matches(const char *pattern, const char *text)
+{
+	if (strcasecmp(pattern, text) == 0 || fnmatch(pattern, text, FNM_CASEFOLD) == 0)
+		return true;
+	for (struct span rest = span_of(strchr(pattern, ',') ? pattern : ""); rest.length;) {
+		AUTO_FREE char *one = span_dup(span_trim(span_take_until(&rest, ',')));
+
+		if (one[0] && pattern_matches(one, text))
+			return true;
+	}
+	return false;
+}
+
+static bool list_matches(const struct string_list *patterns, const char *text)
+{
+	for (size_t i = 0; i < patterns->count; i++)
+		if (pattern_matches(patterns->items[i], text))
+			return true;
+	return !patterns->count;
+}
+
+bool selection_has_host(const struct selection *selection, const char *host)
+{
+	return list_matches(&selection->hosts, host);
+}
+
 bool selection_has_metric(const struct selection *selection, const char *name)
 {
-	return !selection->metrics.count || string_list_matches(&selection->metrics, name);
+	return list_matches(&selection->metrics, name);
+}
+
+bool selection_has_path(const struct selection *selection, const char *path)
+{
+	for (size_t i = 0; i < selection->labels.count; i++) {
+		const char *wanted = selection->labels.items[i];
+		struct span key = { wanted, strcspn(wanted, LABEL_SEPARATORS) }, value;
+		AUTO_FREE char *text = labels_find(path, key, &value) ? span_dup(value) : NULL;
+
+		if (!text || !pattern_matches(wanted + key.length + 1, text))
+			return false;
+	}
+	return true;
+}
+
+int option_label(void *target, const char *text, struct error *err)
+{
+	if (!strpbrk(text, LABEL_SEPARATORS))
+		return error_set(err, "write it as NN=16", "'%s' has no value", text);
+	return option_list(target, text, err);
+}
+
+static bool has_any_metric(const struct selection *selection, const struct schema *schema)
+{
+	for (size_t i = 0; i < schema->field_count; i++)
+		if (selection_has_metric(selection, schema->fields[i].name))
+			return true;
+	for (size_t i = 0; i < rows_metric_count(schema); i++)
+		if (selection_has_metric(selection, schema->metrics[i].name))
+			return true;
+	return false;
+}
+
+const struct record *selection_of_record(const struct selection *selection,
+					 const struct record *rec, struct record *view)
+{
+	bool has_job = !selection->job;
+
+	if (!selection->scopes.count && !selection->names.count && !selection->metrics.count &&
+	    !selection->job && !selection->node_only)
+		return rec;
+	record_clear(view);
+	view->start_ms = rec->start_ms;
+	view->end_ms = rec->end_ms;
+	view->elapsed_ns = rec->elapsed_ns;
+	for (size_t i = 0; i < rec->block_count; i++) {
+		const struct block *block = &rec->blocks[i];
+		struct block *copy;
+
+		if (selection->job && strcmp(block->schema->scope, JOB_SCOPE) == 0) {
+			if (strcmp(block->name, selection->job) != 0)
+				continue;
+			has_job = true;
+		}
+		if (!list_matches(&selection->scopes, block->schema->scope) ||
+		    !list_matches(&selection->names, block->name) ||
+		    !has_any_metric(selection, block->schema))
+			continue;
+		copy = record_add_block(view, block->schema, block->name);
+		if (selection->node_only) {
+			struct value *sums = block_add_row(copy, WHOLE_NODE, 0);
+
+			copy->rows[0].elapsed_ns = block_sum_rows(block, sums);
+		} else {
+			block_add_later(copy, block);
+		}
+	}
+	return has_job && view->block_count ? view : NULL;
 }

@@ -4,12 +4,20 @@
 #include "report/catalog.h"
 #include "report/selection.h"
 
+/* Files are read host by host, each host's in the order of their times. Pipes come last. */
 struct stream {
 	struct string_list paths; /* files, folders, or "-" */
 	const struct selection *selection;
 	struct catalog *catalog; /* gets the runs and schemas; several streams may share one */
 	struct sink sink;
+	/* These may be left zero. */
+	bool follow; /* goes on until SIGINT or SIGTERM, or the end of a pipe */
+	const char *output_path; /* nothing is read if this is among the inputs */
+	bool hide_progress; /* may be set at any time, as when the sink writes to the terminal */
+	/* Results. */
+	size_t host_count; /* known before the first sample, from the starts of the files */
 	uint64_t sample_count; /* given so far */
+	uint64_t unselected_count; /* samples and files that the selection left out */
 };
 
 /* Reads all it can. -1 if something was skipped or refused; the user has then been told. */

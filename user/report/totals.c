@@ -4,16 +4,45 @@
 
 #include "base/alloc.h"
 
+struct block *record_sum_block(struct record_sum *sum, const struct block *like)
+{
+	/* A node's row and CPUs' rows cannot share a block. */
+	bool is_whole_node = like->row_count && like->rows[0].cpu == WHOLE_NODE;
+	char key[sizeof(void *) + 1 + NAME_MAX_BYTES], *end;
+	struct index_entry *entry;
+
+	end = mempcpy(key, &like->schema, sizeof(void *));
+	*end++ = (char)is_whole_node;
+	end = mempcpy(end, like->name, strlen(like->name));
+	entry = index_entry(&sum->positions, (struct span){ key, (size_t)(end - key) });
+	if (!entry->item) {
+		record_add_block(sum->record, like->schema, like->name);
+		entry->item = (void *)sum->record->block_count;
+	}
+	return &sum->record->blocks[(size_t)entry->item - 1];
+}
+
+void record_sum_extend(struct record *sum, const struct record *rec)
+{
+	/* The wall clock may have stepped back, and some inputs have no time. */
+	if (!sum->start_ms || (rec->start_ms && rec->start_ms < sum->start_ms))
+		sum->start_ms = rec->start_ms;
+	if (rec->end_ms > sum->end_ms)
+		sum->end_ms = rec->end_ms;
+	sum->elapsed_ns += rec->elapsed_ns;
+}
+
+void record_sum_free(struct record_sum *sum)
+{
+	index_free(&sum->positions, NULL);
+}
+
 static void add_interval(struct total *total, const struct record *rec)
 {
-	struct record *sum = &total->intervals;
-	uint64_t start_ms = sum->start_ms, end_ms = sum->end_ms;
-
-	record_add_later(sum, rec);
-	/* The wall clock may have stepped back, and some inputs have no time. */
-	sum->start_ms = start_ms && (!rec->start_ms || start_ms < rec->start_ms) ? start_ms :
-										   rec->start_ms;
-	sum->end_ms = end_ms > rec->end_ms ? end_ms : rec->end_ms;
+	total->sum.record = &total->intervals;
+	for (size_t i = 0; i < rec->block_count; i++)
+		block_add_later(record_sum_block(&total->sum, &rec->blocks[i]), &rec->blocks[i]);
+	record_sum_extend(&total->intervals, rec);
 	total->interval_count++;
 }
 
@@ -24,6 +53,12 @@ struct total *totals_add(struct totals *totals, const struct sample *sample)
 
 	entry->item = total;
 	total->host = entry->key.data;
+	if (total->run && total->run->user_only != sample->run->user_only &&
+	    !totals->told_of_modes) {
+		notice("the sums of '%s' mix runs that counted with and without --user",
+		       total->host);
+		totals->told_of_modes = true;
+	}
 	total->run = sample->run;
 	if (!sample->since_boot) {
 		add_interval(total, sample->record);
@@ -57,6 +92,7 @@ static void free_total(void *item)
 {
 	struct total *total = item;
 
+	record_sum_free(&total->sum);
 	record_free(&total->intervals);
 	record_free(&total->since_boot);
 	free(total);

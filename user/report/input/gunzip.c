@@ -56,6 +56,8 @@ void gunzip_feed(struct gunzip *gunzip, struct span packed)
 	gunzip->packed.length -= dropped;
 	if (dropped)
 		memmove(gunzip->packed.data, gunzip->packed.data + dropped, gunzip->packed.length);
+	if (!gunzip->packed.length && !packed.length)
+		buffer_free(&gunzip->packed);
 	gunzip->position -= dropped;
 	gunzip->retry_position = 0;
 	gunzip->packed_bytes += packed.length;

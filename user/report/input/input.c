@@ -26,15 +26,30 @@ void input_damage(struct input *input, uint64_t line_number, const char *format,
 	va_start(args, format);
 	vsnprintf(err.cause, sizeof(err.cause), format, args);
 	va_end(args);
-	notice("%s:%llu: %s", input->path,
-	       (unsigned long long)lines_number_in_file(&input->lines, line_number), err.cause);
+	if (!input->is_quiet)
+		notice("%s:%llu: %s", input->path,
+		       (unsigned long long)lines_number_in_file(&input->lines, line_number),
+		       err.cause);
 	input->failed = input->damaged_since_sample = true;
+}
+
+void input_notice(const struct input *input, const char *format, ...)
+{
+	struct error err;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(err.cause, sizeof(err.cause), format, args);
+	va_end(args);
+	if (!input->is_quiet)
+		notice("%s: %s", input->path, err.cause);
 }
 
 void input_refuse(struct input *input, struct error *err)
 {
 	error_prefix(err, "%s", input->path);
-	error_print(err);
+	if (!input->is_quiet)
+		error_print(err);
 	input->failed = input->stopped = true;
 }
 

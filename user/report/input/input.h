@@ -18,6 +18,7 @@ struct input {
 	struct sink sink;
 	const struct input_kind *kind; /* NULL until it is recognised */
 	void *state; /* the kind's */
+	bool is_quiet; /* this is only a first look, and the file will be read again */
 	bool stopped; /* no more lines are fed */
 	bool failed; /* something was skipped or refused: the exit status will be 1 */
 	bool damaged_since_sample;
@@ -49,6 +50,10 @@ void input_give(struct input *input, struct sample sample);
 /* For kinds. Prints "PATH:LINE: ..." and makes the exit status 1. Reading goes on. */
 void input_damage(struct input *input, uint64_t line_number, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
+
+/* For kinds. Prints "PATH: ..." and leaves the exit status alone. */
+void input_notice(const struct input *input, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
 
 /* For kinds. Prints "PATH: cause; cure", makes the exit status 1, and reads no further. */
 void input_refuse(struct input *input, struct error *err);

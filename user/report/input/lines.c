@@ -121,6 +121,9 @@ enum lines_result lines_next(struct lines *lines, struct span *line, struct erro
 		}
 		if (status == LINES_END && line->length && !lines->growing)
 			return give_line(lines, line, false);
+		/* A thousand files may be waiting to grow. */
+		if (status == LINES_END && !line->length)
+			buffer_free(&lines->text);
 		if (status != LINES_OK)
 			return status;
 	}

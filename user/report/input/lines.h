@@ -41,6 +41,12 @@ static inline struct span lines_ahead(const struct lines *lines)
 /* Makes lines_ahead longer. */
 enum lines_result lines_read_ahead(struct lines *lines, struct error *err);
 
+/* Where the next line of a plain file starts. */
+static inline uint64_t lines_offset(const struct lines *lines)
+{
+	return lines->read_offset - lines_ahead(lines).length;
+}
+
 /* Goes on from this byte of a plain file. */
 void lines_seek(struct lines *lines, uint64_t offset);
 

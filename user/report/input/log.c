@@ -1,16 +1,11 @@
 /* Our own logs: finds the headers and records among the lines, and checks each before it is used.
  */
-#include <ctype.h>
 #include <stdlib.h>
-#include <zlib.h>
 
 #include "base/alloc.h"
-#include "base/number.h"
 #include "log/format.h"
 #include "report/input/input.h"
 #include "report/input/log_decode.h"
-
-#define PART_MAX_BYTES (32 << 20)
 
 enum part { NO_PART, HEADER, RECORD };
 
@@ -33,10 +28,15 @@ struct log_reader {
 	uint64_t first_line_number;
 	enum part announced; /* by the line before, which is kept in `announcement` */
 	struct buffer announcement;
+	bool is_announced_after_text;
 	uint64_t sequence; /* of the last record read since the header; 0 if none */
 	uint64_t bytes_since_header;
 	bool told_of_no_header;
-	bool in_told_gap;
+	uint64_t
+		stray_line_number; /* of the first text outside any part since the last one; or 0 */
+	bool stray_is_like_record;
+	bool in_told_gap; /* no part has started since lines were lost */
+	bool follows_known_gap; /* no record was read since */
 };
 
 /* The part that the end of this line would start. `start` is that end. */
@@ -97,6 +97,7 @@ static void drop_part(struct log_reader *reader)
 		reader->decoder.run = NULL;
 	proc_lose_track(reader->decoder.proc);
 	reader->part = NO_PART;
+	reader->follows_known_gap = true;
 }
 
 static void skip_part(struct log_reader *reader, const char *why)
@@ -112,6 +113,7 @@ static void take_gap(void *state)
 
 	drop_part(reader);
 	reader->announced = NO_PART;
+	reader->stray_line_number = 0;
 	reader->in_told_gap = true;
 }
 
@@ -124,19 +126,43 @@ static void take_header(struct log_reader *reader)
 		return;
 	}
 	reader->sequence = 0;
-	reader->told_of_no_header = false;
+	reader->told_of_no_header = reader->follows_known_gap = false;
+}
+
+/* Says so if records are missing before this one, as after a write torn in its first bytes. */
+static void check_succession(struct log_reader *reader, uint64_t sequence, uint64_t offset)
+{
+	struct span text = buffer_span(&reader->text);
+	struct log_frame frame;
+
+	if ((reader->sequence && sequence == reader->sequence + 1) ||
+	    !log_decode_frame(&text, NULL, &frame))
+		return;
+	/* The CRC does not cover the sequence number, so the times have the last word. */
+	if (reader->sequence ? frame.start_ms == reader->decoder.record.end_ms :
+			       frame.header_bytes_back <= offset)
+		return;
+	proc_lose_track(reader->decoder.proc);
+	if (reader->sequence && sequence <= reader->sequence)
+		reader->decoder.run = NULL;
+	else if (reader->stray_line_number && !reader->follows_known_gap)
+		input_damage(reader->input, reader->stray_line_number,
+			     "skipped a damaged record: it is cut short");
+	else if (!reader->follows_known_gap)
+		input_notice(reader->input, "records are missing before line %llu",
+			     (unsigned long long)lines_number_in_file(&reader->input->lines,
+								      reader->first_line_number));
 }
 
 static void take_record(struct log_reader *reader, uint64_t sequence, struct span closing_line)
 {
 	struct log_decoder *decoder = &reader->decoder;
-	uint64_t offset =
-		reader->bytes_since_header - reader->text.length - closing_line.length - 1;
 	struct error err;
 
-	/* The numbers start again only in another run. */
-	if (reader->sequence && sequence <= reader->sequence)
-		decoder->run = NULL;
+	if (decoder->run)
+		check_succession(reader, sequence,
+				 reader->bytes_since_header - reader->text.length -
+					 closing_line.length - 1);
 	if (!decoder->run) {
 		if (!reader->told_of_no_header)
 			input_damage(
@@ -145,30 +171,16 @@ static void take_record(struct log_reader *reader, uint64_t sequence, struct spa
 		reader->told_of_no_header = true;
 		return;
 	}
-	if (reader->sequence && sequence != reader->sequence + 1)
-		proc_lose_track(decoder->proc);
 	if (log_decode_record(decoder, buffer_span(&reader->text), &err) < 0) {
 		skip_part(reader, err.cause);
 		return;
 	}
-	/* Records were cut out after the header, so its opening values are not this one's. */
-	if (!reader->sequence && decoder->header_bytes_back > offset) {
-		proc_lose_track(decoder->proc);
-		log_decode_record(decoder, buffer_span(&reader->text), &err);
-	}
 	reader->sequence = sequence;
+	reader->follows_known_gap = false;
 	proc_add_interval(decoder->proc, decoder->run->ticks_per_s, &decoder->record);
-	input_give(reader->input,
-		   (struct sample){ .run = decoder->run, .record = &decoder->record });
-}
-
-static bool crc_matches(struct span text, struct span written)
-{
-	uint32_t crc = (uint32_t)crc32_z(0, (const Bytef *)text.data, text.length);
-	char digits[LOG_CRC_DIGITS + 1], *end;
-
-	span_copy(span_trim(written), digits, sizeof(digits));
-	return strtoul(digits, &end, 16) == crc && end == digits + LOG_CRC_DIGITS;
+	input_give(reader->input, (struct sample){ .run = decoder->run,
+						   .record = &decoder->record,
+						   .sequence = sequence });
 }
 
 static void close_part(struct log_reader *reader, struct span line)
@@ -178,7 +190,7 @@ static void close_part(struct log_reader *reader, struct span line)
 
 	if (reader->part == RECORD)
 		span_take_u64(&rest, &sequence);
-	if (!crc_matches(buffer_span(&reader->text), rest)) {
+	if (!log_crc_matches(buffer_span(&reader->text), rest)) {
 		if (!reader->input->lines.unterminated || log_is_closing_line(line))
 			skip_part(reader, "its CRC does not match");
 	} else if (reader->part == HEADER) {
@@ -186,6 +198,7 @@ static void close_part(struct log_reader *reader, struct span line)
 	} else {
 		take_record(reader, sequence, line);
 	}
+	reader->stray_line_number = 0;
 	reader->part = NO_PART;
 }
 
@@ -197,11 +210,21 @@ static void gather(struct log_reader *reader, struct span line)
 
 static void start_part(struct log_reader *reader)
 {
+	/* A run's last record was torn within its first two lines. */
+	if (!reader->part && reader->announced == HEADER && reader->stray_line_number &&
+	    reader->stray_is_like_record &&
+	    reader->stray_line_number + 2 >= reader->input->lines.number) {
+		reader->part = RECORD;
+		reader->first_line_number = reader->stray_line_number;
+	}
 	if (reader->part)
 		skip_part(reader, "it is cut short");
 	reader->part = reader->announced;
 	reader->first_line_number = reader->input->lines.number - 1;
 	reader->in_told_gap = false;
+	if (reader->stray_line_number == reader->first_line_number &&
+	    !reader->is_announced_after_text)
+		reader->stray_line_number = 0;
 	buffer_clear(&reader->text);
 	gather(reader, buffer_span(&reader->announcement));
 	if (reader->part == HEADER)
@@ -222,8 +245,15 @@ static void check_version(struct log_reader *reader, struct span start)
 	input_refuse(reader->input, &err);
 }
 
-static void take_stray_closing_line(struct log_reader *reader, struct span line)
+/* As a rule, the output of a command that shares standard output with the sampler. */
+static void take_stray_line(struct log_reader *reader, struct span line)
 {
+	if (!reader->stray_line_number) {
+		reader->stray_line_number = reader->input->lines.number;
+		reader->stray_is_like_record = span_starts(line, LOG_RECORD_START);
+	}
+	if (!log_is_closing_line(line))
+		return;
 	reader->part = span_starts(line, LOG_HEADER_END) ? HEADER : RECORD;
 	reader->first_line_number = reader->input->lines.number;
 	if (reader->in_told_gap)
@@ -244,17 +274,17 @@ static void take_line(void *state, struct span line)
 	if (reader->announced) {
 		buffer_clear(&reader->announcement);
 		buffer_add_span(&reader->announcement, start);
-		if (reader->announced == HEADER && start.data == line.data)
+		reader->is_announced_after_text = start.data != line.data;
+		if (reader->announced == HEADER && !reader->is_announced_after_text)
 			check_version(reader, start);
 	}
 	if (!reader->part) {
-		if (log_is_closing_line(line))
-			take_stray_closing_line(reader, line);
+		take_stray_line(reader, line);
 	} else if (line.length && line.data[0] == parts[reader->part].last[0] &&
 		   span_starts(line, parts[reader->part].last)) {
 		close_part(reader, line);
-	} else if (reader->text.length > PART_MAX_BYTES) {
-		skip_part(reader, "it is longer than 32 MiB");
+	} else if (reader->text.length > LOG_PART_MAX_BYTES) {
+		skip_part(reader, "it is longer than 16 MiB");
 		reader->in_told_gap = true;
 	} else {
 		gather(reader, line);

@@ -1,6 +1,7 @@
 #include "report/input/log_decode.h"
 
 #include <stdlib.h>
+#include <zlib.h>
 
 #include "base/alloc.h"
 #include "base/cpuset.h"
@@ -261,27 +262,44 @@ static bool take_pair(struct span line, const char *keyword, uint64_t *first, ui
 	return span_take_u64(&line, first) && span_take_u64(&line, second);
 }
 
+bool log_crc_matches(struct span text, struct span written)
+{
+	uint32_t crc = (uint32_t)crc32_z(0, (const Bytef *)text.data, text.length);
+	char digits[LOG_CRC_DIGITS + 1], *end;
+
+	span_copy(span_trim(written), digits, sizeof(digits));
+	return strtoul(digits, &end, 16) == crc && end == digits + LOG_CRC_DIGITS;
+}
+
+bool log_decode_frame(struct span *text, struct proc *proc, struct log_frame *frame)
+{
+	uint64_t seconds, time_ms;
+	unsigned times_seen = 0;
+	struct span line;
+
+	while (span_take_line(text, &line)) {
+		if (take_pair(line, "RECORD ", &frame->elapsed_ns, &frame->header_bytes_back))
+			return times_seen == 2;
+		if (take_pair(line, "PERFQUERY ", &seconds, &time_ms))
+			*(times_seen++ ? &frame->end_ms : &frame->start_ms) = time_ms;
+		else if (proc)
+			proc_take_line(proc, line);
+	}
+	return false;
+}
+
 int log_decode_record(struct log_decoder *decoder, struct span text, struct error *err)
 {
 	struct record *rec = &decoder->record;
 	struct span line, label = { 0 };
-	uint64_t seconds, time_ms;
-	unsigned times_seen = 0;
 
+	if (!log_decode_frame(&text, decoder->proc, &decoder->frame))
+		return error_set(err, NULL, "it lacks its PERFQUERY or RECORD lines");
 	record_clear(rec);
+	rec->start_ms = decoder->frame.start_ms;
+	rec->end_ms = decoder->frame.end_ms;
+	rec->elapsed_ns = decoder->frame.elapsed_ns;
 	decoder->value_count = 0;
-	for (;;) {
-		if (!span_take_line(&text, &line))
-			return error_set(err, NULL, "it has no RECORD line");
-		if (take_pair(line, "RECORD ", &rec->elapsed_ns, &decoder->header_bytes_back))
-			break;
-		if (take_pair(line, "PERFQUERY ", &seconds, &time_ms))
-			*(times_seen++ ? &rec->end_ms : &rec->start_ms) = time_ms;
-		else
-			proc_take_line(decoder->proc, line);
-	}
-	if (times_seen != 2)
-		return error_set(err, NULL, "it does not have two PERFQUERY lines");
 	while (span_take_line(&text, &line))
 		if (!decode_own_line(decoder, line, &label))
 			return bad_line(line, err);

@@ -5,7 +5,21 @@
 
 /* Above 8,192 CPUs with 100 counts each. */
 #define RECORD_VALUES_MAX (1 << 20)
-#define RECORD_BLOCKS_MAX 65536
+#define RECORD_BLOCKS_MAX 32768
+
+#define LOG_PART_MAX_BYTES (16 << 20)
+
+/* When a record is, and where. */
+struct log_frame {
+	uint64_t start_ms, end_ms, elapsed_ns;
+	uint64_t header_bytes_back;
+};
+
+/* `written` is the rest of the closing line, from the blank before its CRC. */
+bool log_crc_matches(struct span text, struct span written);
+
+/* Takes a record's lines up to RECORD off `text`. Its /proc parts go to `proc`, unless NULL. */
+bool log_decode_frame(struct span *text, struct proc *proc, struct log_frame *frame);
 
 struct log_decoder {
 	struct catalog *catalog;
@@ -14,7 +28,7 @@ struct log_decoder {
 	struct run schemas; /* only lists that header's, which belong to the catalog */
 	size_t schema_capacity;
 	struct record record;
-	uint64_t header_bytes_back; /* as the record says */
+	struct log_frame frame; /* of the record */
 	size_t value_count; /* of the record */
 };
 

@@ -8,7 +8,8 @@
 struct report {
 	struct output *out;
 	const struct selection *selection; /* only its metrics are left for the format to apply */
-	bool total;
+	size_t host_count; /* as far as the starts of the files show; more may turn up */
+	bool total; /* also with --group-by, where each sample is a whole group */
 	bool follow;
 };
 

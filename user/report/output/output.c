@@ -52,6 +52,7 @@ void output_flush(struct output *out)
 	if (out->fd < 0 || fd_write_all(out->fd, buffer_span(&out->text)) < 0)
 		fail(out);
 	buffer_clear(&out->text);
+	out->has_used_terminal = isatty(out->fd);
 }
 
 void output_use_versions(struct output *out)

@@ -1,0 +1,154 @@
+"""The formats of `report`, and its limits."""
+
+import gzip
+import json
+import os
+import re
+import resource
+import subprocess
+import time
+from decimal import Decimal
+
+import pytest
+
+from lab import ROOT
+from logs import READER, START_S, generator, header, read, record, rows, synthetic
+
+FIXTURES = ROOT / "tests" / "fixtures"
+MEMORY_CAP_BYTES = 64 << 20
+
+
+def test_version_1_as_the_sampler_first_wrote_it():
+    found = rows("--total", FIXTURES / "version-1.log")
+    assert set(found.column("host")) == {"node"}
+    assert {"counter", "traffic", "netdev", "time", "memory", "sampler"} <= set(
+        found.column("scope"))
+    written = re.findall(r"^COUNTER SOFT \d+ \d+ (\d+)", (FIXTURES / "version-1.log").read_text(),
+                         re.M)
+    assert found.value(metric="CPU_CLOCK") == sum(map(int, written)) > 0
+    assert found.value(scope="traffic", metric="tx_packets") == 10
+    assert found.value(scope="netdev", name="lo", metric="tx_bytes") == 1280
+
+
+def test_json_has_the_rows_of_csv(log):
+    log.write_text(synthetic("--records", 2) + header() + record(1, "COUNTER G 0 1 0 -/reset\n"))
+    lines = read("--format", "json", log).stdout.splitlines()
+    assert [{key: "" if cell is None else str(cell) for key, cell in row.items()}
+            for row in (json.loads(line, parse_float=str) for line in lines)] == rows(log)
+
+
+DOUBTFUL = (header() + record(1, "COUNTER G 0 1000000000 1 2\nCOUNTER G 1 1000000000 3 4\n"
+                                 "MEMORY - - 1000000000 9\n")
+            + record(2, "COUNTER G 0 1000000000 10 20\nCOUNTER G 1 1000000000 30/scaled -\n"
+                        "MEMORY - - 1000000000 8\n"))
+
+
+def test_influx(log):
+    log.write_text(DOUBTFUL)
+    text = read("--format", "influx", "--from", START_S + 1, log).stdout
+    lines = text.replace(f" {START_S + 2}000000000\n", "\n").splitlines()
+    assert lines[:2] == [
+        "bpfsample_counter,host=a,name=G,cpu=0 INSTRUCTIONS=10i,CYCLES=20i,CPI=2,"
+        "interval_s=1.000000000",
+        "bpfsample_counter,host=a,name=G,cpu=1 INSTRUCTIONS=30i,interval_s=1.000000000"]
+    assert ("bpfsample_doubt,host=a,name=G,cpu=1,scope=counter,metric=CYCLES,state=missing "
+            "flag=1i") in lines
+
+
+def series(text):
+    return {name: Decimal(value) for name, value in re.findall(r"^(\w.*) (\S+)$", text, re.M)}
+
+
+def test_prom_sums_counts_and_drops_what_has_no_number_now(log):
+    log.write_text(DOUBTFUL)
+    found = series(read("--format", "prom", log).stdout)
+    events = 'bpfsample_group_events_total{host="a",name="G",cpu="%d",metric="%s"}'
+    assert {name: value for name, value in found.items() if "events" in name} == {
+        events % (0, "INSTRUCTIONS"): 11, events % (0, "CYCLES"): 22,
+        events % (1, "INSTRUCTIONS"): 33}
+    assert found['bpfsample_memory_available_bytes{host="a"}'] == 8
+    assert found['bpfsample_group_metric_per_cpu{host="a",name="G",cpu="0",metric="CPI"}'] == 2
+    assert found['bpfsample_doubt{host="a",name="G",cpu="1",scope="counter",metric="CYCLES",'
+                 'state="missing"}'] == 1
+    log.write_text(DOUBTFUL + record(3))
+    assert "memory" not in read("--format", "prom", log).stdout
+
+
+def test_names_stay_text(log):
+    log.write_text(header('=a,"b\\%0a%1b<%ffé', "SCHEMA job -\nFIELD @x%20y count 0\n")
+                   + record(1, "JOB -1+1 - 1000000000 5\n"))
+    row, = rows(log)
+    assert [row[key] for key in ("host", "name", "metric")] == [
+        "'=a,\"b\\??<\ufffdé", "'-1+1", "'@x y"]
+    assert json.loads(read("--format", "json", log).stdout)["host"] == '=a,"b\\\n\x1b<\ufffdé'
+    assert read("--format", "influx", log).stdout.startswith(
+        r"bpfsample_job,host=\=a\,?b???<" + "\ufffdé" + r",name=-1+1,cpu=all @x\ y=5i,")
+    assert ('bpfsample_job_events_total{host="=a,\\"b\\\\\\n?<\ufffdé",name="-1+1",metric="@x y"} 5'
+            in read("--format", "prom", log).stdout)
+    assert b"\x1b" not in read(log, text=False).stdout
+
+
+def test_text_for_one_host_ends_with_a_summary(log):
+    log.write_text(header() + record(1) + record(2, "COUNTER G 0 1000000000 300 150\n"))
+    for options, table_count in ([], 2), (["--total"], 1):
+        text = read(*options, log).stdout
+        assert text.count("Group 1: G") == table_count
+        assert re.search(r"CPI +\| +0.875 \| +0.500 \| 2023-11-14T22:13:21Z \| +2.000 ", text)
+
+
+def test_text_for_many_hosts_names_the_slow_one(tmp_path):
+    synthetic("--hosts", 5, "--slow-host", 4, "--records", 20, "-o", tmp_path)
+    text = read(tmp_path).stdout
+    deviations = dict(re.findall(r"^\| (node\d+) \| +200.0 \| [\d.]+ +([-+]\d+)%", text, re.M))
+    assert [host for host, percent in deviations.items() if abs(int(percent)) > 3] == ["node0004"]
+    assert len(deviations) == 5 and "Group 1" not in text
+    assert re.search(r"Worst core: +node0004 core 3,", text)
+    assert re.search(r"Worst interval: node0004 from 2023-11-14T22:15:00Z", text)
+
+
+def cap_memory():
+    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP_BYTES, MEMORY_CAP_BYTES))
+
+
+@pytest.mark.parametrize("make, message", [
+    (lambda: b"x" * (80 << 20), "longer than 4 MiB"),
+    (lambda: gzip.compress(b"\n" * (8 << 20)) * 1000, "times its size"),
+    (lambda: record(2).encode()[:60] + (b"x" * 999 + b"\n") * 80000, "longer than 16 MiB"),
+    (lambda: record(2, "COUNTER a - 1 1 1\nCOUNTER b - 1 1 1\n" * 300000).encode(), "limit"),
+], ids=["long line", "gzip bomb", "endless record", "too many names"])
+def test_absurd_input_is_refused_under_a_memory_cap(log, make, message):
+    start = (header(schemas="SCHEMA counter -\nFIELD a count 0\n") + record(1)).encode()
+    rest = make()
+    log.write_bytes((gzip.compress(start) if rest[0] == 0x1f else start) + rest)
+    done = read("--format", "csv", log, status=1, preexec_fn=cap_memory)
+    assert message in done.stderr and ",a,100,ok" in done.stdout
+
+
+@pytest.mark.parametrize("options", ["text", "text --total", "csv", "json", "influx", "prom"])
+def test_memory_does_not_grow_with_the_log(options):
+    def peak_kib(records):
+        with subprocess.Popen([generator(), "--records", str(records)],
+                              stdout=subprocess.PIPE) as source:
+            reader = subprocess.Popen([READER, "report", "--format", *options.split(), "-"],
+                                      stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+            reader.stdin.writelines(source.stdout)
+            reader.stdin.flush()
+            with open(f"/proc/{reader.pid}/status") as status:
+                peak = int(re.search(r"VmHWM:\s+(\d+)", status.read())[1])
+            reader.communicate()
+        assert reader.returncode == 0
+        return peak
+
+    assert peak_kib(20000) < peak_kib(1000) + 1024
+
+
+def test_long_work_shows_progress_on_a_terminal():
+    screen, terminal = os.openpty()
+    with subprocess.Popen([READER, "report", "--total", "-"], stdin=subprocess.PIPE,
+                          stdout=subprocess.DEVNULL, stderr=terminal, text=True) as process:
+        os.close(terminal)
+        process.stdin.write(synthetic("--records", 300))
+        time.sleep(1.1)
+        process.communicate(synthetic("--records", 300, "--start", START_S + 3000))
+    assert re.fullmatch(rb"(\x1b\[Kbpfsample: read \d+ MB\r)+\x1b\[K", os.read(screen, 4096))
+    os.close(screen)

@@ -1,0 +1,145 @@
+#include "report/output/figures.h"
+
+#include <math.h>
+
+#include "base/alloc.h"
+#include "report/rows.h"
+
+#define ABSENT ((struct real){ 0, STATE_ELSEWHERE })
+
+typedef struct real figure_reader(const struct rows *row, const char *name);
+
+static struct real metric_of(const struct rows *row, const char *name)
+{
+	const struct schema *schema = row->block->schema;
+
+	for (size_t i = 0; i < schema->metric_count; i++)
+		if (strcmp(schema->metrics[i].name, name) == 0)
+			return row->metrics[i];
+	return ABSENT;
+}
+
+static struct real level_of(const struct rows *row, const char *name)
+{
+	const struct schema *schema = row->block->schema;
+	int i = schema_find_field(schema, name);
+
+	if (i < 0)
+		return ABSENT;
+	return (struct real){ field_number(&schema->fields[i], row->values[i]),
+			      row->values[i].state };
+}
+
+static struct real divided(struct real amount, double whole)
+{
+	return (struct real){ amount.number / whole,
+			      whole > 0 ? amount.state :
+					  state_worse(amount.state, STATE_UNDEFINED) };
+}
+
+static struct real rate_of(const struct rows *row, const char *name)
+{
+	return divided(level_of(row, name), (double)row->elapsed_ns / 1e9);
+}
+
+/* Guest time is left out: user time includes it. */
+static struct real share_of(const struct rows *row, const char *name)
+{
+	static const char *const parts[] = { "user_s",	  "nice_s",  "system_s", "irq_s",
+					     "softirq_s", "steal_s", "idle_s",	 "iowait_s" };
+	double all = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		struct real part = level_of(row, parts[i]);
+
+		all += state_has_number(part.state) ? part.number : 0;
+	}
+	return divided(level_of(row, name), all);
+}
+
+static struct real busy_share_of(const struct rows *row, const char *name)
+{
+	struct real idle = share_of(row, "idle_s"), waiting = share_of(row, "iowait_s");
+
+	return (struct real){ fmax(0, 1 - idle.number - waiting.number),
+			      state_worse(idle.state, waiting.state) };
+}
+
+static const struct {
+	const char *title;
+	const char *scope;
+	figure_reader *read;
+	const char *name;
+	double factor;
+	double noise;
+	bool is_amount; /* summed over the scope's blocks; otherwise the first that has it holds */
+} figures[FIGURES] = {
+	[FIGURE_CPI] = { "CPI", "counter", metric_of, "CPI", 1, 0.01, false },
+	[FIGURE_CLOCK] = { "Clock [MHz]", "counter", metric_of, "Clock [MHz]", 1, 10, false },
+	[FIGURE_BUSY] = { "CPU busy [%]", "time", busy_share_of, NULL, 100, 2, false },
+	[FIGURE_IOWAIT] = { "I/O wait [%]", "time", share_of, "iowait_s", 100, 2, false },
+	[FIGURE_PORT_OUT] = { "Port out [MB/s]", "port", rate_of, "xmit_bytes", 1e-6, 1, true },
+	[FIGURE_PORT_IN] = { "Port in [MB/s]", "port", rate_of, "rcv_bytes", 1e-6, 1, true },
+	[FIGURE_IP_OUT] = { "IP out [MB/s]", "traffic", rate_of, "tx_bytes", 1e-6, 1, true },
+	[FIGURE_IP_IN] = { "IP in [MB/s]", "traffic", rate_of, "rx_bytes", 1e-6, 1, true },
+	[FIGURE_DISK_READ] = { "Disk read [MB/s]", "disk", rate_of, "read_bytes", 1e-6, 1, true },
+	[FIGURE_DISK_WRITE] = { "Disk write [MB/s]", "disk", rate_of, "write_bytes", 1e-6, 1,
+				true },
+	[FIGURE_MEMORY] = { "Available [GiB]", "memory", level_of, "available_bytes", 0x1p-30, 1,
+			    true },
+};
+
+const char *figure_title(enum figure figure)
+{
+	return figures[figure].title;
+}
+
+double figure_noise(enum figure figure)
+{
+	return figures[figure].noise;
+}
+
+static struct real add_amounts(struct real a, struct real b)
+{
+	if (a.state == STATE_ELSEWHERE || b.state == STATE_ELSEWHERE)
+		return a.state == STATE_ELSEWHERE ? b : a;
+	if (state_has_number(a.state) != state_has_number(b.state))
+		return (struct real){ state_has_number(a.state) ? a.number : b.number,
+				      STATE_PARTIAL };
+	return (struct real){ a.number + b.number, state_worse(a.state, b.state) };
+}
+
+struct real figure_of(enum figure figure, const struct run *run, const struct record *rec, int cpu,
+		      size_t host_count)
+{
+	struct real sum = ABSENT;
+	struct rows row;
+
+	for (size_t i = 0; i < rec->block_count; i++) {
+		if (strcmp(rec->blocks[i].schema->scope, figures[figure].scope) != 0 ||
+		    !rows_of_cpu(&row, run, &rec->blocks[i], cpu))
+			continue;
+		sum = add_amounts(sum, figures[figure].read(&row, figures[figure].name));
+		if (!figures[figure].is_amount && sum.state != STATE_ELSEWHERE)
+			break;
+	}
+	sum.number *= figures[figure].factor / (double)(figures[figure].is_amount ? host_count : 1);
+	return sum;
+}
+
+void figure_format(struct buffer *out, struct real value)
+{
+	double size = fabs(value.number);
+
+	if (!state_has_number(value.state))
+		buffer_add(out, "-");
+	else if (size == 0 || size >= 999.95)
+		buffer_printf(out, "%.0f", value.number);
+	else if (size < 0.001)
+		buffer_printf(out, "%.1e", value.number);
+	else
+		buffer_printf(out, "%.*f", size < 10 ? 3 : size < 100 ? 2 : 1, value.number);
+	buffer_add(out, value.state == STATE_SCALED  ? "~" :
+			value.state == STATE_PARTIAL ? "*" :
+						       "");
+}

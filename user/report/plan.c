@@ -1,0 +1,240 @@
+#include "report/plan.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "report/input/input.h"
+
+#define STANDARD_INPUT "-"
+#define ID_KEY(id) ((struct span){ (const char *)&(id), sizeof(id) })
+
+struct planned_file *plan_find(const struct plan *plan, const struct stat *status)
+{
+	struct file_id id = { status->st_dev, status->st_ino };
+
+	return index_find(&plan->files, ID_KEY(id));
+}
+
+int planned_file_open(const struct planned_file *file)
+{
+	if (strcmp(file->path, STANDARD_INPUT) == 0)
+		return fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+	return open(file->path, O_RDONLY | O_CLOEXEC);
+}
+
+static void add_file(struct plan *plan, const char *path, const struct stat *status, bool is_named)
+{
+	struct file_id id = { status->st_dev, status->st_ino };
+	struct planned_file *file;
+	struct index_entry *entry;
+
+	if (!selection_has_path(plan->selection, path))
+		return;
+	entry = index_entry(&plan->files, ID_KEY(id));
+	file = entry->item = entry->item ? entry->item : xcalloc(1, sizeof(*file));
+	file->is_named |= is_named;
+	if (file->is_present)
+		return;
+	free(file->path);
+	file->path = xstrdup(path);
+	file->id = id;
+	file->size = (uint64_t)status->st_size;
+	file->is_pipe = !S_ISREG(status->st_mode) || strcmp(path, STANDARD_INPUT) == 0;
+	file->is_present = true;
+}
+
+static int complain(const struct plan *plan, const char *path, int code)
+{
+	if (plan->is_quiet)
+		return 0;
+	notice("cannot open %s: %s", path, strerror(code));
+	return -1;
+}
+
+static int compare_names(const FTSENT **a, const FTSENT **b)
+{
+	return strverscmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static int add_folder(struct plan *plan, const char *path)
+{
+	FTS *walk = fts_open((char *[]){ (char *)path, NULL }, FTS_LOGICAL, compare_names);
+	struct index folders = { 0 };
+	int result = 0;
+
+	if (!walk)
+		return complain(plan, path, errno);
+	for (FTSENT *entry; (entry = fts_read(walk));) {
+		if (entry->fts_info == FTS_D) {
+			struct file_id id = { entry->fts_statp->st_dev, entry->fts_statp->st_ino };
+			size_t count = folders.count;
+
+			/* Hidden folders hold snapshots and copies; links may lead to one twice. */
+			index_entry(&folders, ID_KEY(id));
+			if (folders.count == count ||
+			    (entry->fts_level && entry->fts_name[0] == '.'))
+				fts_set(walk, entry, FTS_SKIP);
+		} else if (entry->fts_info == FTS_F && entry->fts_name[0] != '.') {
+			add_file(plan, entry->fts_path, entry->fts_statp, false);
+		} else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR ||
+			   entry->fts_info == FTS_NS) {
+			result |= complain(plan, entry->fts_path, entry->fts_errno);
+		}
+	}
+	fts_close(walk);
+	index_free(&folders, NULL);
+	return result;
+}
+
+static int add_path(struct plan *plan, const char *path)
+{
+	struct stat status;
+
+	if ((strcmp(path, STANDARD_INPUT) ? stat(path, &status) : fstat(STDIN_FILENO, &status)) < 0)
+		return complain(plan, path, errno);
+	if (S_ISDIR(status.st_mode))
+		return add_folder(plan, path);
+	add_file(plan, path, &status, true);
+	return 0;
+}
+
+static void note_first_sample(void *context, const struct sample *sample)
+{
+	struct planned_file *file = context;
+
+	if (file->run)
+		return;
+	file->run = sample->run;
+	file->first_ms = sample->record->start_ms ?: sample->record->end_ms;
+	file->sequence = sample->sequence;
+}
+
+static void look_at_start(const struct plan *plan, struct planned_file *file)
+{
+	AUTO_CLOSE int fd = planned_file_open(file);
+	struct input input = { .path = file->path,
+			       .lines.fd = fd,
+			       .catalog = plan->catalog,
+			       .sink = { .take = note_first_sample, .context = file },
+			       .is_quiet = true };
+
+	file->size_at_look = file->size;
+	if (fd < 0)
+		return;
+	file->is_foreign = !input_recognise(&input) && !input.failed;
+	file->is_plain_log = input.kind == &log_input && !input.lines.gunzip;
+	while (input.kind && !file->run && input_step(&input))
+		;
+	input_close(&input);
+}
+
+static int compare_files(const void *left, const void *right)
+{
+	const struct planned_file *a = (*(struct index_entry *const *)left)->item;
+	const struct planned_file *b = (*(struct index_entry *const *)right)->item;
+	int order = a->run && b->run ? strverscmp(a->run->host, b->run->host) : !a->run - !b->run;
+
+	if (order)
+		return order;
+	if (a->first_ms != b->first_ms)
+		return a->first_ms < b->first_ms ? -1 : 1;
+	return strverscmp(a->path, b->path);
+}
+
+/* True if the numbers of their first records are as far apart as their times. */
+static bool continues(const struct planned_file *file, const struct planned_file *next)
+{
+	uint64_t interval_ms, expected_ms;
+
+	if (!file->run || file->run != next->run || !file->sequence ||
+	    next->sequence <= file->sequence)
+		return false;
+	interval_ms = file->run->interval_ns / NS_PER_MS;
+	expected_ms = file->first_ms + (next->sequence - file->sequence) * interval_ms;
+	return next->first_ms + 2 * interval_ms > expected_ms &&
+	       next->first_ms < expected_ms + 2 * interval_ms;
+}
+
+static void put_in_order(struct plan *plan)
+{
+	qsort(plan->files.entries, plan->files.count, sizeof(void *), compare_files);
+	for (size_t i = 0; i + 1 < plan->files.count; i++) {
+		struct planned_file *file = plan_file(plan, i), *next = plan_file(plan, i + 1);
+
+		file->continued_ms = continues(file, next) ? next->first_ms : 0;
+	}
+}
+
+int plan_scan(struct plan *plan)
+{
+	bool has_news = false;
+	int result = 0;
+
+	for (size_t i = 0; i < plan->files.count; i++)
+		plan_file(plan, i)->is_present = false;
+	for (size_t i = 0; i < plan->paths->count; i++)
+		result |= add_path(plan, plan->paths->items[i]);
+	for (size_t i = 0; i < plan->files.count; i++) {
+		struct planned_file *file = plan_file(plan, i);
+
+		/* It was truncated, or its inode now belongs to a new file. */
+		if (file->size < file->size_at_look)
+			file->run = NULL;
+		if (!file->is_present || file->is_pipe || file->run ||
+		    file->size == file->size_at_look)
+			continue;
+		look_at_start(plan, file);
+		has_news = true;
+	}
+	if (has_news)
+		put_in_order(plan);
+	return result;
+}
+
+static void free_file(void *file)
+{
+	free(((struct planned_file *)file)->path);
+	free(file);
+}
+
+static bool drop_if_absent(void *item, void *context)
+{
+	const struct planned_file *file = item;
+
+	if (file->is_present || file->reading)
+		return false;
+	free_file(item);
+	return true;
+}
+
+void plan_drop_absent(struct plan *plan)
+{
+	index_remove_if(&plan->files, drop_if_absent, NULL);
+}
+
+size_t plan_host_count(const struct plan *plan)
+{
+	const char *host = NULL;
+	size_t count = 0;
+
+	for (size_t i = 0; i < plan->files.count; i++) {
+		const struct run *run = plan_file(plan, i)->run;
+
+		if (!run || !selection_has_host(plan->selection, run->host))
+			continue;
+		count += !host || strcmp(host, run->host) != 0;
+		host = run->host;
+	}
+	return count;
+}
+
+void plan_free(struct plan *plan)
+{
+	index_free(&plan->files, free_file);
+}
