@@ -1,0 +1,28 @@
+/*
+ * Keeps probes on a process, its threads and its descendants, and on nothing else, so the BPF
+ * programs need no filter. No kind of probe follows a fork reliably, so a thread of ours holds each
+ * new task with ptrace, before its first instruction, until it has its probes. If we are killed,
+ * the kernel lets all of them run on.
+ *
+ * Start following before any other thread, and after blocking the signals that the caller reads:
+ * SIGCHLD gets blocked and belongs to the follower. Do not wait for children until follow_stop.
+ */
+#pragma once
+
+#include "base/child.h"
+#include "uprobes/probes.h"
+
+/* Releases the child. On failure it gives NULL, and the command has run no instruction. */
+struct follower *follow_command(struct probes *probes, struct child *child, struct error *err);
+
+/* Takes the descendants that it has already, too. NULL on failure. */
+struct follower *follow_process(struct probes *probes, pid_t pid, struct error *err);
+
+/* Becomes readable, and stays so, when the command or process has ended. */
+int follow_ended_fd(const struct follower *follower);
+
+/*
+ * Lets go of whatever still runs, and frees the follower. Fails if some task ran without its
+ * probes, so that calls were missed. Then child_wait gives a command's status.
+ */
+int follow_stop(struct follower *follower, struct error *err);
