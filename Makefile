@@ -61,7 +61,8 @@ $(BUILD)/obj/%.o: %.c | $(SKELETONS)
 	$(CC) $(OUR_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
 # Linking with bpftool drops the DWARF, which would be embedded too.
-$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c $(wildcard include/*.h bpf/*.h)
+vpath %.bpf.c bpf tools/bench/programs
+$(BUILD)/bpf/%.bpf.o: %.bpf.c $(wildcard include/*.h bpf/*.h)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_CFLAGS) -c -o $@.dwarf $<
 	$(BPFTOOL) gen object $@ $@.dwarf

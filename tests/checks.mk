@@ -36,7 +36,7 @@ lint:
 	$(PYTHON) -m flake8 $(call ours,'*.py')
 	$(if $(call ours,'tools/*.py'),$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy \
 		$(call ours,'tools/*.py'))
-	$(MAKE) -s $(JOBS) BUILD=$(BUILD)/lint WERROR=-Werror all \
+	$(MAKE) -s $(JOBS) BUILD=$(BUILD)/lint WERROR=-Werror all bench-programs \
 		$(patsubst %.c,$(BUILD)/lint/tidy/%.ok,$(filter %.c,$(C_FILES)))
 
 $(BUILD)/tidy/%.bpf.ok: %.bpf.c .clang-tidy
