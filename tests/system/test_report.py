@@ -96,6 +96,7 @@ LATER = header() + record(1, start=START_S + 10)
 @pytest.mark.parametrize("data", [
     WHOLE + LATER,
     "\ufeff" + (WHOLE + LATER).replace("\n", "\r\n"),
+    (WHOLE + LATER).replace("\n", "  \n"),
     (WHOLE + LATER).rstrip(),
     WHOLE + LATER + record(2)[:-5],
     WHOLE + LATER + record(2)[:40],
@@ -104,8 +105,8 @@ LATER = header() + record(1, start=START_S + 10)
     + header() + record(1, "NEWS x\nCOUNTER G 0 1000000000 1 2 more\n", start=START_S + 10),
     packed(WHOLE, LATER),
     packed(WHOLE, LATER) + packed(record(2))[:30],
-], ids=["runs", "crlf", "no last newline", "unfinished end", "unfinished", "command output",
-        "additions", "gzip", "unfinished gzip"])
+], ids=["runs", "crlf", "trailing blanks", "no last newline", "unfinished end", "unfinished",
+        "command output", "additions", "gzip", "unfinished gzip"])
 def test_ordinary_logs_are_read_in_silence(log, data):
     log.write_bytes(data if isinstance(data, bytes) else data.encode())
     done = read("--format", "csv", log)

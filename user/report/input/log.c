@@ -39,11 +39,21 @@ struct log_reader {
 	bool follows_known_gap; /* no record was read since */
 };
 
+static struct span without_trailing_blanks(struct span line)
+{
+	while (line.length &&
+	       (line.data[line.length - 1] == ' ' || line.data[line.length - 1] == '\t'))
+		line.length--;
+	return line;
+}
+
 /* The part that the end of this line would start. `start` is that end. */
 static enum part find_start(struct span line, struct span *start)
 {
-	size_t end = line.length;
+	size_t end;
 
+	line = without_trailing_blanks(line);
+	end = line.length;
 	while (end && line.data[end - 1] >= '0' && line.data[end - 1] <= '9')
 		end--;
 	for (enum part part = HEADER; end < line.length && part <= RECORD; part++) {
@@ -183,6 +193,28 @@ static void take_record(struct log_reader *reader, uint64_t sequence, struct spa
 						   .sequence = sequence });
 }
 
+/* A log that was copied from a terminal may have gained some. The CRC tells if that was all. */
+static void drop_trailing_blanks(struct buffer *text)
+{
+	struct span rest = buffer_span(text), line;
+
+	buffer_clear(text);
+	while (span_take_line(&rest, &line)) {
+		line = without_trailing_blanks(line);
+		memmove(text->data + text->length, line.data, line.length);
+		text->length += line.length;
+		text->data[text->length++] = '\n';
+	}
+}
+
+static bool is_intact(struct buffer *text, struct span crc)
+{
+	if (log_crc_matches(buffer_span(text), crc))
+		return true;
+	drop_trailing_blanks(text);
+	return log_crc_matches(buffer_span(text), crc);
+}
+
 static void close_part(struct log_reader *reader, struct span line)
 {
 	struct span rest = span_after(line, strlen(parts[reader->part].last));
@@ -190,7 +222,7 @@ static void close_part(struct log_reader *reader, struct span line)
 
 	if (reader->part == RECORD)
 		span_take_u64(&rest, &sequence);
-	if (!log_crc_matches(buffer_span(&reader->text), rest)) {
+	if (!is_intact(&reader->text, rest)) {
 		if (!reader->input->lines.unterminated || log_is_closing_line(line))
 			skip_part(reader, "its CRC does not match");
 	} else if (reader->part == HEADER) {
