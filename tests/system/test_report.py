@@ -119,8 +119,10 @@ def test_ordinary_logs_are_read_in_silence(log, data):
     record(3)[:25],
     record(3)[:70] + "\0" * 5000,
     record(3, "COUNTER G 99999999 1 1 1\n"),
+    record(3, proc=stat(99999999, 1)),
     record(3, "COUNTER G 0 1 1\n"),
-], ids=["crc", "torn", "torn early", "zeros", "absurd cpu", "too few values"])
+], ids=["crc", "torn", "torn early", "zeros", "absurd cpu", "absurd cpu in stat",
+        "too few values"])
 def test_a_damaged_record_is_named_and_the_rest_read(log, damaged):
     log.write_text(WHOLE + damaged + LATER)
     done = read("--format", "csv", log, status=1)
@@ -155,7 +157,10 @@ def test_output_never_replaces_an_input(log, tmp_path):
     log.write_text(WHOLE)
     (tmp_path / "link").symlink_to(log)
     assert "is an input" in read("-o", tmp_path / "link", log, status=1).stderr
-    read("-o", log, tmp_path / "absent", status=1)
+    (tmp_path / "other.log").write_text(LATER)
+    assert "is a log" in read("-o", log, tmp_path / "other.log", status=1).stderr
+    read("-o", tmp_path / "out.csv", tmp_path / "absent", status=1)
+    assert not (tmp_path / "out.csv").exists()
     assert log.read_text() == WHOLE
     read("--format", "csv", "-o", tmp_path / "out.csv", log)
     assert seconds_read((tmp_path / "out.csv").read_text()) == [1, 2]

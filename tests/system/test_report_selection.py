@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from lab import Rows, run, wait_until
-from logs import READER, START_S, closed, header, netdev, read, record, rows, synthetic
+from logs import READER, SCHEMAS, START_S, closed, header, netdev, read, record, rows, synthetic
 
 
 def ends(found):
@@ -32,7 +32,9 @@ def test_folders_are_read_once_each_in_the_order_of_time(tmp_path):
     assert ends(Rows.parse(done.stdout)) == [1, 2, 3]
     assert done.stderr.count("\n") == 1 and "notes.txt" in done.stderr
     assert "no known kind" in read(tmp_path / "notes.txt", status=1).stderr
-    assert "is an input" in read("-o", tmp_path / "run.log", tmp_path, status=1).stderr
+    assert "is a log" in read("-o", tmp_path / "run.log", tmp_path, status=1).stderr
+    assert "is an input" in run("sh", "-c", '"$0" report . >>run.log', READER, cwd=tmp_path,
+                                status=1).stderr
 
 
 def test_standard_input():
@@ -102,6 +104,15 @@ def test_seeking_reads_little_and_still_names_the_right_line(log):
     done = run("sh", "-c", '"$@" >/dev/null; cat /proc/$$/io', "sh", READER, "report",
                "--from", START_S + 50000, "--to", START_S + 50100, log)
     assert int(re.search(r"rchar: (\d+)", done.stdout)[1]) < len(text) / 4
+
+
+def test_only_the_needed_files_of_a_run_are_unpacked(tmp_path):
+    start = header(schemas="INTERVAL_NS 1000000000\n" + SCHEMAS)
+    write(tmp_path / "1.gz", start + record(1) + record(2).replace("200", "999") + record(3))
+    write(tmp_path / "2.gz", start + record(4) + record(5))
+    write(tmp_path / "3.gz", start + record(6))
+    assert ends(rows("--from", "-2s", tmp_path)) == [5, 6]
+    assert ends(rows("--from", "-4s", "--to", "-2s", tmp_path, status=1)) == [3, 4]
 
 
 def test_filters(log):

@@ -30,6 +30,7 @@ struct planned_file {
 	/* The stream's. */
 	struct reading *reading;
 	uint64_t size_read;
+	bool told_of_no_access;
 };
 
 struct plan {

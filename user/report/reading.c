@@ -131,8 +131,9 @@ struct reading *reading_open(struct feed *feed, struct planned_file *file, bool 
 		.may_repeat = feed->has_caught_up,
 	};
 	if (input->lines.fd < 0) {
-		if (!feed->is_quiet)
+		if (!feed->is_quiet && !file->told_of_no_access)
 			notice("cannot open %s: %s", file->path, strerror(errno));
+		file->told_of_no_access |= !feed->is_quiet;
 		input->failed = true;
 	} else if (!may_be_selected(reading)) {
 		feed->stream->unselected_count++;

@@ -58,6 +58,7 @@ static uint64_t find_last_time(const struct stream *stream, const struct plan *p
 			     .to_ms = UINT64_MAX,
 			     .is_quiet = true };
 
+	progress_start(&feed.progress, 0);
 	for (size_t i = 0; i < plan->files.count; i++) {
 		struct planned_file *file = plan_file(plan, i);
 		uint64_t end_ms;
@@ -70,6 +71,7 @@ static uint64_t find_last_time(const struct stream *stream, const struct plan *p
 		if (end_ms > last_ms)
 			last_ms = end_ms;
 	}
+	progress_end(&feed.progress);
 	feed_free(&feed);
 	return last_ms;
 }

@@ -8,6 +8,7 @@
 
 #define NETDEV_COLUMNS 16
 #define INTERFACE_NAME_BYTES 64
+#define INTERFACES_MAX 32768
 #define TIME_DECIMALS 2
 #define TIME_UNITS_PER_S 100
 /* Idle time that steps back by more than the interval and this much has started again. */
@@ -54,6 +55,7 @@ struct proc {
 	struct interfaces now; /* as they came */
 	bool before_is_valid; /* otherwise only its names count */
 	bool has_reading;
+	bool is_beyond_limits;
 	struct cpu *cpus;
 	size_t cpu_capacity;
 };
@@ -87,13 +89,15 @@ static bool take_cpu(struct proc *proc, struct span rest)
 	struct cpu_times times = { 0 };
 	uint64_t cpu;
 
-	if (!rest.length || rest.data[0] < '0' || !span_take_u64(&rest, &cpu) || cpu >= CPUS_MAX ||
-	    !rest.length || rest.data[0] > ' ')
+	if (!rest.length || rest.data[0] < '0' || !span_take_u64(&rest, &cpu) || !rest.length ||
+	    rest.data[0] > ' ')
 		return false;
 	while (times.count < TIME_FIELDS && span_take_u64(&rest, &times.ticks[times.count]))
 		times.count++;
 	if (times.count <= TIME_IDLE)
 		return false;
+	if (cpu >= CPUS_MAX)
+		return proc->is_beyond_limits = true;
 	if (cpu >= proc->cpu_capacity)
 		proc->cpus =
 			array_reserve(proc->cpus, &proc->cpu_capacity, cpu + 1, sizeof(struct cpu));
@@ -113,6 +117,8 @@ bool proc_take_interface(struct proc *proc, struct span name, struct span number
 			return false;
 	if (!name.length || !span_copy(name, interface.name, sizeof(interface.name)))
 		return false;
+	if (now->count == INTERFACES_MAX)
+		return proc->is_beyond_limits = true;
 	for (size_t i = 0; i < NETDEV_FIELDS; i++)
 		interface.counts[i] = columns[netdev_columns[i]];
 	now->items = array_reserve(now->items, &now->capacity, now->count + 1, sizeof(interface));
@@ -141,6 +147,11 @@ void proc_mark_new_link(struct proc *proc, const char *name)
 bool proc_has_reading(const struct proc *proc)
 {
 	return proc->has_reading;
+}
+
+bool proc_is_beyond_limits(const struct proc *proc)
+{
+	return proc->is_beyond_limits;
 }
 
 static int compare_names(const void *a, const void *b)
@@ -247,7 +258,7 @@ static void close_reading(struct proc *proc)
 		proc->cpus[i].before = proc->cpus[i].now;
 		proc->cpus[i].now.count = 0;
 	}
-	proc->has_reading = false;
+	proc->has_reading = proc->is_beyond_limits = false;
 }
 
 void proc_add_interval(struct proc *proc, uint64_t ticks_per_s, struct record *rec)

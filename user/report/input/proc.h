@@ -25,6 +25,9 @@ void proc_mark_new_link(struct proc *proc, const char *name);
 /* True if lines were taken since the last reading was closed. */
 bool proc_has_reading(const struct proc *proc);
 
+/* True if this reading had more interfaces or a higher CPU than any node has. They are left out. */
+bool proc_is_beyond_limits(const struct proc *proc);
+
 /* Adds the differences over rec->elapsed_ns. They are missing where nothing came before. */
 void proc_add_interval(struct proc *proc, uint64_t ticks_per_s, struct record *rec);
 

@@ -9,6 +9,21 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "report/input/input.h"
+
+static bool is_log(const char *path)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	struct catalog catalog = { 0 };
+	struct input input = {
+		.path = path, .lines.fd = fd, .catalog = &catalog, .is_quiet = true
+	};
+	bool found = input_recognise(&input) && input.kind == &log_input;
+
+	input_close(&input);
+	catalog_free(&catalog);
+	return found;
+}
 
 int output_open(struct output *out, const char *path, const struct string_list *inputs,
 		struct error *err)
@@ -24,6 +39,10 @@ int output_open(struct output *out, const char *path, const struct string_list *
 		if (stat(inputs->items[i], &input) == 0 && input.st_dev == target.st_dev &&
 		    input.st_ino == target.st_ino)
 			return error_set(err, "give -o another file", "%s is an input", path);
+	/* As after "-o *.log", with the output's name forgotten. */
+	if (is_log(path))
+		return error_set(err, "give -o another file", "%s is a log, and would be lost",
+				 path);
 	return 0;
 }
 

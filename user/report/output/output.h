@@ -14,7 +14,7 @@ struct output {
 	char *final_path, *draft_path; /* after output_use_versions; else NULL */
 };
 
-/* Refuses a `path` that is one of the inputs. */
+/* Refuses a `path` that is one of the inputs, or any log of ours. */
 int output_open(struct output *out, const char *path, const struct string_list *inputs,
 		struct error *err);
 
