@@ -1,8 +1,13 @@
+import os
+import tempfile
+from pathlib import Path
+
 import pytest
 
 pytest.register_assert_rewrite("lab")
 
 from lab import PROGRAMS, run  # noqa: E402
+from network import Namespace  # noqa: E402
 
 
 @pytest.fixture
@@ -22,3 +27,25 @@ def program(tmp_path_factory):
         return folder / name
 
     return build
+
+
+@pytest.fixture
+def namespace():
+    """Makes network namespaces that end with the test."""
+    made = []
+
+    def make():
+        made.append(Namespace())
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.close()
+
+
+@pytest.fixture
+def open_folder():
+    """A folder that any user can reach and write to."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        yield Path(folder)

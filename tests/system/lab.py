@@ -4,9 +4,11 @@ import csv
 import io
 import os
 import re
+import signal
 import subprocess
 import time
 import zlib
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -15,6 +17,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BPFSAMPLE = ROOT / "build" / "bpfsample"
 PROGRAMS = ROOT / "tests" / "programs"
 REFERENCE = ROOT.parent / "shared" / "reference" / "data"
+SIGTIMEDWAIT = {"x86_64": "128", "aarch64": "137"}
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="loading BPF programs needs root")
 
@@ -105,7 +108,21 @@ class Sampler:
         assert self.process.poll() in (None, 0), self.process.stderr.read()
 
     def record_count(self):
-        return self.log.read_bytes().count(b"\nEND ")
+        return run("zcat", "-f", self.log, text=False, status=None).stdout.count(b"\nEND ")
+
+    @contextmanager
+    def between_records(self):
+        """Holds the sampler while it sleeps."""
+        folder = Path(f"/proc/{self.process.pid}")
+        while True:
+            self.process.send_signal(signal.SIGSTOP)
+            wait_until(lambda: "State:\tT" in (folder / "status").read_text())
+            if (folder / "syscall").read_text().split()[0] == SIGTIMEDWAIT[os.uname().machine]:
+                break
+            self.process.send_signal(signal.SIGCONT)
+            time.sleep(0.003)
+        yield
+        self.process.send_signal(signal.SIGCONT)
 
     def wait_for_records(self, count=2):
         """Waits for so many more records. The second is the first that began after this call."""

@@ -18,3 +18,10 @@ $(BENCH_SOURCES:%.c=$(BUILD)/obj/%.o) $(BENCH_SOURCES:%.c=$(BUILD)/tidy/%.ok): |
 $(BUILD)/bench/%: $(BUILD)/obj/tools/bench/programs/%.o $(ARCHIVE)
 	@mkdir -p $(@D)
 	$(LINK)
+
+# Known loads that the tests use too.
+bench-programs: $(BUILD)/bench/touch_pages
+
+$(BUILD)/bench/%: $(BUILD)/obj/tests/programs/%.o
+	@mkdir -p $(@D)
+	$(LINK)

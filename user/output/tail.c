@@ -9,6 +9,7 @@
 
 #define CHUNK_BYTES 16384
 #define CLOSING_LINE_MAX_BYTES 48
+#define MEMBER_START_BYTES 256
 #define GZIP_MAGIC "\x1f\x8b\x08"
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 
@@ -53,34 +54,22 @@ static off_t inflate_member(int fd, off_t offset, char *start, size_t start_size
 	return status == Z_STREAM_END ? offset + (off_t)stream.total_in : -1;
 }
 
-static bool is_all_zeros(int fd)
-{
-	char bytes[CHUNK_BYTES];
-	struct span chunk;
-
-	for (off_t at = 0; (chunk = read_at(fd, at, bytes, sizeof(bytes))).length;
-	     at += CHUNK_BYTES)
-		if (bytes[0] || memcmp(bytes, bytes + 1, chunk.length - 1) != 0)
-			return false;
-	return true;
-}
-
 bool log_starts_as_ours(int fd, bool gzip)
 {
 	char bytes[sizeof(LOG_MAGIC)] = "", text[sizeof(LOG_MAGIC)] = "";
 	struct span start = read_at(fd, 0, bytes, strlen(LOG_MAGIC));
 	const char *magic = gzip ? GZIP_MAGIC : LOG_MAGIC;
 
-	if (!bytes[0])
-		return is_all_zeros(fd);
 	if (memcmp(bytes, magic, MIN(start.length, strlen(magic))) != 0)
 		return false;
 	if (!gzip)
 		return true;
-	/* A whole member must hold the whole word; of a torn one, any part may be left. */
-	if (inflate_member(fd, 0, text, strlen(LOG_MAGIC)) >= 0)
-		return strcmp(text, LOG_MAGIC) == 0;
-	return strncmp(text, LOG_MAGIC, strlen(text)) == 0;
+	inflate_member(fd, 0, text, strlen(LOG_MAGIC));
+	if (strcmp(text, LOG_MAGIC) == 0)
+		return true;
+	/* Torn before it gives the word: then it is no longer than a member's first tables. */
+	return lseek(fd, 0, SEEK_END) < MEMBER_START_BYTES && inflate_member(fd, 0, NULL, 0) < 0 &&
+	       strncmp(text, LOG_MAGIC, strlen(text)) == 0;
 }
 
 /* If something finished starts in `bytes`, which stand at `offset`, gives its end; else -1. */
