@@ -2,3 +2,5 @@
 
 $(BUILD)/synthetic-log: $(BUILD)/obj/tools/bench/synthetic_log.o $(ARCHIVE)
 	$(LINK)
+
+bench-programs: $(BUILD)/synthetic-log

@@ -1,0 +1,110 @@
+"""Reading logs."""
+
+import functools
+import struct
+import subprocess
+import time
+from pathlib import Path
+
+import peers
+from harness import BPFSAMPLE, BUILD, Command, Part, output
+
+GENERATOR = BUILD / "synthetic-log"
+SADF_ACTIVITIES = "-u ALL -P ALL -w -r ALL -B -W -n DEV,EDEV -d -q PSI".split()
+SADF_KEYS = {"hostname", "interval", "timestamp", "CPU", "IFACE", "DEV"}
+RECORDS = 30000
+WEEK_RECORDS = 7 * 24 * 360
+
+
+def seconds(*command: object) -> float:
+    start = time.perf_counter()
+    subprocess.run([str(word) for word in command], stdout=subprocess.DEVNULL, check=True)
+    return time.perf_counter() - start
+
+
+def write_sadc_file(path: Path) -> None:
+    """sadc takes a second a record, so one is repeated with later times.
+
+    The rates are then zero, which sadf prints fastest.
+    """
+    sadc = peers.sadc(path)[:-3]
+    output(*sadc, 1, 1, path)
+    head_bytes = path.stat().st_size
+    output(*sadc, 1, 1, path)
+    data = path.read_bytes()
+    uptime_cs, unix_s = struct.unpack_from("QQ", data, head_bytes)
+    path.write_bytes(data[:head_bytes] + b"".join(
+        struct.pack("QQ", uptime_cs + 100 * step, unix_s + step) + data[head_bytes + 16:]
+        for step in range(1, RECORDS + 1)))
+
+
+def sadf_values(path: Path) -> int:
+    count = per_line = 0
+    for line in output("sadf", "-d", path, "--", *SADF_ACTIVITIES).splitlines():
+        if line.startswith("# "):
+            per_line = len(set(line[2:].split(";")) - SADF_KEYS)
+        else:
+            count += per_line
+    return count
+
+
+def write_our_log(path: Path, *options: str) -> None:
+    """A short real run, many times over."""
+    output(BPFSAMPLE, "-i", "10ms", "-n", 300, "-o", path, *options)
+    path.write_bytes(path.read_bytes() * (RECORDS // 300))
+
+
+def report(log: Path, *options: object) -> Command:
+    return [BPFSAMPLE, "report", *options, log]
+
+
+def our_values(log: Path) -> int:
+    return int(output("sh", "-c", '"$@" | wc -l', "sh", *report(log, "--format", "json")))
+
+
+def measure_speed(part: Part) -> None:
+    sar, bare, tables, wide = (part.scratch / name for name in ("sa", "bare", "tables", "wide"))
+    write_sadc_file(sar)
+    write_our_log(bare, "--no-tables")
+    write_our_log(tables)
+    wide.write_text(output(GENERATOR, "--cpus", 128, "--records", 2000))
+    logs = {"this node": bare, "this node, log with tables": tables, "128 CPUs, synthetic": wide}
+    counts = {log: our_values(log) for log in logs.values()} | {sar: sadf_values(sar)}
+
+    def rate(log: Path, command: Command) -> float:
+        return counts[log] / seconds(*command) / 1e6
+
+    for ours, flag in ("csv", "-d"), ("json", "-j"):
+        commands = {f"{ours}: {name}": (log, report(log, "--format", ours))
+                    for name, log in logs.items()}
+        commands[f"sadf {flag}"] = sar, ["sadf", flag, sar, "--", *SADF_ACTIVITIES]
+        results = part.interleave({name: functools.partial(rate, *arguments)
+                                   for name, arguments in commands.items()}, 5)
+        medians = [part.figure(name, "M values/s", rates) for name, rates in results.items()]
+        part.target(f"{ours} over sadf {flag}, this node", medians[0] / medians[-1], 2,
+                    at_least=True)
+
+
+def peak_mib(part: Part, name: str, command: Command) -> float:
+    usage = part.scratch / "usage"
+    took_s = seconds("time", "-f", "%M", "-o", usage, *command)
+    return part.figure(name, "MiB", [int(usage.read_text()) / 1024], f"in {took_s:.1f} s")
+
+
+def measure_size(part: Part) -> None:
+    week, fleet = part.scratch / "week", part.scratch / "fleet"
+    output(GENERATOR, "--cpus", 128, "--records", WEEK_RECORDS, "-o", week)
+    peaks = [peak_mib(part, f"a week of 128 CPUs at 10 s: {options}",
+                      report(week, "--format", *options.split()))
+             for options in ("text --total", "csv", "json", "influx", "prom")]
+    part.target("memory for that week, MiB", max(peaks), 64)
+    part.figure("its last minute as csv", "ms", [
+        1000 * seconds(*report(week, "--format", "csv", "--from", "-1m")) for _ in range(5)])
+    output(GENERATOR, "--cpus", 128, "--records", 30, "--hosts", 1000, "-o", fleet)
+    peak_mib(part, "5 minutes of 1,000 such hosts: text",
+             ["prlimit", "--nofile=1024", *report(fleet)])
+
+
+def measure(part: Part) -> None:
+    measure_speed(part)
+    measure_size(part)
