@@ -44,3 +44,50 @@ struct skb_shared_info {
 #define SKB_GSO_TCPV6 (1 << 4)
 #define SKB_GSO_SCTP (1 << 14)
 #define SKB_GSO_UDP_L4 (1 << 17)
+
+struct kernfs_node {
+	__u64 id;
+} KERNEL_TYPE;
+
+struct cgroup_root {
+	int hierarchy_id;
+} KERNEL_TYPE;
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+} KERNEL_TYPE;
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	int level;
+	struct kernfs_node *kn;
+	struct cgroup_subsys_state *subsys[1];
+	struct cgroup_root *root;
+} KERNEL_TYPE;
+
+enum cgroup_subsys_id { memory_cgrp_id };
+
+struct page_counter {
+	unsigned long watermark;
+} KERNEL_TYPE;
+
+/* It starts with its struct cgroup_subsys_state. */
+struct mem_cgroup {
+	struct page_counter memory;
+} KERNEL_TYPE;
+
+struct css_set {
+	struct cgroup *dfl_cgrp;
+} KERNEL_TYPE;
+
+struct signal_struct {
+	int nr_threads;
+} KERNEL_TYPE;
+
+struct task_struct {
+	unsigned int on_cpu; /* one byte in later kernels; CO-RE resizes only unsigned loads */
+	int pid;
+	struct signal_struct *signal;
+	struct css_set *cgroups;
+} KERNEL_TYPE;

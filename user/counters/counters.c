@@ -13,6 +13,7 @@
 #include "counters/counted.h"
 #include "counters/pause.h"
 #include "counters/tick.h"
+#include "jobs/jobs.h"
 #include "sources/sources.h"
 
 #define DESCRIPTORS_FOR_THE_REST 64
@@ -41,6 +42,7 @@ struct counters {
 	const struct source_config *cfg;
 	struct counted_set events;
 	struct tick *tick;
+	struct jobs *jobs; /* NULL without --jobs */
 	struct pause *pause;
 	bool paused;
 	struct cpu_counters *cpus; /* all that are possible and wanted */
@@ -56,6 +58,7 @@ static void close_cpu(struct counters *counters, struct cpu_counters *cpu)
 	if (!cpu->open)
 		return;
 	tick_stop(counters->tick, cpu->number);
+	jobs_stop_cpu(counters->jobs, cpu->number);
 	for (size_t i = 0; i < counters->events.event_count; i++)
 		if (cpu->fds[i] >= 0)
 			tick_set_counter(counters->tick, cpu->number, i, -1);
@@ -182,6 +185,19 @@ static void add_row(const struct counted_group *counted, const struct cpu_counte
 		values[i].state = state_worse(values[i].state, STATE_PARTIAL);
 }
 
+static void sample_jobs(const struct counters *counters, struct sample *sample)
+{
+	for (size_t i = 0; i < counters->cpu_count; i++) {
+		const struct cpu_counters *cpu = &counters->cpus[i];
+
+		if (cpu->shown)
+			jobs_set_readings(counters->jobs, cpu->number, !cpu->shared_only,
+					  cpu->has_previous ? cpu->previous : NULL,
+					  cpu->has_latest ? cpu->latest : NULL);
+	}
+	jobs_sample(counters->jobs, sample);
+}
+
 static void counters_sample(void *state, struct sample *sample)
 {
 	struct counters *counters = state;
@@ -203,6 +219,8 @@ static void counters_sample(void *state, struct sample *sample)
 					   counted_group_events_on(counted, cpu->number, true)))
 				add_row(counted, cpu, block);
 	}
+	if (counters->jobs)
+		sample_jobs(counters, sample);
 	for (struct cpu_counters *cpu = counters->cpus; cpu < end; cpu++)
 		advance(cpu);
 }
@@ -251,6 +269,7 @@ static void counters_notified(void *state)
 		open_new_cpus(counters, true);
 	}
 	counters->paused = paused;
+	jobs_notified(counters->jobs);
 }
 
 static void counters_check(void *state, struct checklist *list)
@@ -317,7 +336,8 @@ static int raise_descriptor_limit(size_t needed, struct error *err)
 }
 
 static int add_cpus(struct counters *counters, const struct cpuset *asked,
-		    const struct cpuset *possible, const struct cpuset *online, struct error *err)
+		    const struct cpuset *possible, const struct cpuset *online, struct run *run,
+		    struct error *err)
 {
 	size_t events = counters->events.event_count, descriptors = DESCRIPTORS_FOR_THE_REST;
 	struct cpuset wanted = *asked;
@@ -332,6 +352,12 @@ static int add_cpus(struct counters *counters, const struct cpuset *asked,
 	counters->tick = tick_new(cpuset_limit(possible), events, counters->cfg->interval_ns, err);
 	if (!counters->tick)
 		return -1;
+	if (counters->cfg->jobs) {
+		counters->jobs = jobs_new(counters->cfg, &counters->events, counters->tick,
+					  cpuset_limit(possible), run, err);
+		if (!counters->jobs)
+			return -1;
+	}
 	counters->cpus = xcalloc(cpuset_count(&wanted), sizeof(*counters->cpus));
 	cpuset_for_each (number, &wanted) {
 		struct cpu_counters *cpu = &counters->cpus[counters->cpu_count++];
@@ -375,7 +401,7 @@ static int counters_open(const struct source_config *cfg, struct run *run, void 
 	if (counted_set_init(&counters->events, cfg, counters->paused ? -1 : trial_cpu, run, err) <
 	    0)
 		return -1;
-	return add_cpus(counters, asked, &possible, &online, err);
+	return add_cpus(counters, asked, &possible, &online, run, err);
 }
 
 static void counters_announce(void *state)
@@ -384,6 +410,7 @@ static void counters_announce(void *state)
 
 	if (counters->events.default_reason.cause[0])
 		error_print(&counters->events.default_reason);
+	jobs_announce(counters->jobs);
 }
 
 static void counters_close(void *state)
@@ -397,6 +424,7 @@ static void counters_close(void *state)
 		free(counters->cpus[i].latest);
 	}
 	free(counters->cpus);
+	jobs_free(counters->jobs);
 	tick_free(counters->tick);
 	counted_set_free(&counters->events);
 	pause_free(counters->pause);

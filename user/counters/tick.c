@@ -17,6 +17,7 @@
 
 struct tick {
 	struct tick_bpf *bpf;
+	const struct bpf_program *on_tick, *on_demand;
 	struct mapped_array slots;
 	size_t slot_bytes;
 	size_t event_count;
@@ -34,6 +35,7 @@ static int load(struct tick *tick, bool reads_times)
 	tick->bpf = tick_bpf__open();
 	if (!tick->bpf)
 		return -1;
+	tick_use_programs(tick, tick->bpf->progs.on_tick, tick->bpf->progs.on_demand);
 	tick->reads_times = reads_times;
 	tick->bpf->rodata->reads_times = reads_times;
 	tick->bpf->rodata->event_count = (uint32_t)tick->event_count;
@@ -86,6 +88,19 @@ bool tick_reads_times(const struct tick *tick)
 	return tick->reads_times;
 }
 
+int tick_share_maps(const struct tick *tick, struct bpf_map *counters, struct bpf_map *slots)
+{
+	return bpf_map__reuse_fd(counters, bpf_map__fd(tick->bpf->maps.counters)) ?:
+		       bpf_map__reuse_fd(slots, bpf_map__fd(tick->bpf->maps.slots));
+}
+
+void tick_use_programs(struct tick *tick, const struct bpf_program *on_tick,
+		       const struct bpf_program *on_demand)
+{
+	tick->on_tick = on_tick;
+	tick->on_demand = on_demand;
+}
+
 int tick_set_counter(struct tick *tick, int cpu, size_t event, int fd)
 {
 	uint32_t key = (uint32_t)((size_t)cpu * tick->event_count + event);
@@ -109,8 +124,7 @@ int tick_start(struct tick *tick, int cpu)
 	int *fd = &tick->timer_fds[cpu];
 
 	*fd = event_open(&attr, cpu, -1);
-	if (*fd >= 0 &&
-	    ioctl(*fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(tick->bpf->progs.on_tick)) < 0)
+	if (*fd >= 0 && ioctl(*fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(tick->on_tick)) < 0)
 		fd_close(fd);
 	return *fd < 0 ? -1 : 0;
 }
@@ -167,6 +181,6 @@ bool tick_force(const struct tick *tick, int cpu, struct tick_slot *reading)
 	LIBBPF_OPTS(bpf_test_run_opts, options, .flags = BPF_F_TEST_RUN_ON_CPU,
 		    .cpu = (uint32_t)cpu);
 
-	return bpf_prog_test_run_opts(bpf_program__fd(tick->bpf->progs.on_demand), &options) == 0 &&
+	return bpf_prog_test_run_opts(bpf_program__fd(tick->on_demand), &options) == 0 &&
 	       copy_slot(tick, cpu, TICK_FORCED, reading);
 }

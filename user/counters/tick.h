@@ -8,6 +8,8 @@
 #include "base/error.h"
 #include "tick_slot.h"
 
+struct bpf_map;
+struct bpf_program;
 struct tick;
 
 /* `cpu_limit` is one more than the highest possible CPU. NULL on failure. */
@@ -19,6 +21,14 @@ size_t tick_slot_bytes(const struct tick *tick);
 
 /* False where the kernel gives BPF no enabled and running times. */
 bool tick_reads_times(const struct tick *tick);
+
+/*
+ * For another object built on bpf/reading.h: before it is loaded it takes our maps, and before any
+ * timer is started its programs take the place of ours.
+ */
+int tick_share_maps(const struct tick *tick, struct bpf_map *counters, struct bpf_map *slots);
+void tick_use_programs(struct tick *tick, const struct bpf_program *on_tick,
+		       const struct bpf_program *on_demand);
 
 /* Has the program read this perf event; -1 for none. Fails with errno set. */
 int tick_set_counter(struct tick *tick, int cpu, size_t event, int fd);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "jobs/layout.h"
 #include "kernel/loading.h"
 #include "sampler/settings.h"
 #include "sources/sources.h"
@@ -91,6 +92,7 @@ int check_command(int argc, char **argv)
 	sample_twice(sources);
 	verdict.is_essential = false;
 	sources_check(sources, list);
+	job_layout_check(list);
 	sources_close(sources);
 	run_clear(&run);
 	return verdict.failed ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "jobs/layout.h"
 #include "output/log_name.h"
 
 static int parse_cpus(void *target, const char *text, struct error *err)
@@ -53,6 +54,9 @@ static const struct option_spec options[] = {
 	{ 'S', "duration", "TIME", "stop after so much time", option_duration, AT(duration_ns) },
 	{ 0, "user", NULL, "count user mode only; default user and kernel", option_flag,
 	  AT(sources.user_only) },
+	{ 0, "jobs", "[GLOB]",
+	  "count for each job too: those of Slurm and PBS, or the\ncgroups that match, as '/system.slice/*.service'",
+	  option_jobs, AT(sources.jobs) },
 	{ 0, "no-tables", NULL, "leave the tables out; report can make them again", option_flag,
 	  AT(no_tables) },
 	{ 'v', "verbose", NULL, "show libbpf's messages", option_flag, AT(verbose) },

@@ -17,6 +17,7 @@ struct source_config {
 	struct string_list interfaces; /* empty for the default; may hold "none" */
 	struct string_list ports; /* empty for all; may hold "none" */
 	struct cpuset cpus; /* empty for all */
+	const char *jobs; /* NULL without --jobs; else its pattern, which may be "" */
 	bool user_only;
 };
 

@@ -1,0 +1,59 @@
+/* A reading of this CPU's perf counters, as both kinds of tick take it: with and without jobs. */
+#pragma once
+
+#include "tick_slot.h"
+
+#include <bpf/bpf_helpers.h>
+
+const volatile __u32 event_count;
+/* Some kernels refuse bpf_perf_event_read_value. */
+const volatile __u32 reads_times;
+
+/* The loader sizes both maps. This one is indexed by cpu * event_count + event. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} counters SEC(".maps");
+
+/* Indexed by cpu * TICK_WRITERS + writer. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct tick_slot));
+} slots SEC(".maps");
+
+static __always_inline void read_event(__u32 index, struct bpf_perf_event_value *value,
+				       __u64 now_ns)
+{
+	__s64 count;
+
+	if (reads_times) {
+		/* It zeroes the value if it fails. */
+		bpf_perf_event_read_value(&counters, index, value, sizeof(*value));
+		return;
+	}
+	/* Errors come as negative counts. The times only tell success; the loader has its own. */
+	count = (__s64)bpf_perf_event_read(&counters, index);
+	value->counter = count < 0 ? 0 : count;
+	value->enabled = value->running = count < 0 ? 0 : now_ns;
+}
+
+/* Gives the slot that it has filled. */
+static __always_inline struct tick_slot *read_counters(enum tick_writer writer)
+{
+	__u32 cpu = bpf_get_smp_processor_id(), key = cpu * TICK_WRITERS + writer;
+	struct tick_slot *slot = bpf_map_lookup_elem(&slots, &key);
+	__u64 now_ns = bpf_ktime_get_ns(), seal = now_ns;
+
+	if (!slot)
+		return NULL;
+	for (__u32 i = 0; i < event_count && i < TICK_EVENTS_MAX; i++) {
+		read_event(cpu * event_count + i, &slot->events[i], now_ns);
+		seal = tick_seal_add(seal, &slot->events[i]);
+	}
+	slot->time_ns = now_ns;
+	slot->seal = seal;
+	return slot;
+}

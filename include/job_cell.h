@@ -1,0 +1,55 @@
+/* What bpf/jobs.bpf.c stores and sends, and user/jobs/ reads. */
+#pragma once
+
+#include <linux/types.h>
+
+/* The cgroup id that stands for all that is no job. */
+#define NO_JOB 0
+#define JOB_PATH_BYTES 440
+
+/*
+ * A cell is what one job did on one CPU between two readings of that CPU. The second reading
+ * closes it for good, so the loader reads it without a lock, and it never overlaps an interval.
+ */
+struct job_cell_key {
+	__u64 cgroup_id;
+	__u64 since_ns; /* the time of the first reading */
+	__u64 cpu;
+};
+
+struct job_cell {
+	__u64 held_ns; /* with idle time. A CPU's cells add up to its interval, unless one was lost
+			*/
+	__u64 busy_ns;
+	__u64 uid; /* of a task that ran; 0 if only root was seen */
+	__u64 counts[]; /* raw, one for each of the tick's events */
+};
+
+/* Written only by its own CPU. The loader rounds its size up, and zeroes it to stop the CPU. */
+struct job_cpu {
+	__u64 since_ns; /* the latest reading; 0 while this CPU is not counted */
+	__u64 candidate; /* the cgroup at the jobs' level that the running task is in, or NO_JOB */
+	__u64 idle_since_ns; /* 0 while a task runs */
+	__u64 job; /* the candidate, unless the loader has said that it is no job */
+	__u64 settled_ns; /* all before this is in cells */
+	__u64 idle_ns; /* since then */
+	__u32 uid;
+	__u16 slept_long; /* the last time that it was idle */
+	__u16 in_use; /* by a program that the tick can interrupt */
+	__u64 counts[]; /* as at settled_ns */
+};
+
+enum job_news_kind {
+	JOB_MADE,
+	JOB_EMPTIED,
+	JOB_REMOVED,
+	JOB_TASK_MOVED, /* to any cgroup, and it may be running on another CPU */
+};
+
+/* About a cgroup at the jobs' level. For JOB_MADE its path follows, with a NUL. */
+struct job_news {
+	__u64 kind;
+	__u64 cgroup_id;
+	__u64 time_ns;
+	__u64 peak_pages; /* for JOB_REMOVED; 0 if unknown */
+};
