@@ -2,6 +2,8 @@
  */
 #pragma once
 
+#include "model/block.h"
+
 #define JOB_SCOPE "job"
 #define JOB_CPU_SCOPE "jobcpu"
 #define JOB_LIMIT_SCOPE "joblimit"
@@ -22,3 +24,10 @@
 
 #define JOB_LIMIT_REFUSED "refused_jobs"
 #define JOB_LIMIT_UNPLACED "unplaced_s"
+
+/* True for both kinds of block that are named after a job. */
+static inline bool block_is_of_job(const struct block *block)
+{
+	return strcmp(block->schema->scope, JOB_SCOPE) == 0 ||
+	       strcmp(block->schema->scope, JOB_CPU_SCOPE) == 0;
+}

@@ -5,11 +5,11 @@
 #include <strings.h>
 
 #include "base/alloc.h"
+#include "model/job.h"
 #include "report/labels.h"
 #include "report/rows.h"
 
 #define LABEL_SEPARATORS "=:"
-#define JOB_SCOPE "job"
 
 void selection_free(struct selection *selection)
 {
@@ -99,7 +99,7 @@ const struct record *selection_of_record(const struct selection *selection,
 		const struct block *block = &rec->blocks[i];
 		struct block *copy;
 
-		if (selection->job && strcmp(block->schema->scope, JOB_SCOPE) == 0) {
+		if (selection->job && block_is_of_job(block)) {
 			if (strcmp(block->name, selection->job) != 0)
 				continue;
 			has_job = true;
