@@ -25,3 +25,7 @@ bench-programs: $(BUILD)/bench/touch_pages
 $(BUILD)/bench/%: $(BUILD)/obj/tests/programs/%.o
 	@mkdir -p $(@D)
 	$(LINK)
+
+# Unoptimised, a function starts with a push.
+$(BUILD)/obj/tools/bench/programs/call_loop%o: private override CFLAGS += -O0 -fcf-protection=none
+$(BUILD)/bench/call_loop_with_jumps: private override LDFLAGS += -Wl,--undefined=jump

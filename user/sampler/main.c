@@ -26,6 +26,7 @@ static const struct command {
 	{ "info", "describe this node", info_command, NULL },
 	{ "pause", "have the running samplers release the counters", pause_command, NULL },
 	{ "resume", "let them take the counters again", resume_command, NULL },
+	{ "calls", "count and time the calls of functions in a program", NULL, "bpfsample-trace" },
 };
 
 static int run_program(const char *program, char **argv)

@@ -171,6 +171,23 @@ bool binary_has_section(const struct binary *binary, const char *name)
 	return find_section(binary, name, &header);
 }
 
+uint64_t binary_slot_target(const struct binary *binary, uint64_t slot_address)
+{
+	GElf_Shdr header;
+	Elf_Scn *section = find_section(binary, ".rela.plt", &header);
+	Elf_Data *symbols = section ? elf_getdata(elf_getscn(binary->elf, header.sh_link), NULL) :
+				      NULL;
+	GElf_Rela slot;
+	GElf_Sym symbol;
+
+	for (int i = 0; symbols && gelf_getrela(elf_getdata(section, NULL), i, &slot); i++)
+		if (slot.r_offset == slot_address &&
+		    gelf_getsym(symbols, (int)GELF_R_SYM(slot.r_info), &symbol) &&
+		    symbol.st_shndx != SHN_UNDEF && GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
+			return symbol.st_value;
+	return 0;
+}
+
 const char *binary_dynamic_string(const struct binary *binary, int64_t tag, size_t index)
 {
 	GElf_Shdr header;

@@ -45,6 +45,9 @@ struct span binary_bytes_at(const struct binary *binary, uint64_t address);
 /* The place in the file of an address, or 0. */
 uint64_t binary_offset_of(const struct binary *binary, uint64_t address);
 
+/* The function of this file that a slot of its PLT is meant for, as an address; or 0. */
+uint64_t binary_slot_target(const struct binary *binary, uint64_t slot_address);
+
 bool binary_has_section(const struct binary *binary, const char *name);
 
 /* String number `index` with a tag such as DT_NEEDED in the dynamic section, or NULL. */

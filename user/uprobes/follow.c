@@ -57,7 +57,7 @@ static pid_t status_field(pid_t id, const char *key)
 		return 0;
 	for (rest = buffer_span(&text); span_take_line(&rest, &line);)
 		if (span_is(span_take_until(&line, ':'), key) &&
-		    span_to_u64(span_trim(line), &number))
+		    span_to_u64(span_take_word(&line), &number))
 			return (pid_t)number;
 	return 0;
 }
@@ -202,7 +202,7 @@ static bool seize(struct follower *follower, pid_t id)
 	if (ptrace(PTRACE_SEIZE, id, NULL, (long)TRACE_OPTIONS) == 0)
 		return true;
 	/* No matter if it is ending (it has no memory then), or is a child of one that we hold. */
-	if (status_field(id, "TracerPid") != gettid() && status_field(id, "VmSize")) {
+	if (status_field(id, "TracerPid") != gettid() && status_field(id, "VmPTE")) {
 		errno = EPERM;
 		note_miss(follower, id, "follow",
 			  "run it as root, and detach any debugger or strace from that process");

@@ -1,0 +1,276 @@
+/* Counts and times calls. Each thread has a stack of its calls in progress. */
+#include "calls_slots.h"
+#include "uprobes.h"
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+/* Calls that one return can end: a function and those that jumped to it. */
+#define TAIL_CALLS_MAX 8
+
+const volatile __u32 function_count;
+const volatile __u32 histogram_copies; /* one a CPU, unless that would take too much memory */
+const volatile __u32 failure_rule;
+
+struct frame {
+	__u64 sp, start_ns;
+	__u64 return_address; /* 0 if a return probe will tell the end */
+	__u32 function;
+};
+
+struct stack {
+	__u64 depth;
+	struct frame frames[CALLS_DEPTH_MAX];
+};
+
+/* The loader sizes the maps. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct stack));
+} stacks SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(key_size, sizeof(__u64));
+	__uint(value_size, sizeof(__u8));
+} reaches SEC(".maps");
+
+/* Both are indexed by copy * function_count + function. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct call_totals));
+} totals SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct call_histogram));
+} histograms SEC(".maps");
+
+static struct stack empty_stack;
+
+#ifdef __TARGET_ARCH_arm64
+#define RETURN_POPS_BYTES 0
+
+static __always_inline __u64 return_address(const struct registers *registers)
+{
+	return registers->x[30];
+}
+#else
+#define RETURN_POPS_BYTES 8
+
+static __always_inline __u64 return_address(const struct registers *registers)
+{
+	__u64 address;
+
+	return bpf_probe_read_user(&address, sizeof(address), (void *)registers->sp) ? 1 : address;
+}
+#endif
+
+/* The adds to these are atomic, because a program can be preempted by another on its CPU. */
+static __always_inline struct call_totals *totals_of(__u32 function)
+{
+	__u32 key = bpf_get_smp_processor_id() * function_count + function;
+
+	return bpf_map_lookup_elem(&totals, &key);
+}
+
+static __always_inline struct stack *stack_of(__u32 thread)
+{
+	return bpf_map_lookup_elem(&stacks, &thread);
+}
+
+static __always_inline struct frame *top_of(struct stack *stack)
+{
+	__u64 index = *(volatile __u64 *)&stack->depth - 1;
+
+	if (index >= CALLS_DEPTH_MAX)
+		return NULL;
+	/* Or the compiler would form the address before the check, which the verifier refuses. */
+	barrier_var(index);
+	return &stack->frames[index % CALLS_DEPTH_MAX];
+}
+
+static __always_inline bool can_reach(const struct frame *frame, __u64 cookie)
+{
+	__u64 key = reach_key(cookie, frame->function);
+
+	return bpf_map_lookup_elem(&reaches, &key);
+}
+
+/* Functions that are not static are checked by the verifier only once. */
+__noinline int count_lost(__u32 function)
+{
+	struct call_totals *sums = totals_of(function);
+
+	if (sums)
+		__sync_fetch_and_add(&sums->lost, 1);
+	return 0;
+}
+
+__noinline int count_return(__u32 function, __u64 ns, __u64 value)
+{
+	__u32 key = bpf_get_smp_processor_id() % histogram_copies * function_count + function;
+	struct call_histogram *histogram = bpf_map_lookup_elem(&histograms, &key);
+	struct call_totals *sums = totals_of(function);
+	__u64 bucket = histogram_bucket(ns);
+
+	if (!histogram || !sums)
+		return 0;
+	if (ns > sums->max_ns)
+		sums->max_ns = ns;
+	if (~ns > sums->inverted_min_ns)
+		sums->inverted_min_ns = ~ns;
+	__sync_fetch_and_add(&sums->sum_ns, ns);
+	if (bucket >= HISTOGRAM_BUCKETS)
+		bucket = HISTOGRAM_BUCKETS - 1;
+	__sync_fetch_and_add(&histogram->counts[bucket], 1);
+	if ((failure_rule == FAIL_NEGATIVE && (int)value < 0) ||
+	    (failure_rule == FAIL_NONZERO && (int)value) || (failure_rule == FAIL_NULL && !value))
+		__sync_fetch_and_add(&sums->failed, 1);
+	return 0;
+}
+
+/* Calls deeper than the stack pointer were left by longjmp, an exception or an unseen return. */
+__noinline int drop_deeper_than(__u32 thread, __u64 sp)
+{
+	struct stack *stack = stack_of(thread);
+
+	for (int i = 0; stack && i < CALLS_DEPTH_MAX; i++) {
+		struct frame *top = top_of(stack);
+
+		if (!top || top->sp >= sp)
+			break;
+		count_lost(top->function);
+		stack->depth--;
+	}
+	return 0;
+}
+
+static __always_inline struct frame *live_top_of(struct stack *stack, __u32 thread, __u64 sp)
+{
+	struct frame *top = top_of(stack);
+
+	if (!top || top->sp >= sp)
+		return top;
+	drop_deeper_than(thread, sp);
+	return top_of(stack);
+}
+
+/* True if the call in `top`, at the same depth, can have jumped to where a new one begins. */
+static __always_inline bool is_tail_call(const struct frame *top, const struct frame *call,
+					 __u64 cookie)
+{
+	return !top->return_address || (top->return_address == call->return_address &&
+					top->function != call->function && can_reach(top, cookie));
+}
+
+static __always_inline void enter(struct registers *registers, __u32 thread, __u64 cookie)
+{
+	struct frame call = { .sp = registers->sp, .function = cookie & COOKIE_FUNCTION_MASK };
+	struct call_totals *sums = totals_of(call.function);
+	struct stack *stack = stack_of(thread);
+	struct frame *top;
+	__u64 depth;
+
+	if (sums)
+		__sync_fetch_and_add(&sums->entered, 1);
+	if (!stack) {
+		bpf_map_update_elem(&stacks, &thread, &empty_stack, BPF_NOEXIST);
+		stack = stack_of(thread);
+	}
+	if (!stack) {
+		count_lost(call.function);
+		return;
+	}
+	if (!(cookie & COOKIE_DIVERTS))
+		call.return_address = return_address(registers);
+	top = live_top_of(stack, thread, call.sp);
+	if (top && top->sp == call.sp && !is_tail_call(top, &call, cookie))
+		drop_deeper_than(thread, call.sp + 1);
+	depth = *(volatile __u64 *)&stack->depth;
+	if (depth >= CALLS_DEPTH_MAX) {
+		count_lost(call.function);
+		return;
+	}
+	call.start_ns = bpf_ktime_get_ns();
+	stack->frames[depth] = call;
+	stack->depth = depth + 1;
+}
+
+/* At a return instruction the stack pointer and the return address are as they were on entry. */
+static __always_inline void leave(struct registers *registers, __u32 thread, __u64 cookie)
+{
+	__u64 now_ns = bpf_ktime_get_ns(), address = return_address(registers);
+	struct stack *stack = stack_of(thread);
+
+	if (!stack || !live_top_of(stack, thread, registers->sp))
+		return;
+	for (int i = 0; i < TAIL_CALLS_MAX; i++) {
+		struct frame *top = top_of(stack);
+
+		if (!top || top->sp != registers->sp || top->return_address != address ||
+		    !can_reach(top, cookie))
+			return;
+		count_return(top->function, now_ns - top->start_ns, RETURN_VALUE(registers));
+		stack->depth--;
+	}
+}
+
+SEC("uprobe")
+int on_instruction(struct registers *registers)
+{
+	__u64 cookie = probe_cookie(registers);
+	__u32 thread = bpf_get_current_pid_tgid();
+
+	if (cookie & COOKIE_ENTERS)
+		enter(registers, thread, cookie);
+	if (cookie & COOKIE_RETURNS)
+		leave(registers, thread, cookie);
+	return 0;
+}
+
+SEC("uprobe")
+int on_diverted_return(struct registers *registers)
+{
+	__u64 now_ns = bpf_ktime_get_ns(), sp = registers->sp - RETURN_POPS_BYTES;
+	__u32 function = probe_cookie(registers) & COOKIE_FUNCTION_MASK;
+	__u32 thread = bpf_get_current_pid_tgid();
+	struct stack *stack = stack_of(thread);
+	struct frame *top = stack ? live_top_of(stack, thread, sp) : NULL;
+
+	/* A child of fork also returns from calls that its parent began. */
+	if (top && top->sp == sp && top->function == function) {
+		count_return(function, now_ns - top->start_ns, RETURN_VALUE(registers));
+		stack->depth--;
+	}
+	return 0;
+}
+
+static __always_inline int end_thread(__u32 thread)
+{
+	if (stack_of(thread)) {
+		drop_deeper_than(thread, ~0ULL);
+		bpf_map_delete_elem(&stacks, &thread);
+	}
+	return 0;
+}
+
+SEC("raw_tp/sched_process_exit")
+int on_thread_exit(void *ctx)
+{
+	return end_thread(bpf_get_current_pid_tgid());
+}
+
+/* The second argument is the id that the thread had before. */
+SEC("raw_tp/sched_process_exec")
+int on_exec(struct bpf_raw_tracepoint_args *ctx)
+{
+	return end_thread(ctx->args[1]);
+}

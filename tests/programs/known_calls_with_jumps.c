@@ -1,0 +1,2 @@
+#define WITH_JUMPS
+#include "known_calls.c" /* NOLINT(bugprone-suspicious-include) */

@@ -1,0 +1,52 @@
+"""Time added to a function call by `bpfsample calls`."""
+
+import re
+from functools import partial
+
+from harness import BPFSAMPLE, Command, Part, added, on_cpu, output, program, two_cpus
+
+CALLS = 100000
+BPFTRACE = """uprobe:PROGRAM:traced /pid == cpid/ { @start[tid] = nsecs; }
+              uretprobe:PROGRAM:traced /@start[tid]/ {
+                  $ns = nsecs - @start[tid]; delete(@start[tid]);
+                  @stats = stats($ns); @min = min($ns); @max = max($ns); @hist = hist($ns);
+                  if ((int32)retval < 0) { @fail = count(); } }"""
+
+
+def loop_ns(command: Command, proof: str) -> float:
+    """`proof` is what a tool prints when it has seen every call."""
+    text = output(*on_cpu(two_cpus()[1], *command))
+    found = re.search(r"^\d+\.\d$", text, re.M)
+    if not found or proof not in text:
+        raise RuntimeError(f"{command[0]} missed calls: {text}")
+    return float(found[0])
+
+
+def ours(name: str, *arguments: object) -> Command:
+    return [BPFSAMPLE, "calls", "--fail", "negative", f"{program(name)}:traced", "--",
+            program(name), *arguments]
+
+
+def measure(part: Part) -> None:
+    loop = [program("call_loop"), "calls", CALLS]
+    script = BPFTRACE.replace("PROGRAM", str(loop[0]))
+    floor, plain, careful = ("an empty uprobe and uretprobe", "bpfsample, plain C program",
+                             "bpfsample, C++ or a library")
+    tools: dict[str, tuple[Command, str]] = {
+        floor: ([program("empty_uprobes"), "traced", *loop], ""),
+        plain: (ours("call_loop", *loop[1:]), f"succ:{CALLS},"),
+        careful: (ours("call_loop_with_jumps", *loop[1:]), f"succ:{CALLS},"),
+        "bpftrace": (["bpftrace", "-e", script, "-c", " ".join(map(str, loop))],
+                     f"count {CALLS},"),
+    }
+    runs = {name: partial(loop_ns, *tool) for name, tool in tools.items()}
+    results = part.interleave({"bare": partial(loop_ns, loop, ""), **runs}, 15)
+    ns = {name: part.figure(name, "ns added", added(results, name, "bare")) for name in runs}
+
+    forks = part.interleave({"bare": partial(loop_ns, [loop[0], "forks", 50], ""),
+                             "traced": partial(loop_ns, ours("call_loop", "forks", 50), "")}, 5)
+    part.figure("bpfsample, starting a process", "ms added",
+                [value / 1e6 for value in added(forks, "traced", "bare")])
+
+    part.target("plain C program / empty pair", ns[plain] / ns[floor], 1.15)
+    part.target("plain C program / bpftrace", ns[plain] / ns["bpftrace"], 1)
