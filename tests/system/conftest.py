@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("lab")
+pytest.register_assert_rewrite("browser", "lab")
 
 from lab import PROGRAMS, run  # noqa: E402
 from network import Namespace  # noqa: E402

@@ -19,7 +19,7 @@ struct settings {
 #define SETTING(member) offsetof(struct settings, member)
 
 static const struct option_spec options[] = {
-	{ 0, "format", "FORMAT", "text (default), csv, json, influx or prom", option_format,
+	{ 0, "format", "FORMAT", "text (default), csv, json, influx, prom or html", option_format,
 	  SETTING(format) },
 	{ 'o', "output", "FILE", "write to FILE, not to standard output", option_string,
 	  SETTING(output_path) },

@@ -2,24 +2,15 @@
 
 import functools
 import struct
-import subprocess
-import time
 from pathlib import Path
 
 import peers
-from harness import BPFSAMPLE, BUILD, Command, Part, output
+from harness import BPFSAMPLE, Command, Part, output
+from reading import GENERATOR, WEEK_RECORDS, peak_mib, report, seconds
 
-GENERATOR = BUILD / "synthetic-log"
 SADF_ACTIVITIES = "-u ALL -P ALL -w -r ALL -B -W -n DEV,EDEV -d -q PSI".split()
 SADF_KEYS = {"hostname", "interval", "timestamp", "CPU", "IFACE", "DEV"}
 RECORDS = 30000
-WEEK_RECORDS = 7 * 24 * 360
-
-
-def seconds(*command: object) -> float:
-    start = time.perf_counter()
-    subprocess.run([str(word) for word in command], stdout=subprocess.DEVNULL, check=True)
-    return time.perf_counter() - start
 
 
 def write_sadc_file(path: Path) -> None:
@@ -54,10 +45,6 @@ def write_our_log(path: Path, *options: str) -> None:
     path.write_bytes(path.read_bytes() * (RECORDS // 300))
 
 
-def report(log: Path, *options: object) -> Command:
-    return [BPFSAMPLE, "report", *options, log]
-
-
 def our_values(log: Path) -> int:
     return int(output("sh", "-c", '"$@" | wc -l', "sh", *report(log, "--format", "json")))
 
@@ -83,12 +70,6 @@ def measure_speed(part: Part) -> None:
         medians = [part.figure(name, "M values/s", rates) for name, rates in results.items()]
         part.target(f"{ours} over sadf {flag}, this node", medians[0] / medians[-1], 2,
                     at_least=True)
-
-
-def peak_mib(part: Part, name: str, command: Command) -> float:
-    usage = part.scratch / "usage"
-    took_s = seconds("time", "-f", "%M", "-o", usage, *command)
-    return part.figure(name, "MiB", [int(usage.read_text()) / 1024], f"in {took_s:.1f} s")
 
 
 def measure_size(part: Part) -> None:

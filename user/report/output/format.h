@@ -32,6 +32,7 @@ extern const struct format csv_format;
 extern const struct format json_format;
 extern const struct format influx_format;
 extern const struct format prom_format;
+extern const struct format html_format;
 
 /* An option parser for a target of type const struct format *. */
 int option_format(void *target, const char *text, struct error *err);

@@ -40,5 +40,8 @@ void summary_format_host(const struct host_summary *host, struct buffer *out);
 /* Adds a row for each host and names those that stand out. False if they have no figures. */
 bool summary_compare_hosts(const struct summary *summary, struct buffer *out);
 
+/* Adds only the lines that name them, each "Heading: who, why". Returns the worst, or NULL. */
+const struct host_summary *summary_name_suspects(const struct summary *summary, struct buffer *out);
+
 /* Says what figure_format's marks mean, for the bits of enum state that are set. */
 void summary_explain_marks(unsigned states, struct buffer *out);

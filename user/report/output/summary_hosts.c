@@ -192,7 +192,7 @@ static void add_finding(struct buffer *out, const struct fleet *fleet, const cha
 	buffer_add_char(out, '\n');
 }
 
-static void name_the_worst(const struct fleet *fleet, struct buffer *out)
+static const struct host_summary *name_the_worst(const struct fleet *fleet, struct buffer *out)
 {
 	struct suspect whole = { 0 }, core = { 0 }, interval = { 0 };
 
@@ -210,6 +210,7 @@ static void name_the_worst(const struct fleet *fleet, struct buffer *out)
 		    &whole);
 	add_finding(out, fleet, "Worst core:", fleet->key, &core);
 	add_finding(out, fleet, "Worst interval:", fleet->key, &interval);
+	return whole.host;
 }
 
 static void name_outlier(const struct fleet *fleet, enum figure figure, struct buffer *out)
@@ -230,27 +231,51 @@ static void name_outlier(const struct fleet *fleet, enum figure figure, struct b
 	add_finding(out, fleet, "Stands out:", figure, &outlier);
 }
 
+/* False if the hosts have no figures. */
+static bool survey(struct fleet *fleet)
+{
+	fleet->key = FIGURES;
+	for (enum figure figure = FIGURES; figure--;) {
+		work_out(fleet, figure);
+		if (fleet->is_shown[figure] && figure != FIGURE_CLOCK)
+			fleet->key = figure;
+	}
+	if (fleet->key == FIGURES)
+		return false;
+	fleet->of_groups = host_at(fleet, 0)->group_size;
+	return true;
+}
+
+static const struct host_summary *name_suspects(const struct fleet *fleet, struct buffer *out)
+{
+	const struct host_summary *worst = name_the_worst(fleet, out);
+
+	for (enum figure figure = 0; figure < FIGURES; figure++)
+		if (fleet->is_shown[figure] && figure != fleet->key)
+			name_outlier(fleet, figure, out);
+	return worst;
+}
+
+const struct host_summary *summary_name_suspects(const struct summary *summary, struct buffer *out)
+{
+	AUTO_FREE void *values = xcalloc(summary->hosts.count, sizeof(struct real[FIGURES]));
+	struct fleet fleet = { .hosts = &summary->hosts, .values = values };
+
+	return survey(&fleet) ? name_suspects(&fleet, out) : NULL;
+}
+
 bool summary_compare_hosts(const struct summary *summary, struct buffer *out)
 {
 	AUTO_FREE void *values = xcalloc(summary->hosts.count, sizeof(struct real[FIGURES]));
-	struct fleet fleet = { .hosts = &summary->hosts, .values = values, .key = FIGURES };
+	struct fleet fleet = { .hosts = &summary->hosts, .values = values };
 
-	for (enum figure figure = FIGURES; figure--;) {
-		work_out(&fleet, figure);
-		if (fleet.is_shown[figure] && figure != FIGURE_CLOCK)
-			fleet.key = figure;
-	}
-	if (fleet.key == FIGURES)
+	if (!survey(&fleet))
 		return false;
-	fleet.of_groups = host_at(&fleet, 0)->group_size;
 	buffer_printf(out, "%zu %s, each with its deviation from the median%s\n",
 		      summary->hosts.count, fleet.of_groups ? "groups" : "hosts",
 		      fleet.of_groups ? "; times and amounts are the means of a group's hosts" :
 					"");
 	add_table(&fleet, out);
-	name_the_worst(&fleet, out);
-	for (enum figure figure = 0; figure < FIGURES; figure++)
-		if (fleet.is_shown[figure] && figure != fleet.key)
-			name_outlier(&fleet, figure, out);
+	name_suspects(&fleet, out);
 	return true;
 }

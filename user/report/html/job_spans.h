@@ -1,0 +1,21 @@
+/* When a host's jobs ran, for the bars and marks of the page. */
+#pragma once
+
+#include "base/buffer.h"
+#include "model/record.h"
+#include "report/index.h"
+
+/* All zero is valid. */
+struct job_spans {
+	struct index runs; /* by id and start: a restarted service has the same id again */
+	struct buffer key;
+	size_t left_out;
+};
+
+/* Past `limit`, the shortest of those that have ended are dropped. */
+void job_spans_add(struct job_spans *spans, const struct record *rec, size_t limit);
+
+/* Adds the JSON members "jobs" and "jobsLeftOut". */
+void job_spans_format(const struct job_spans *spans, struct buffer *out);
+
+void job_spans_free(struct job_spans *spans);
