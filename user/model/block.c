@@ -21,7 +21,7 @@ void block_free(struct block *block)
 
 struct value *block_add_row(struct block *block, int cpu, uint64_t elapsed_ns)
 {
-	size_t fields = block->schema->field_count, row = block->row_count++;
+	size_t fields = schema_width(block->schema), row = block->row_count++;
 	struct value *values;
 
 	block->rows = array_reserve(block->rows, &block->row_capacity, row + 1, sizeof(struct row));
@@ -37,7 +37,7 @@ struct value *block_add_row(struct block *block, int cpu, uint64_t elapsed_ns)
 static void insert_row(struct block *block, size_t row, struct row added,
 		       const struct value *values)
 {
-	size_t row_bytes = block->schema->field_count * sizeof(*values);
+	size_t row_bytes = schema_width(block->schema) * sizeof(*values);
 	size_t moved = block->row_count - row;
 
 	block_add_row(block, added.cpu, 0);
@@ -77,6 +77,8 @@ void block_add_later(struct block *total, const struct block *later)
 		values = block_values(total, row);
 		for (size_t i = 0; i < schema->field_count; i++)
 			values[i] = combine_over_time(schema->fields[i].kind, values[i], added[i]);
+		for (size_t i = schema->field_count; i < schema_width(schema); i++)
+			values[i] = value_none(STATE_ELSEWHERE);
 	}
 }
 
@@ -98,7 +100,27 @@ uint64_t block_sum_rows(const struct block *block, struct value *values)
 	for (size_t i = 0; i < fields; i++)
 		if (values[i].state == STATE_ELSEWHERE)
 			values[i].state = STATE_MISSING;
+	for (size_t i = fields; i < schema_width(block->schema); i++)
+		values[i] = block->row_count == 1 ? block->values[i] : value_none(STATE_ELSEWHERE);
 	return timed_rows ? (uint64_t)(elapsed_ns / timed_rows) : 0;
+}
+
+union stated {
+	uint64_t bits;
+	double number;
+};
+
+struct value value_of_stated(struct real metric)
+{
+	return (struct value){ (union stated){ .number = metric.number }.bits, metric.state };
+}
+
+static struct real stated_or_worked_out(const struct metric *metric, struct value stated,
+					const struct real *inputs)
+{
+	if (stated.state == STATE_ELSEWHERE && metric->formula)
+		return formula_evaluate(metric->formula, inputs);
+	return (struct real){ (union stated){ .bits = stated.count }.number, stated.state };
 }
 
 double field_number(const struct field *field, struct value value)
@@ -128,6 +150,9 @@ void metrics_evaluate(const struct run *run, const struct schema *schema,
 		inputs[INPUT_FIRST_FIELD + i] =
 			(struct real){ field_number(&schema->fields[i], values[i]),
 				       values[i].state };
-	for (size_t i = 0; i < schema->metric_count; i++)
+	for (size_t i = 0; i < schema->stated_count; i++)
+		metrics[i] = stated_or_worked_out(&schema->metrics[i],
+						  values[schema->field_count + i], inputs);
+	for (size_t i = schema->stated_count; i < schema->metric_count; i++)
 		metrics[i] = formula_evaluate(schema->metrics[i].formula, inputs);
 }

@@ -34,7 +34,7 @@ struct value *block_add_row(struct block *block, int cpu, uint64_t elapsed_ns);
 
 static inline struct value *block_values(const struct block *block, size_t row)
 {
-	return block->values + row * block->schema->field_count;
+	return block->values + row * schema_width(block->schema);
 }
 
 /* Adds a later interval of the same thing. A CPU that only `later` has gets a row. */
@@ -42,6 +42,9 @@ void block_add_later(struct block *total, const struct block *later);
 
 /* The node's row: `values` summed over the CPUs. Returns their mean elapsed time. */
 uint64_t block_sum_rows(const struct block *block, struct value *values);
+
+/* A stated metric as a row holds it. */
+struct value value_of_stated(struct real metric);
 
 /* A field's value in its unit. */
 double field_number(const struct field *field, struct value value);

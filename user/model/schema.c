@@ -78,22 +78,38 @@ static int find_input(const void *context, struct span name)
 	return -1;
 }
 
+static void append_metric(struct schema *schema, const char *name, const char *text,
+			  struct formula *formula)
+{
+	schema->metrics =
+		xreallocarray(schema->metrics, schema->metric_count + 1, sizeof(struct metric));
+	schema->metrics[schema->metric_count++] =
+		(struct metric){ xstrdup(name), xstrdup(text), formula };
+}
+
 int schema_add_metric(struct schema *schema, const char *name, const char *formula,
 		      struct error *err)
 {
-	struct metric metric;
+	struct formula *compiled;
 
 	if (schema->metric_count == SCHEMA_METRICS_MAX)
 		return error_set(err, "split the group", "more than %d metrics",
 				 SCHEMA_METRICS_MAX);
-	metric.formula = formula_compile(formula, find_input, schema, err);
-	if (!metric.formula)
+	compiled = formula_compile(formula, find_input, schema, err);
+	if (!compiled)
 		return -1;
-	metric.name = xstrdup(name);
-	metric.text = xstrdup(formula);
-	schema->metrics = xreallocarray(schema->metrics, schema->metric_count + 1, sizeof(metric));
-	schema->metrics[schema->metric_count++] = metric;
+	append_metric(schema, name, formula, compiled);
 	return 0;
+}
+
+void schema_add_stated_metric(struct schema *schema, const char *name, const char *formula)
+{
+	struct error err;
+
+	/* No formula has this text, so the schema equals none whose rows are narrower. */
+	append_metric(schema, name, "(as stated",
+		      formula ? formula_compile(formula, find_input, schema, &err) : NULL);
+	schema->stated_count++;
 }
 
 int schema_find_field(const struct schema *schema, const char *name)

@@ -28,7 +28,7 @@ struct field {
 struct metric {
 	char *name;
 	char *text;
-	struct formula *formula;
+	struct formula *formula; /* may be NULL for a stated metric */
 };
 
 struct schema {
@@ -38,7 +38,15 @@ struct schema {
 	size_t field_count;
 	struct metric *metrics;
 	size_t metric_count;
+	/* 0; or metric_count, if another tool worked them out. They follow a row's fields. */
+	size_t stated_count;
 };
+
+/* How many values a row has. At most SCHEMA_FIELDS_MAX. */
+static inline size_t schema_width(const struct schema *schema)
+{
+	return schema->field_count + schema->stated_count;
+}
 
 /* The inputs of a schema's formulas: these, then the fields in order. */
 enum {
@@ -60,6 +68,12 @@ void schema_add_field(struct schema *schema, const struct field *field);
 /* The formula may use the fields added so far, by their `counter`. */
 int schema_add_metric(struct schema *schema, const char *name, const char *formula,
 		      struct error *err);
+
+/*
+ * Adds a metric whose values are read, not worked out. Such values cannot be summed, so a sum
+ * has the metric only if a `formula` is known. The caller keeps within both limits.
+ */
+void schema_add_stated_metric(struct schema *schema, const char *name, const char *formula);
 
 /* The index of the field with this name, or -1. */
 int schema_find_field(const struct schema *schema, const char *name);

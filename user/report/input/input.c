@@ -8,6 +8,9 @@
 /* The first that recognises a file reads it. Our logs hold the lines of several other kinds. */
 static const struct input_kind *const kinds[] = {
 	&log_input,
+	&snapshot_input,
+	&likwid_input,
+	&perf_stat_input,
 };
 
 void input_give(struct input *input, struct sample sample)
@@ -59,6 +62,16 @@ static void tell_gzip_damage(struct input *input)
 		input_damage(input, input->lines.number + 1, "skipped a damaged gzip member");
 }
 
+/* Some spreadsheets end a line with CR alone. */
+static void mend_line_ends(struct buffer *whole_file)
+{
+	if (memchr(buffer_span(whole_file).data, '\n', whole_file->length))
+		return;
+	for (size_t i = 0; i < whole_file->length; i++)
+		if (whole_file->data[i] == '\r')
+			whole_file->data[i] = '\n';
+}
+
 bool input_recognise(struct input *input)
 {
 	struct error err;
@@ -66,11 +79,16 @@ bool input_recognise(struct input *input)
 
 	while (lines_ahead(&input->lines).length < INPUT_HEAD_MAX_BYTES) {
 		enum lines_result status = lines_read_ahead(&input->lines, &err);
+		bool may_grow = status == LINES_OK &&
+				lines_ahead(&input->lines).length < INPUT_HEAD_MAX_BYTES;
 
 		if (status == LINES_FAILED)
 			input_refuse(input, &err);
+		if (status == LINES_END && !input->lines.growing)
+			mend_line_ends(&input->lines.text);
 		for (size_t i = 0; i < ARRAY_SIZE(kinds) && !input->stopped; i++) {
-			if (kinds[i]->recognises(lines_ahead(&input->lines))) {
+			if (!(may_grow && kinds[i]->is_part_of_logs) &&
+			    kinds[i]->recognises(lines_ahead(&input->lines))) {
 				input->kind = kinds[i];
 				input->state = kinds[i]->open(input);
 				return true;

@@ -31,6 +31,7 @@ struct input_kind {
 	 * within a line and have CRLF. If no kind says yes, all are asked again with a longer one.
 	 */
 	bool (*recognises)(struct span head);
+	bool is_part_of_logs; /* so it is asked only once the head is as long as it gets */
 	void *(*open)(struct input *input);
 	/* Gets each line from the first on, without its line end. */
 	void (*take_line)(void *state, struct span line);
@@ -42,6 +43,9 @@ struct input_kind {
 };
 
 extern const struct input_kind log_input;
+extern const struct input_kind snapshot_input;
+extern const struct input_kind likwid_input;
+extern const struct input_kind perf_stat_input;
 
 /* For kinds. The sample's run and schemas come from input->catalog; host and path are left unset.
  */
