@@ -3,3 +3,4 @@
 #pragma once
 
 int report_command(int argc, char **argv);
+int compare_command(int argc, char **argv);

@@ -10,6 +10,7 @@ static const struct {
 	int (*run)(int argc, char **argv);
 } commands[] = {
 	{ "report", report_command },
+	{ "compare", compare_command },
 };
 
 int main(int argc, char **argv)

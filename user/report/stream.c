@@ -144,6 +144,8 @@ static void read_files(struct feed *feed, const struct plan *plan)
 			first_stray = file->path;
 	}
 	progress_end(&feed->progress);
+	if (feed->is_quiet)
+		return;
 	if (strays == 1)
 		notice("left out %s, which is of no known kind", first_stray);
 	else if (strays)
@@ -169,8 +171,9 @@ int stream_read(struct stream *stream)
 {
 	struct plan plan = { .paths = &stream->paths,
 			     .selection = stream->selection,
-			     .catalog = stream->catalog };
-	struct feed feed = { .stream = stream, .sink = stream->sink };
+			     .catalog = stream->catalog,
+			     .is_quiet = stream->is_quiet };
+	struct feed feed = { .stream = stream, .sink = stream->sink, .is_quiet = stream->is_quiet };
 	struct error err;
 
 	feed.failed = plan_scan(&plan) < 0;

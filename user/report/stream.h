@@ -14,6 +14,7 @@ struct stream {
 	bool follow; /* goes on until SIGINT or SIGTERM, or the end of a pipe */
 	const char *output_path; /* nothing is read if this is among the inputs */
 	bool hide_progress; /* may be set at any time, as when the sink writes to the terminal */
+	bool is_quiet; /* the files were read before, and what is wrong in them was told */
 	/* Results. */
 	size_t host_count; /* known before the first sample, from the starts of the files */
 	uint64_t sample_count; /* given so far */

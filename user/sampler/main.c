@@ -20,6 +20,8 @@ static const struct command {
 	const char *program; /* in our own folder */
 } commands[] = {
 	{ "report", "turn logs into tables, rows or a page", NULL, "bpfsample-report" },
+	{ "compare", "set two logs, or other tools' files, side by side", NULL,
+	  "bpfsample-report" },
 	{ "check", "say what this node can measure, and the cure for what it cannot", check_command,
 	  NULL },
 	{ "groups", "list the groups of events, or explain one", groups_command, NULL },

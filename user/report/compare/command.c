@@ -1,0 +1,181 @@
+/* bpfsample compare: two inputs, row by row. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "report/commands.h"
+#include "report/compare/notes.h"
+#include "report/compare/print.h"
+#include "report/input/cells.h"
+
+static const struct style {
+	const char *name;
+	void (*print)(const struct matching *matching, struct output *out);
+} styles[] = {
+	{ "text", compare_print_text },
+	{ "csv", compare_print_csv },
+	{ "json", compare_print_json },
+};
+
+struct settings {
+	const struct style *style;
+	double tolerance_percent; /* negative if none was given */
+	bool whole;
+	struct selection selection;
+};
+
+static int option_style(void *target, const char *text, struct error *err)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(styles); i++) {
+		if (span_is_any_case(span_of(text), styles[i].name)) {
+			*(const struct style **)target = &styles[i];
+			return 0;
+		}
+	}
+	return error_set(err, "use text, csv or json", "there is no format '%s'", text);
+}
+
+static int option_percent(void *target, const char *text, struct error *err)
+{
+	AUTO_FREE char *padded = xasprintf("%s%s", text[0] == '.' ? "0" : "", text);
+	struct span rest = span_of(padded);
+	long double percent;
+
+	if (!cell_number(span_trim(span_take_until(&rest, '%')), &percent) || percent < 0 ||
+	    rest.length)
+		return error_set(err, "write it as 1 or 0.5", "'%s' is no percentage", text);
+	*(double *)target = (double)percent;
+	return 0;
+}
+
+#define SETTING(member) offsetof(struct settings, member)
+
+static const struct option_spec options[] = {
+	{ 0, "format", "FORMAT", "text (default), csv or json", option_style, SETTING(style) },
+	{ 0, "tolerance", "PERCENT", "exit with 1 if a row differs by more", option_percent,
+	  SETTING(tolerance_percent) },
+	{ 0, "whole", NULL, "take all of each input, even if they overlap in time", option_flag,
+	  SETTING(whole) },
+	{ 0, "host", "PATTERN", "only these hosts", option_list, SETTING(selection.hosts) },
+	{ 0, "scope", "PATTERN", "only these scopes, as counter,port", option_list,
+	  SETTING(selection.scopes) },
+	{ 0, "name", "PATTERN", "only these groups, interfaces, ports or disks", option_list,
+	  SETTING(selection.names) },
+	{ 0, "metric", "PATTERN", "only these metrics, by either side's name", option_list,
+	  SETTING(selection.metrics) },
+	{ 0, "node-only", NULL, "no rows for single CPUs", option_flag,
+	  SETTING(selection.node_only) },
+	{ 0 },
+};
+
+static const struct command_spec command = {
+	.name = "bpfsample compare",
+	.usage =
+		"Usage: bpfsample compare [OPTIONS] A B\n\n"
+		"Sets the totals of two inputs side by side, the largest difference first. Each is a\n"
+		"file or folder that 'bpfsample report' can read, or - for standard input.",
+	.options = options,
+};
+
+static void tell_of_nothing_in_common(const struct side sides[2])
+{
+	const char *cure = "see what each holds with 'bpfsample report --total --format csv'";
+
+	if (sides[0].totals.hosts.count > 1 || sides[1].totals.hosts.count > 1)
+		cure = "hosts are matched by name, so to compare two others, name a file of each";
+	notice("%s and %s have no row in common; %s", sides[0].path, sides[1].path, cure);
+}
+
+static void print(const struct style *style, const struct side sides[2],
+		  const struct matching *matching)
+{
+	AUTO_BUFFER struct buffer notes = { 0 };
+	struct span rest, line;
+	struct output out;
+	struct error err;
+
+	output_open(&out, NULL, NULL, &err);
+	compare_add_notes(sides, matching, &notes);
+	if (style->print == compare_print_text) {
+		for (size_t i = 0; i < 2; i++) {
+			buffer_printf(&out.text, "%c: ", "AB"[i]);
+			buffer_add_printable(&out.text, sides[i].path);
+			buffer_add_char(&out.text, '\n');
+		}
+		buffer_printf(&out.text, "%s\n", buffer_string(&notes));
+	} else {
+		for (rest = buffer_span(&notes); span_take_line(&rest, &line);)
+			notice("%.*s", SPAN_ARG(line));
+	}
+	style->print(matching, &out);
+	output_close(&out);
+}
+
+static int check_tolerance(const struct matching *matching, double tolerance_percent)
+{
+	size_t count = 0;
+
+	while (tolerance_percent >= 0 && count < matching->common_count &&
+	       fabs(matching->pairs[count].percent) > tolerance_percent)
+		count++;
+	if (!count)
+		return 0;
+	notice("%zu of %zu rows differ by more than %g%%, %.*s the most", count,
+	       matching->common_count, tolerance_percent,
+	       SPAN_ARG(matching->pairs->sides[0]->metric));
+	return -1;
+}
+
+static int compare(const struct settings *settings, struct side sides[2])
+{
+	struct matching matching = { 0 };
+	int result = 0;
+
+	for (size_t i = 0; i < 2; i++) {
+		int status = side_read(&sides[i]);
+
+		if (status < 0 && !sides[i].totals.hosts.count)
+			return -1;
+		result |= status;
+	}
+	if (!settings->whole)
+		sides_cut_to_overlap(sides);
+	matching_make(&matching, sides);
+	if (matching.common_count) {
+		print(settings->style, sides, &matching);
+		result |= check_tolerance(&matching, settings->tolerance_percent);
+	} else {
+		tell_of_nothing_in_common(sides);
+		result = -1;
+	}
+	matching_free(&matching);
+	return result;
+}
+
+int compare_command(int argc, char **argv)
+{
+	struct settings settings = { .style = styles, .tolerance_percent = -1 };
+	struct arguments arguments = options_parse(&command, argc, argv, &settings);
+	struct string_list *paths = &arguments.operands;
+	struct catalog catalog = { 0 };
+	struct side sides[2];
+	int result;
+
+	for (char **word = arguments.after_dashes; word && *word; word++)
+		string_list_add(paths, *word);
+	if (paths->count != 2)
+		usage_error(&command, "it takes two inputs, not %zu", paths->count);
+	if (strcmp(paths->items[0], "-") == 0 && strcmp(paths->items[1], "-") == 0)
+		usage_error(&command, "only one input can be standard input");
+	for (size_t i = 0; i < 2; i++)
+		sides[i] = (struct side){ .path = paths->items[i],
+					  .selection = &settings.selection,
+					  .catalog = &catalog };
+	result = compare(&settings, sides);
+	side_free(&sides[0]);
+	side_free(&sides[1]);
+	catalog_free(&catalog);
+	selection_free(&settings.selection);
+	free(paths->items);
+	return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

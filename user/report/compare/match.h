@@ -1,0 +1,40 @@
+/* The rows of two inputs, each with its counterpart if it has one. */
+#pragma once
+
+#include "report/compare/side.h"
+
+/* A row that has a number. Its texts belong to the side and the catalog. */
+struct figure {
+	const char *host, *scope, *name;
+	struct span metric;
+	int cpu;
+	bool since_boot, user_only;
+	bool is_field; /* then `count` and `decimals` give it exactly */
+	bool is_summable;
+	uint64_t count;
+	unsigned decimals;
+	double number;
+	enum state state;
+	size_t cpu_count; /* that the node's row sums; 0 if that is not known */
+	struct figure *partner;
+};
+
+struct pair {
+	const struct figure *sides[2]; /* one may be NULL */
+	long double difference; /* B - A */
+	double percent; /* of A; infinite if only A is 0 */
+	size_t position;
+};
+
+/* All zero is valid. */
+struct matching {
+	struct index figures[2];
+	/* Those with both sides come first, the largest percentage first; then A's, then B's. */
+	struct pair *pairs;
+	size_t count, capacity;
+	size_t common_count;
+	bool is_by_host; /* a side has several hosts */
+};
+
+void matching_make(struct matching *matching, const struct side sides[2]);
+void matching_free(struct matching *matching);

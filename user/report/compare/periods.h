@@ -1,0 +1,36 @@
+/* The time that an input covers: stretches of the wall clock, with gaps between them. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct period {
+	uint64_t start_ms, end_ms;
+};
+
+/* All zero is valid. Call periods_settle after the last periods_add. */
+struct periods {
+	struct period *items;
+	size_t count;
+	size_t capacity;
+};
+
+void periods_add(struct periods *periods, struct period added);
+
+/* Orders them, and joins those that touch. */
+void periods_settle(struct periods *periods);
+
+/* From the first start to the last end. There must be a period. */
+struct period periods_extent(const struct periods *periods);
+
+uint64_t periods_length_ms(const struct periods *periods);
+
+/* How much of `period` they cover. */
+uint64_t periods_cover_ms(const struct periods *periods, struct period period);
+
+void periods_shift(struct periods *periods, uint64_t later_ms);
+
+/* Adds the time that both cover to `common`. */
+void periods_intersect(const struct periods *a, const struct periods *b, struct periods *common);
+
+void periods_free(struct periods *periods);

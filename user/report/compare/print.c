@@ -1,0 +1,269 @@
+#include "report/compare/print.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "base/alloc.h"
+#include "base/number.h"
+#include "report/output/quote.h"
+
+#define LIST_WIDTH 100
+
+static void add_number(struct buffer *out, const struct figure *figure, bool is_short)
+{
+	if (figure->is_field)
+		buffer_add_decimal(out, figure->count, figure->decimals);
+	else if (is_short)
+		buffer_printf(out, "%.7g", figure->number);
+	else
+		buffer_add_double(out, figure->number);
+}
+
+static void add_difference(struct buffer *out, const struct pair *pair, bool is_short)
+{
+	const struct figure *a = pair->sides[0], *b = pair->sides[1];
+
+	if (a->is_field && b->is_field)
+		buffer_printf(out, "%.*Lf", (int)MAX(a->decimals, b->decimals), pair->difference);
+	else
+		buffer_printf(out, "%.*Lg", is_short ? 7 : 15, pair->difference);
+}
+
+enum { SCOPE, NAME, CPU, METRIC, VALUE_A, VALUE_B, DIFFERENCE, PERCENT, TEXT_COLUMNS };
+
+static bool same_span(struct span a, struct span b)
+{
+	return a.length == b.length && memcmp(a.data, b.data, a.length) == 0;
+}
+
+static void add_text(struct buffer *out, struct span text)
+{
+	AUTO_FREE char *copy = span_dup(text);
+
+	buffer_add_printable(out, copy);
+}
+
+static void add_both(struct buffer *out, struct span a, struct span b)
+{
+	add_text(out, a);
+	if (same_span(a, b))
+		return;
+	buffer_add(out, " = ");
+	add_text(out, b);
+}
+
+static void add_scope(struct buffer *out, const struct figure *figure, bool with_host)
+{
+	if (with_host && figure->host[0]) {
+		buffer_add_printable(out, figure->host);
+		buffer_add_char(out, ' ');
+	}
+	buffer_add_printable(out, figure->scope);
+	buffer_add(out, figure->since_boot ? " since boot" : "");
+}
+
+static void fill_cells(struct buffer *cells, const struct pair *pair, bool with_host)
+{
+	const struct figure *a = pair->sides[0], *b = pair->sides[1];
+
+	add_scope(&cells[SCOPE], a, with_host);
+	add_both(&cells[NAME], span_of(a->name), span_of(b->name));
+	if (a->cpu == WHOLE_NODE)
+		buffer_add(&cells[CPU], "all");
+	else
+		buffer_add_u64(&cells[CPU], (uint64_t)a->cpu);
+	add_both(&cells[METRIC], a->metric, b->metric);
+	for (size_t side = 0; side < 2; side++) {
+		enum state state = pair->sides[side]->state;
+
+		buffer_add(&cells[VALUE_A + side], state == STATE_OK	 ? "" :
+						   state == STATE_SCALED ? "~" :
+									   "*");
+		add_number(&cells[VALUE_A + side], pair->sides[side], true);
+	}
+	add_difference(&cells[DIFFERENCE], pair, true);
+	if (isfinite(pair->percent))
+		buffer_printf(&cells[PERCENT], "%+.2f", pair->percent);
+	else
+		buffer_add(&cells[PERCENT], "A is 0");
+}
+
+/* Line 0 is the heading. */
+static void fill_line(struct buffer *cells, const struct matching *matching, size_t line,
+		      bool with_host)
+{
+	static const char *const headings[TEXT_COLUMNS] = {
+		"Scope", "Name", "CPU", "Metric", "A", "B", "Difference", "Percent"
+	};
+
+	for (size_t i = 0; i < TEXT_COLUMNS; i++) {
+		buffer_clear(&cells[i]);
+		buffer_add(&cells[i], line ? "" : headings[i]);
+	}
+	if (line)
+		fill_cells(cells, &matching->pairs[line - 1], with_host);
+}
+
+static void add_table(const struct matching *matching, bool with_host, struct output *out)
+{
+	struct buffer cells[TEXT_COLUMNS] = { 0 };
+	size_t widths[TEXT_COLUMNS] = { 0 };
+
+	for (size_t line = 0; line <= matching->common_count; line++) {
+		fill_line(cells, matching, line, with_host);
+		for (size_t i = 0; i < TEXT_COLUMNS; i++)
+			widths[i] = MAX(widths[i], cells[i].length);
+	}
+	for (size_t line = 0; line <= matching->common_count; line++) {
+		fill_line(cells, matching, line, with_host);
+		for (size_t i = 0; i < TEXT_COLUMNS; i++)
+			buffer_printf(&out->text, "%s%*s", i ? "  " : "",
+				      i <= METRIC ? -(int)widths[i] : (int)widths[i],
+				      buffer_string(&cells[i]));
+		buffer_add_char(&out->text, '\n');
+		output_spill(out);
+	}
+	for (size_t i = 0; i < TEXT_COLUMNS; i++)
+		buffer_free(&cells[i]);
+}
+
+static void free_metrics(void *metrics)
+{
+	index_free(metrics, NULL);
+	free(metrics);
+}
+
+/* A metric's item is set if the node's row is among those left over. */
+static void add_metric_list(struct buffer *out, const struct index_entry *thing)
+{
+	const struct index *metrics = thing->item;
+	size_t line_start = out->length;
+
+	buffer_printf(out, "  %s:", thing->key.data);
+	for (size_t i = 0; i < metrics->count; i++) {
+		const struct index_entry *metric = metrics->entries[i];
+
+		buffer_add(out, i ? "," : "");
+		if (i && out->length - line_start + metric->key.length >= LIST_WIDTH) {
+			line_start = out->length;
+			buffer_add(out, "\n   ");
+		}
+		buffer_add_char(out, ' ');
+		add_text(out, metric->key);
+		buffer_add(out, metric->item ? "" : " (single CPUs)");
+	}
+	buffer_add_char(out, '\n');
+}
+
+static void add_leftovers(const struct matching *matching, size_t side, bool with_host,
+			  struct output *out)
+{
+	AUTO_BUFFER struct buffer label = { 0 };
+	struct index things = { 0 };
+
+	for (size_t i = matching->common_count; i < matching->count; i++) {
+		const struct figure *figure = matching->pairs[i].sides[side];
+		struct index_entry *thing, *metric;
+
+		if (!figure)
+			continue;
+		buffer_clear(&label);
+		add_scope(&label, figure, with_host);
+		buffer_add(&label, figure->name[0] ? " " : "");
+		buffer_add_printable(&label, figure->name);
+		thing = index_entry(&things, buffer_span(&label));
+		if (!thing->item)
+			thing->item = xcalloc(1, sizeof(struct index));
+		metric = index_entry(thing->item, figure->metric);
+		if (figure->cpu == WHOLE_NODE)
+			metric->item = thing;
+	}
+	if (things.count)
+		buffer_printf(&out->text, "\nOnly in %c:\n", "AB"[side]);
+	for (size_t i = 0; i < things.count; i++) {
+		add_metric_list(&out->text, things.entries[i]);
+		output_spill(out);
+	}
+	index_free(&things, free_metrics);
+}
+
+void compare_print_text(const struct matching *matching, struct output *out)
+{
+	add_table(matching, matching->is_by_host, out);
+	add_leftovers(matching, 0, matching->is_by_host, out);
+	add_leftovers(matching, 1, matching->is_by_host, out);
+}
+
+/* Writes a line of CSV, its heading, or a JSON object, from the same calls. */
+struct line {
+	enum { CSV_HEADING, CSV_ROW, JSON_OBJECT } style;
+	struct buffer *out;
+	size_t cell_count;
+};
+
+/* True if the caller is to add the value, where there is one. */
+static bool start_cell(struct line *line, const char *key, bool has_value)
+{
+	buffer_add(line->out, line->cell_count++ ? "," : line->style == JSON_OBJECT ? "{" : "");
+	if (line->style == CSV_HEADING)
+		buffer_add(line->out, key);
+	else if (line->style == JSON_OBJECT)
+		buffer_printf(line->out, "\"%s\":%s", key, has_value ? "" : "null");
+	return line->style != CSV_HEADING;
+}
+
+static void add_cell(struct line *line, const char *key, const char *text)
+{
+	if (start_cell(line, key, text) && text)
+		(line->style == JSON_OBJECT ? quote_json : quote_csv)(line->out, text);
+}
+
+static void add_line(struct line line, const struct pair *pair)
+{
+	const struct figure *a = pair->sides[0], *b = pair->sides[1], *either = a ? a : b;
+	bool has_cpu = either->cpu != WHOLE_NODE, has_percent = a && b && isfinite(pair->percent);
+	AUTO_FREE char *metric = span_dup(either->metric);
+	AUTO_FREE char *b_metric = b ? span_dup(b->metric) : NULL;
+
+	add_cell(&line, "host", either->host[0] || !b ? either->host : b->host);
+	add_cell(&line, "scope", either->scope);
+	add_cell(&line, "name", either->name);
+	if (start_cell(&line, "cpu", has_cpu) && has_cpu)
+		buffer_add_u64(line.out, (uint64_t)either->cpu);
+	add_cell(&line, "metric", metric);
+	if (start_cell(&line, "a", a) && a)
+		add_number(line.out, a, false);
+	if (start_cell(&line, "b", b) && b)
+		add_number(line.out, b, false);
+	if (start_cell(&line, "difference", a && b) && a && b)
+		add_difference(line.out, pair, false);
+	if (start_cell(&line, "percent", has_percent) && has_percent)
+		buffer_add_double(line.out, pair->percent);
+	add_cell(&line, "a_state", a ? state_name(a->state) : NULL);
+	add_cell(&line, "b_state", b ? state_name(b->state) : NULL);
+	add_cell(&line, "b_name", b ? b->name : NULL);
+	add_cell(&line, "b_metric", b_metric);
+	if (start_cell(&line, "since_boot", true))
+		buffer_add(line.out, either->since_boot ? "true" : "false");
+	buffer_add(line.out, line.style == JSON_OBJECT ? "}\n" : "\n");
+}
+
+static void add_lines(const struct matching *matching, struct line line, struct output *out)
+{
+	for (size_t i = 0; i < matching->count; i++) {
+		add_line(line, &matching->pairs[i]);
+		output_spill(out);
+	}
+}
+
+void compare_print_csv(const struct matching *matching, struct output *out)
+{
+	add_line((struct line){ CSV_HEADING, &out->text, 0 }, matching->pairs);
+	add_lines(matching, (struct line){ CSV_ROW, &out->text, 0 }, out);
+}
+
+void compare_print_json(const struct matching *matching, struct output *out)
+{
+	add_lines(matching, (struct line){ JSON_OBJECT, &out->text, 0 }, out);
+}

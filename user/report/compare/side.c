@@ -1,0 +1,243 @@
+#include "report/compare/side.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "report/input/origin.h"
+
+#define ROUNDING_MAX_MS 999
+
+static struct host_times *times_of(struct side *side, const char *host)
+{
+	struct index_entry *entry = index_entry(&side->times, span_of(host));
+
+	if (!entry->item)
+		entry->item = xcalloc(1, sizeof(struct host_times));
+	return entry->item;
+}
+
+/* A file that names no host may be of any. */
+static bool is_selected(const struct side *side, const struct sample *sample)
+{
+	return !sample->host[0] || selection_has_host(side->selection, sample->host);
+}
+
+static void take_whole(void *context, const struct sample *sample)
+{
+	const struct record *rec = sample->record;
+	struct side *side = context;
+	struct host_times *times;
+
+	if (!is_selected(side, sample))
+		return;
+	totals_add(&side->totals, sample);
+	times = times_of(side, sample->host);
+	if (sample->since_boot)
+		return;
+	if (rec->start_ms)
+		periods_add(&times->covered, (struct period){ rec->start_ms, rec->end_ms });
+	times->lacks_times |= !rec->start_ms;
+	times->is_to_the_second |= origin_is(sample->run, ORIGIN_PERF_STAT);
+}
+
+static uint64_t share_of(uint64_t whole, uint64_t part_ms, uint64_t length_ms)
+{
+	return (uint64_t)(((unsigned __int128)whole * part_ms + length_ms / 2) / length_ms);
+}
+
+/* As if the counts had risen evenly, which makes them estimates. */
+static void cut_record(struct record *rec, uint64_t part_ms, uint64_t length_ms)
+{
+	rec->elapsed_ns = share_of(rec->elapsed_ns, part_ms, length_ms);
+	for (struct block *block = rec->blocks; block < rec->blocks + rec->block_count; block++) {
+		for (size_t row = 0; row < block->row_count; row++) {
+			struct value *values = block_values(block, row);
+
+			block->rows[row].elapsed_ns =
+				share_of(block->rows[row].elapsed_ns, part_ms, length_ms);
+			for (size_t i = 0; i < block->schema->field_count; i++)
+				if (block->schema->fields[i].kind == FIELD_COUNT)
+					values[i] = (struct value){
+						share_of(values[i].count, part_ms, length_ms),
+						state_worse(values[i].state, STATE_SCALED)
+					};
+		}
+	}
+}
+
+static void take_overlap(void *context, const struct sample *sample)
+{
+	const struct record *rec = sample->record;
+	struct side *side = context;
+	struct sample part = *sample;
+	const struct host_times *times;
+	uint64_t part_ms, start_ms;
+
+	if (!is_selected(side, sample))
+		return;
+	times = times_of(side, sample->host);
+	if (times->overlap.count && !sample->since_boot) {
+		/* One shorter than a millisecond is in or out as a whole. */
+		uint64_t length_ms = rec->end_ms > rec->start_ms ? rec->end_ms - rec->start_ms : 1;
+
+		start_ms = rec->start_ms + times->shift_ms;
+		part_ms = periods_cover_ms(&times->overlap,
+					   (struct period){ start_ms, start_ms + length_ms });
+		if (!part_ms)
+			return;
+		if (part_ms < length_ms) {
+			record_clear(&side->part);
+			record_add_later(&side->part, rec);
+			cut_record(&side->part, part_ms, length_ms);
+			part.record = &side->part;
+		}
+	}
+	totals_add(&side->totals, &part);
+}
+
+static int read_into(struct side *side, void (*take)(void *, const struct sample *), bool is_quiet)
+{
+	AUTO_FREE char *spool_path = side->spool ? xasprintf("/dev/fd/%d", fileno(side->spool)) :
+						   NULL;
+	const char *path = spool_path ? spool_path : side->path;
+	struct selection blocks = *side->selection;
+	struct stream stream = { .paths = { &path, 1 },
+				 .selection = &blocks,
+				 .catalog = side->catalog,
+				 .sink = { .take = take, .context = side },
+				 .is_quiet = is_quiet };
+
+	/* Metrics are selected once their synonyms are known. */
+	blocks.hosts = blocks.metrics = (struct string_list){ 0 };
+	return stream_read(&stream);
+}
+
+static int spool(struct side *side, bool is_standard_input)
+{
+	AUTO_CLOSE int fd = is_standard_input ? dup(STDIN_FILENO) : open(side->path, O_RDONLY);
+	char chunk[1 << 16];
+	ssize_t count = -1;
+
+	side->spool = fd < 0 ? NULL : tmpfile();
+	while (side->spool && (count = read(fd, chunk, sizeof(chunk))) > 0)
+		if (fd_write_all(fileno(side->spool), (struct span){ chunk, (size_t)count }) < 0)
+			break;
+	if (count)
+		notice("cannot copy %s to a temporary file: %s", side->path, strerror(errno));
+	return count ? -1 : 0;
+}
+
+int side_read(struct side *side)
+{
+	bool is_standard_input = strcmp(side->path, "-") == 0;
+	struct stat status;
+	int result;
+
+	if ((is_standard_input || (stat(side->path, &status) == 0 && S_ISFIFO(status.st_mode))) &&
+	    spool(side, is_standard_input) < 0)
+		return -1;
+	result = read_into(side, take_whole, false);
+	index_sort(&side->totals.hosts);
+	for (size_t i = 0; i < side->times.count; i++)
+		periods_settle(&((struct host_times *)side->times.entries[i]->item)->covered);
+	return result;
+}
+
+bool sides_have_one_host_each(const struct side sides[2])
+{
+	return sides[0].totals.hosts.count == 1 && sides[1].totals.hosts.count == 1;
+}
+
+static uint64_t shift_towards(uint64_t time_ms, uint64_t wanted_ms)
+{
+	return wanted_ms > time_ms ? MIN(wanted_ms - time_ms, ROUNDING_MAX_MS) : 0;
+}
+
+/* Of the starts that its rounding allows, takes the middle one of those with the most overlap. */
+static void place_within_second(struct host_times *rough, const struct host_times *exact)
+{
+	struct period own = periods_extent(&rough->covered),
+		      other = periods_extent(&exact->covered);
+
+	if (!rough->is_to_the_second || exact->is_to_the_second)
+		return;
+	rough->shift_ms = (shift_towards(own.start_ms, other.start_ms) +
+			   shift_towards(own.end_ms, other.end_ms)) /
+			  2;
+	periods_shift(&rough->covered, rough->shift_ms);
+}
+
+static void align(struct host_times *a, struct host_times *b)
+{
+	if (!a->covered.count || !b->covered.count || a->lacks_times || b->lacks_times)
+		return;
+	place_within_second(a, b);
+	place_within_second(b, a);
+	periods_intersect(&a->covered, &b->covered, &a->overlap);
+	periods_intersect(&a->covered, &b->covered, &b->overlap);
+}
+
+static bool may_be_same_host(struct span a, struct span b)
+{
+	AUTO_FREE char *short_name = span_dup(span_take_until(&a, '.'));
+
+	return !short_name[0] || !b.length ||
+	       span_is_any_case(span_take_until(&b, '.'), short_name);
+}
+
+static bool needs_cutting(const struct side *side)
+{
+	for (size_t i = 0; i < side->times.count; i++) {
+		const struct host_times *times = side->times.entries[i]->item;
+
+		if (times->overlap.count &&
+		    periods_length_ms(&times->overlap) < periods_length_ms(&times->covered))
+			return true;
+	}
+	return false;
+}
+
+void sides_cut_to_overlap(struct side sides[2])
+{
+	for (size_t i = 0; i < sides[0].times.count; i++) {
+		const struct index_entry *a = sides[0].times.entries[i];
+		struct host_times *b = index_find(&sides[1].times, a->key);
+
+		if (sides_have_one_host_each(sides) &&
+		    may_be_same_host(a->key, sides[1].times.entries[0]->key))
+			b = sides[1].times.entries[0]->item;
+		if (b)
+			align(a->item, b);
+	}
+	for (struct side *side = sides; side < sides + 2; side++) {
+		if (!needs_cutting(side))
+			continue;
+		totals_free(&side->totals);
+		read_into(side, take_overlap, true);
+		index_sort(&side->totals.hosts);
+	}
+}
+
+static void free_times(void *item)
+{
+	struct host_times *times = item;
+
+	periods_free(&times->covered);
+	periods_free(&times->overlap);
+	free(times);
+}
+
+void side_free(struct side *side)
+{
+	if (side->spool)
+		fclose(side->spool);
+	totals_free(&side->totals);
+	index_free(&side->times, free_times);
+	record_free(&side->part);
+}

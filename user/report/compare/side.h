@@ -1,0 +1,39 @@
+/* One of the two inputs of a comparison, summed for each host. */
+#pragma once
+
+#include <stdio.h>
+
+#include "report/compare/periods.h"
+#include "report/stream.h"
+#include "report/totals.h"
+
+struct host_times {
+	struct periods covered;
+	bool lacks_times; /* for some of its intervals */
+	bool is_to_the_second; /* its start was rounded down */
+	/* Once aligned with the other side. */
+	uint64_t shift_ms;
+	struct periods overlap; /* empty: it is taken whole */
+};
+
+/* Set the first three; all else starts as zero. */
+struct side {
+	const char *path;
+	const struct selection *selection;
+	struct catalog *catalog;
+	FILE *spool; /* what came through a pipe, as it may be needed twice */
+	struct totals totals;
+	struct index times; /* of struct host_times, by host */
+	struct record part;
+};
+
+/* Sums all that the input holds. -1 if something was skipped; the user has then been told. */
+int side_read(struct side *side);
+
+/* Then their names do not matter. */
+bool sides_have_one_host_each(const struct side sides[2]);
+
+/* Sums again, over their overlap, the hosts that both sides saw at the same time. */
+void sides_cut_to_overlap(struct side sides[2]);
+
+void side_free(struct side *side);
