@@ -138,8 +138,8 @@ def test_snapshot_against_a_log(table):
 def test_a_log_agrees_with_perf_beside_it(log, tmp_path):
     # A million switches drown those of other programs. perf states its start to the second, so a
     # second's rest on each side keeps the load inside the overlap.
-    load = (f"sleep 1; taskset -c {max(os.sched_getaffinity(0))} perf bench sched pipe -l 500000;"
-            "sleep 1")
+    load = (f"sleep 1; nice -n -10 taskset -c {max(os.sched_getaffinity(0))} "
+            "perf bench sched pipe -l 500000; sleep 1")
     counted = tmp_path / "perf.csv"
     bpfsample("-i", "100ms", "-g", "SOFT", "-o", log, "--", "perf", "stat", "-a", "-A", "-x,",
               "-I", "100", "-e", "cpu-clock,cs", "-o", counted, "sh", "-c", load)

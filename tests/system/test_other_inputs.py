@@ -48,7 +48,8 @@ def test_saved_or_pasted_files_read_alike(name, log):
     assert clean
     pasted = "Results of the run\n61 lines  7.3 KiB\n\n" + re.sub(" +", " ", text)
     for changed in (pasted, text.replace("\n", "\n\n"), text.replace(" ", "\xa0"),
-                    "\ufeff" + text.replace("\n", "\r\n"), text.rstrip(), text.replace("\n", "\r")):
+                    "\ufeff" + text.replace("\n", "\r\n"), text.rstrip(), text.replace("\n", "\r"),
+                    "\x1b[0m" + text.replace("\n", "\n\x1b[1;34m")):
         log.write_bytes(gzip.compress(changed.encode()))
         assert rows(log, env=IN_UTC) == clean
 
@@ -61,7 +62,7 @@ def test_files_from_a_spreadsheet_read_alike(name):
         assert rows_of(changed) == rows_of(text)
 
 
-@pytest.mark.parametrize("form", ["text", "json", "influx", "prom"])
+@pytest.mark.parametrize("form", ["text", "json", "influx", "prom", "html"])
 def test_each_format_takes_each_kind(form):
     shown = read("--format", form, *(FIXTURES / name for name in NAMES)).stdout
     assert "n2" in shown

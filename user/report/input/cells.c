@@ -8,6 +8,7 @@
 #include "base/number.h"
 
 #define NO_BREAK_SPACE "\xc2\xa0"
+#define COLOUR_START "\033["
 #define NUMBER_TEXT_MAX_BYTES 48
 
 /* How much of the cell's start hides separators: a quoted text, or perf's <not counted>. */
@@ -101,12 +102,16 @@ bool take_prefix(struct span *text, const char *prefix)
 
 struct span line_as_typed(struct span line, struct buffer *room)
 {
-	if (!memchr(line.data, NO_BREAK_SPACE[0], line.length))
+	if (!holds(line, NO_BREAK_SPACE[0]) && !holds(line, COLOUR_START[0]))
 		return span_trim(line);
 	buffer_clear(room);
 	while (line.length) {
 		if (take_prefix(&line, NO_BREAK_SPACE)) {
 			buffer_add_char(room, ' ');
+		} else if (take_prefix(&line, COLOUR_START)) {
+			while (line.length && !isalpha((unsigned char)line.data[0]))
+				line = span_after(line, 1);
+			line = span_after(line, line.length > 0);
 		} else {
 			buffer_add_char(room, line.data[0]);
 			line = span_after(line, 1);

@@ -34,7 +34,8 @@ struct span cells_name(struct cells *cells, size_t first, size_t last, bool has_
 /* Takes a prefix, in any case, off the text. */
 bool take_prefix(struct span *text, const char *prefix);
 
-/* The line trimmed, with blanks for a web page's no-break spaces. It may then be in `room`. */
+/* The line trimmed, without a terminal's colours or a web page's no-break spaces; maybe in `room`.
+ */
 struct span line_as_typed(struct span line, struct buffer *room);
 
 /* A finite number, with a decimal point or comma. A long double holds any 64-bit count exactly. */

@@ -205,20 +205,19 @@ static void set_title(struct likwid_reader *reader, const struct likwid_title *t
 static void take_csv_title(struct likwid_reader *reader)
 {
 	struct likwid_title title = { 0 };
-	bool is_first;
-	uint64_t rows;
+	long double rows = 0;
+	bool has_rows = cell_number(reader->cells.items[reader->cells.count - 1], &rows), is_first;
 
-	if (reader->cells.count < 4 ||
-	    !span_to_u64(reader->cells.items[reader->cells.count - 1], &rows))
-		return;
 	if (!likwid_title_of_csv(&reader->cells, &title, &is_first)) {
+		if (reader->cells.count < 4 || !has_rows)
+			return;
 		set_title(reader, &title);
 		skip_table(reader, "this title names no group");
 	} else if (is_first || !likwid_titles_equal(&title, &reader->title)) {
 		set_title(reader, &title);
 	}
 	end_table(reader);
-	reader->announced_rows = rows;
+	reader->announced_rows = has_rows ? value_of_number(rows, 0).count : 0;
 }
 
 static bool take_title(struct likwid_reader *reader, struct span line, bool follows_title)
