@@ -13,6 +13,7 @@
 
 /* After the types that its variables have. */
 #include "traffic.skel.h"
+#include "traffic_old.skel.h"
 
 #define IPOIB_HEADER_BYTES 4
 #define WHAT "the BPF programs that count traffic"
@@ -24,25 +25,23 @@ struct tap {
 	bool attached;
 };
 
+/* Both objects come from one source, so one skeleton serves either's bytes. */
 static int load(struct tap *tap, int cpu_limit, uint32_t network_namespace, bool can_cast)
 {
 	struct traffic_bpf *bpf;
-	struct bpf_program *program;
 
 	traffic_bpf__destroy(tap->bpf);
-	bpf = tap->bpf = traffic_bpf__open();
-	if (!bpf)
+	bpf = tap->bpf = xcalloc(1, sizeof(*bpf));
+	if (traffic_bpf__create_skeleton(bpf) < 0)
+		return -1;
+	if (!can_cast)
+		bpf->skeleton->data = traffic_old_bpf__elf_bytes(&bpf->skeleton->data_sz);
+	if (bpf_object__open_skeleton(bpf->skeleton, NULL) < 0)
 		return -1;
 	bpf->rodata->network_namespace = network_namespace;
 	bpf_map__set_max_entries(bpf->maps.slots, (uint32_t)cpu_limit * TRAFFIC_INTERFACES_MAX);
-	tap->programs[TRAFFIC_RECEIVE] = can_cast ? bpf->progs.on_receive :
-						    bpf->progs.on_receive_old;
-	tap->programs[TRAFFIC_TRANSMIT] = can_cast ? bpf->progs.on_transmit :
-						     bpf->progs.on_transmit_old;
-	bpf_object__for_each_program (program, bpf->obj)
-		bpf_program__set_autoload(program,
-					  program == tap->programs[TRAFFIC_RECEIVE] ||
-						  program == tap->programs[TRAFFIC_TRANSMIT]);
+	tap->programs[TRAFFIC_RECEIVE] = bpf->progs.on_receive;
+	tap->programs[TRAFFIC_TRANSMIT] = bpf->progs.on_transmit;
 	return traffic_bpf__load(bpf);
 }
 
