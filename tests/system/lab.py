@@ -40,6 +40,12 @@ def guest(script, *vm_options, **options):
     return run(ROOT / "tools" / "vm", *vm_options, "--", script, timeout=900, **options)
 
 
+def sections(text):
+    """A script's output, by the lines `== HEADING` in it."""
+    parts = re.split(r"^== (.*)\n", text, flags=re.M)
+    return {heading: body.strip() for heading, body in zip(parts[1::2], parts[2::2])}
+
+
 def reference(name):
     """A file of other tools' real output, which is kept outside the project."""
     if not (REFERENCE / name).exists():

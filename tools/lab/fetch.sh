@@ -86,14 +86,20 @@ fetch_kernel() { # DEBIAN_ARCH VERSION
 	rm -r apt ./*.deb
 }
 
-fetch_sysroot() { # DEBIAN_ARCH PACKAGE...
+# Leaves the packages' own files in apt/archives.
+unpack_packages() { # DEBIAN_ARCH PACKAGE...
 	local file
-	echo "vm: fetching libraries for $1 into $LAB"
 	start_apt bookworm "$1"
 	apt-get -c apt/config -qq install --download-only --no-install-recommends "${@:2}" >/dev/null
 	for file in apt/archives/*.deb; do
 		dpkg-deb --extract "$file" .
 	done
+}
+
+fetch_sysroot() { # DEBIAN_ARCH PACKAGE...
+	local file
+	echo "vm: fetching libraries for $1 into $LAB"
+	unpack_packages "$@"
 	rm -r apt
 	# Absolute links would lead to the host's files.
 	find . -lname '/*' | while read -r file; do

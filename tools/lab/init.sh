@@ -1,10 +1,22 @@
 #!/bin/sh
-# A guest's first process: runs /lab/command and sends its stdout, stderr and status to the host
-# on virtio ports 1, 2 and 3.
+# A guest's first process: prepares the guest, then hands over to run.sh or to systemd.
 set -e
 trap 'poweroff -f' EXIT
-export PATH=/bin HOME=/root
+export PATH=/bin
 /bin/busybox --install -s /bin
+
+for module in /lab/modules/*; do
+	insmod "$module"
+done
+hostname guest
+
+if [ -d /debian ]; then
+	# Services get their own view of the files only if the root is a mount of its own.
+	mount --bind /debian /debian
+	cd /debian
+	mount --move . /
+	exec chroot . /lib/systemd/systemd --unit=lab.service
+fi
 
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys
@@ -15,40 +27,5 @@ ln -s /proc/self/fd /dev/fd
 ln -s fd/0 /dev/stdin
 ln -s fd/1 /dev/stdout
 ln -s fd/2 /dev/stderr
-hostname guest
 ip link set lo up
-for module in /lab/modules/*; do
-	insmod "$module"
-done
-
-port() { # NUMBER
-	echo /dev/vport*p"$1"
-}
-
-until [ -e "$(port 3)" ]; do
-	sleep 0.05
-done
-
-# A port can be opened only once, so the command gets pipes: then >/dev/stderr works.
-mkfifo -m 666 /lab/stdout /lab/stderr
-cat /lab/stdout >"$(port 1)" &
-stdout_relay=$!
-cat /lab/stderr >"$(port 2)" &
-stderr_relay=$!
-
-cd /work
-status=0
-PATH=/work:/bin setsid sh /lab/command </dev/null >/lab/stdout 2>/lab/stderr || status=$?
-
-# Processes left behind would hold the pipes open. They are stopped first so that none can fork.
-set +e
-kill -s STOP -- -1
-for process in /proc/[0-9]*; do
-	case ${process#/proc/} in
-	1 | "$stdout_relay" | "$stderr_relay") ;;
-	*) [ ! -e "$process/exe" ] || kill -s KILL "${process#/proc/}" ;;
-	esac
-done
-kill -s CONT -- -1
-wait "$stdout_relay" "$stderr_relay"
-echo "$status" >"$(port 3)"
+exec /lab/run
