@@ -3,6 +3,7 @@
 # make test       as root: install what the tests need, and run them
 # make lint       formatters and linters, and the compiler with warnings as errors
 # make install    honours PREFIX and DESTDIR
+# make deb, rpm   build a package into build/packages/
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -39,7 +40,7 @@ ARCHIVE := $(BUILD)/libbpfsample.a
 
 LINK = $(CC) $(CFLAGS) $(OUR_LDFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
-.PHONY: all run install clean
+.PHONY: all run clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -76,11 +77,8 @@ run:
 	$(MAKE) -s -j$$(nproc) all
 	$(BUILD)/bpfsample -i 1 -n 3 -o $(BUILD)/run.log
 
-install: all
-	install -D -t $(DESTDIR)$(PREFIX)/bin $(PROGRAMS)
-
 clean:
 	rm -rf $(BUILD)
 
-include $(wildcard user/*/*.mk tests/*.mk tools/*/*.mk)
+include $(wildcard user/*/*.mk tests/*.mk tools/*/*.mk packaging/*.mk)
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
