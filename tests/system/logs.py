@@ -16,6 +16,12 @@ METRIC C/I CPI
 SCHEMA memory -
 FIELD available_bytes level 0
 """
+JOB_SCHEMAS = SCHEMAS + """\
+SCHEMA job -
+FIELD cpu_s count 0
+FIELD start_s level 3
+FIELD end_s level 3
+"""
 
 
 def read(*arguments, **options):

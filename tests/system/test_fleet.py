@@ -149,6 +149,12 @@ def test_promtool_accepts_a_real_log(log):
     check_with_promtool(log)
 
 
+def test_promtool_accepts_jobs(log):
+    log.write_text(logs.header(schemas=logs.JOB_SCHEMAS)
+                   + logs.record(1, f"JOB 41 - 1000000000 1 {logs.START_S}000 -\n"))
+    check_with_promtool(log)
+
+
 def test_prometheus_gives_the_logs_values(prometheus, folder):
     totals = logs.rows("--total", folder).where(host="node0002")
     intervals = logs.rows(folder).where(host="node0002", cpu="")

@@ -13,12 +13,6 @@ from lab import BPFSAMPLE, ROOT, bpfsample, needs_root, run, wait_until
 
 BLUE, ORANGE = (0x1f, 0x66, 0xb3), (0xd9, 0x62, 0x0f)
 PALEST, DARKEST, NO_DATA = (253, 246, 214), (74, 18, 92), (0xd5, 0xda, 0xe0)
-JOB_SCHEMAS = logs.SCHEMAS + """\
-SCHEMA job -
-FIELD cpu_s count 0
-FIELD start_s level 3
-FIELD end_s level 3
-"""
 
 
 @pytest.fixture(scope="module")
@@ -160,7 +154,7 @@ def test_jobs_are_marked_from_start_to_end(browser, show):
         times = [(logs.START_S + time) * 1000 if time else "-" for time in (start, end)]
         return f"JOB {name} - 1000000000 1 {times[0]} {times[1]}\n"
 
-    show(text=logs.header(schemas=JOB_SCHEMAS) + "".join(
+    show(text=logs.header(schemas=logs.JOB_SCHEMAS) + "".join(
         logs.record(second + 1, "COUNTER G 0 1000000000 100 200\n" + job("other", 0, 0)
                     + job("41", 1, 4 * (second == 3)) * (1 <= second <= 3)
                     + job("42", 6, 0) * (second >= 6))
@@ -177,7 +171,7 @@ def test_jobs_are_marked_from_start_to_end(browser, show):
 
 def test_the_longest_of_very_many_jobs_are_kept():
     start_ms = logs.START_S * 1000
-    text = logs.header(schemas=JOB_SCHEMAS) + "".join(logs.record(second + 1, "".join(
+    text = logs.header(schemas=logs.JOB_SCHEMAS) + "".join(logs.record(second + 1, "".join(
         f"JOB j{second}.{i} - {length}000000 1 {start_ms} {start_ms + length}\n"
         for i, length in enumerate([900] + [5] * 99))) for second in range(50))
     host = data_of(logs.read("--format", "html", "-", input=text).stdout)["hosts"][0]

@@ -77,7 +77,7 @@ function addJobs(axis, title, jobs) {
     paint(context, area, graph) {
       context.font = "12px system-ui, sans-serif";
       lanes.forEach((lane, row) => lane.forEach((job, i) => {
-        context.fillStyle = JOB_COLOURS[(row + i) % JOB_COLOURS.length];
+        context.fillStyle = JOB_COLOURS[(row + 2 * i) % JOB_COLOURS.length];
         paintJob(context, area, graph, job, area.y + row * LANE_HEIGHT);
       }));
     },

@@ -71,10 +71,12 @@ function describeRecord(title, { blocks, leftOut }, isAllThereIs) {
 
     alike.set(key, [...alike.get(key) || [], block]);
   }
+  const cards = [...blocks.filter(hasOwnCard).map(makeCpuCard),
+    ...[...alike.values()].map(group => makeScopeCard(group, isAllThereIs))];
+
   return [
     make("h2", title),
-    make("div.cards", ...blocks.filter(hasOwnCard).map(makeCpuCard),
-      ...[...alike.values()].map(group => makeScopeCard(group, isAllThereIs))),
+    make("div.cards", ...cards.sort((a, b) => b.open - a.open)),
     ...explainMarks(blocks.flatMap(block => block.rows.flatMap(row => row.slice(1)))),
     ...leftOut ? [makeNote(`Left out: the ${plural(leftOut, "shortest-lived job")} or devices. ` +
       "Choose with --from, --to or --name.")] : [],
