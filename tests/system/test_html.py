@@ -149,6 +149,23 @@ def test_groups(browser, show, tmp_path):
     assert browser.texts("#summary td:nth-child(2)") == ["2", "3"]
 
 
+@pytest.mark.parametrize("name", ["snapshot.txt", "likwid.txt", "likwid-mpirun.txt",
+                                  "perf-stat.csv"])
+def test_other_tools_files_show_their_counts(browser, show, name):
+    path = ROOT / "tests" / "fixtures" / name
+    show(path)
+    counts = [row["value"] for row in logs.rows("--total", path)
+              if row["value"].isdigit() and row["host"] in ("", *browser.texts("#host :checked"))]
+    assert max(counts, key=int) in [text.replace(",", "") for text in browser.texts("#tables td")]
+
+
+def test_short_runs_far_apart_can_be_seen(browser, show):
+    show(text="".join(logs.header() + logs.record(1, start=logs.START_S + day * 86400)
+                      for day in (0, 3, 9)))
+    columns = {x for x, _ in places(browser.pixels("CPI"), BLUE)}
+    assert len([x for x in columns if x - 1 not in columns]) == 3
+
+
 def test_jobs_are_marked_from_start_to_end(browser, show):
     def job(name, start, end):
         times = [(logs.START_S + time) * 1000 if time else "-" for time in (start, end)]

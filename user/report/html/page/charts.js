@@ -1,6 +1,6 @@
 /* Time series: one host's lines, or one host against the spread of all. */
 /* global make, makeNote, formatNumber, formatDuration */
-/* global seriesOf, slotAt, gapsOf, spreadOf, visiblePart, shadeGaps, markJobs */
+/* global seriesOf, slotAt, gapsOf, spreadOf, isCrowded, visiblePart, shadeGaps, markJobs */
 /* exported addCharts, describeValue, trackTitle */
 "use strict";
 
@@ -8,8 +8,6 @@ const LINE_COLOURS = ["#1f66b3", "#d9620f", "#1d8a63", "#9a4fb0", "#8a6d1a", "#c
 const SPREAD_COLOUR = "#6b7c90";
 const GAP_COLOUR = "#e7eaee";
 const CHART_HEIGHT = 170;
-/* About a chart's width in pixels. */
-const DRAWN_SLOTS_MAX = 600;
 
 function describeValue(series, time) {
   const slot = series ? slotAt(series, time) : -1;
@@ -53,7 +51,7 @@ function rowsOf(all, hasBands) {
 function addChart(axis, title, lines, backdrop) {
   const values = lines.map(() => make("b"));
   const hasBands = lines.some(({ series }) =>
-    series.low !== series.mean || series.slots.length > DRAWN_SLOTS_MAX);
+    series.low !== series.mean || isCrowded(series, axis.whole));
   const legend = lines.flatMap(({ label, colour }, i) => {
     const swatch = make("span.swatch");
 
@@ -64,8 +62,7 @@ function addChart(axis, title, lines, backdrop) {
   axis.add("chart", {
     heading: [make("h3", title), make("span.legend", ...legend)],
     height: CHART_HEIGHT,
-    rowsFor: range =>
-      rowsOf(lines.map(({ series }) => visiblePart(series, range, DRAWN_SLOTS_MAX)), hasBands),
+    rowsFor: range => rowsOf(lines.map(({ series }) => visiblePart(series, range)), hasBands),
     options: {
       /* dygraphs would write labels as HTML, so it never sees a name. */
       labels: ["time", ...lines.map((_, i) => `line ${i}`)],
@@ -128,13 +125,13 @@ function chartsOfFleet(tracks, host, hosts, whole) {
   return charts;
 }
 
-function explainCharts(report, host, zeroTitles) {
+function explainCharts(report, host, whole, zeroTitles) {
   const marks = host.node.tracks.map(track => track && track.marks || "").join("");
 
   return [
     report.hosts.length > 1 &&
       "The grey band runs from the lowest to the highest value of any host.",
-    (host.node.stride || host.node.slots.length > DRAWN_SLOTS_MAX) &&
+    (host.node.stride || host.node.slots.length && isCrowded(host.node, whole)) &&
       "Where intervals crowd, a line is their mean and its band their lowest and highest.",
     host.node.stride && `The page holds steps of ${formatDuration(host.node.stride)}: ` +
       "--from and --to give more detail.",
@@ -159,5 +156,5 @@ function addCharts(axis, report, host, jobs) {
     else
       zeroTitles.push(title);
   }
-  return makeNote(explainCharts(report, host, zeroTitles));
+  return makeNote(explainCharts(report, host, axis.whole, zeroTitles));
 }

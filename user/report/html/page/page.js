@@ -19,7 +19,7 @@ function showHeading({ hosts, version }, span) {
   const records = hosts.reduce((sum, host) => sum + host.records, 0);
   const ofGroups = hosts.some(host => host.groupSize);
   const cpuNames = new Set(hosts.map(host => new Map(host.facts).get("CPU")));
-  const title = hosts.length === 1 ? hosts[0].name || "Unnamed host" :
+  const title = hosts.length === 1 ? hosts[0].name :
     plural(hosts.length, ofGroups ? "group" : "host");
 
   document.title = `${title} - bpfsample`;
@@ -46,6 +46,7 @@ class Page {
 
     byId("host").append(...hosts.map(host => make("option", host.name)));
     byId("host").addEventListener("change", () => this.show(byId("host").selectedIndex));
+    byId("bar").hidden = !this.isFleet && !this.axis;
     byId("host-label").hidden = !this.isFleet;
     byId("hint").hidden = byId("unzoom").hidden = !this.axis;
     byId("summary").append(...this.isFleet ?
@@ -93,6 +94,8 @@ function main() {
   const span = timeSpanOf(report.hosts);
 
   report.tracks.forEach((track, index) => Object.assign(track, { index }));
+  for (const host of report.hosts)
+    host.name = host.name || "Unnamed host";
   showHeading(report, span);
   if (report.hosts.length) {
     new Page(report, span).start();

@@ -9,6 +9,8 @@ const AXIS_HEIGHT = 20;
 function formatTick(date, granularity) {
   const text = new Date(date).toISOString();
 
+  if (granularity >= Dygraph.Granularity.MONTHLY)
+    return text.slice(0, 7);
   if (granularity >= Dygraph.Granularity.DAILY || text.endsWith("T00:00:00.000Z"))
     return new Date(date).toLocaleDateString("en", {
       month: "short", day: "numeric", timeZone: "UTC",
@@ -84,7 +86,7 @@ class TimeAxis {
       gridLineColor: "#c9d0d8",
       xAxisHeight: AXIS_HEIGHT,
       axes: {
-        x: { ...ticks, pixelsPerLabel: 80, drawGrid: false },
+        x: { ...ticks, pixelsPerLabel: 80, axisLabelWidth: 70, drawGrid: false },
         y: { axisLabelWidth: AXIS_WIDTH, axisLabelFormatter: formatNumber, ...yAxis },
       },
       underlayCallback: (context, area, graph) => {

@@ -2,8 +2,11 @@
  * Arithmetic on series. A series has `slots`, each [start, end] in ms by rising start, and for
  * each slot a `low`, `mean` and `high`, which are null where there is no number.
  */
-/* exported seriesOf, slotAt, gapsOf, resample, visiblePart, spreadOf, quantile */
+/* exported seriesOf, slotAt, gapsOf, resample, isCrowded, visiblePart, spreadOf, quantile */
 "use strict";
+
+/* Each is about two pixels wide. */
+const DRAWN_STEPS = 300;
 
 /* Null if the track has no number at all. */
 function seriesOf(timeline, index) {
@@ -66,16 +69,27 @@ function evenSlots([from, to], count) {
   return Array.from({ length: count }, (_, step) => [edge(step), edge(step + 1)]);
 }
 
-/* The slots in this range. More than `limit` become half that many, so that each can be seen. */
-function visiblePart(series, range, limit) {
+function typicalLength({ slots }) {
+  const [start, end] = slots[slots.length >> 1];
+
+  return end - start;
+}
+
+/* True if its slots would be too narrow to be seen in a chart of this range. */
+function isCrowded(series, [from, to]) {
+  return (to - from) / typicalLength(series) > 2 * DRAWN_STEPS;
+}
+
+/* The slots in this range, or wider steps if they are crowded. */
+function visiblePart(series, range) {
   const isVisible = (_, i) => series.slots[i][1] > range[0] && series.slots[i][0] < range[1];
   const slots = series.slots.filter(isVisible);
-  const stepped = slots.length > limit && resample(series, range, limit / 2);
+  const stepped = isCrowded(series, range) && resample(series, range, DRAWN_STEPS);
   const [low, mean, high] = ["low", "mean", "high"].map(part => stepped ?
     Array.from(stepped[part], value => Number.isNaN(value) ? null : value) :
     series[part].filter(isVisible));
 
-  return { slots: stepped ? evenSlots(range, limit / 2) : slots, low, mean, high };
+  return { slots: stepped ? evenSlots(range, DRAWN_STEPS) : slots, low, mean, high };
 }
 
 /* `sorted` is not empty. */
@@ -88,11 +102,7 @@ function quantile(sorted, share) {
 
 /* Many series as one: their lowest value, the median of their means, and their highest value. */
 function spreadOf(all, [from, to]) {
-  const lengths = Float64Array.from(all, ({ slots }) => {
-    const [start, end] = slots[slots.length >> 1];
-
-    return end - start;
-  });
+  const lengths = Float64Array.from(all, typicalLength);
   const count = Math.min(2000, Math.ceil((to - from) / quantile(lengths.sort(), 0.5)));
   const stepped = all.map(series => resample(series, [from, to], count));
   const spread = { slots: evenSlots([from, to], count), low: [], mean: [], high: [] };

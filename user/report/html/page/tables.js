@@ -42,11 +42,11 @@ function makeCard(title, isOpen, makeContent) {
   return card;
 }
 
-function makeCpuCard({ scope, name, metrics, rows }) {
+function makeCpuCard({ scope, name, metrics, rows }, isOpen) {
   const things = rows.map(([cpu, ...values]) =>
     ({ name: cpu < 0 ? "Node" : `Core ${cpu}`, values }));
 
-  return makeCard(`${SCOPE_TITLES.get(scope) || scope} ${name}`, scope === "counter",
+  return makeCard(`${SCOPE_TITLES.get(scope) || scope} ${name}`, isOpen || scope === "counter",
     () => makeValues(metrics, things, false));
 }
 
@@ -71,7 +71,7 @@ function describeRecord(title, { blocks, leftOut }, isAllThereIs) {
 
     alike.set(key, [...alike.get(key) || [], block]);
   }
-  const cards = [...blocks.filter(hasOwnCard).map(makeCpuCard),
+  const cards = [...blocks.filter(hasOwnCard).map(block => makeCpuCard(block, isAllThereIs)),
     ...[...alike.values()].map(group => makeScopeCard(group, isAllThereIs))];
 
   return [
@@ -84,10 +84,10 @@ function describeRecord(title, { blocks, leftOut }, isAllThereIs) {
 }
 
 function describeTotals(host, suffix) {
-  const hasNoCharts = !host.node.slots.length;
+  const isAllThereIs = host.node.slots.length < 2;
 
-  return [...describeRecord(`Totals${suffix}`, host.total, hasNoCharts),
-    ...describeRecord(`Since boot${suffix}`, host.sinceBoot, hasNoCharts)];
+  return [...describeRecord(`Totals${suffix}`, host.total, isAllThereIs),
+    ...describeRecord(`Since boot${suffix}`, host.sinceBoot, isAllThereIs)];
 }
 
 function describeSystem(host, suffix) {
