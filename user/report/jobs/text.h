@@ -1,0 +1,11 @@
+/* The jobs' parts of the text report. */
+#pragma once
+
+#include "base/buffer.h"
+#include "report/totals.h"
+
+/* A row for each job; nothing if there is none. */
+void job_text_list(struct totals *totals, struct buffer *out);
+
+/* The tables and findings of each job in `totals`. False if there is none. */
+bool job_text_tables(struct totals *totals, struct buffer *out);
