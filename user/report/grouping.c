@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "report/jobs/parts.h"
 #include "report/labels.h"
 #include "report/selection.h"
 #include "report/totals.h"
@@ -82,8 +83,7 @@ static int check_keys(const struct grouping *grouping, struct error *err)
 	return 0;
 }
 
-/* What formulas take from the run is unknown where the hosts differ. */
-static void keep_what_is_common(struct run *common, const struct run *run)
+void keep_what_is_common(struct run *common, const struct run *run)
 {
 	double clock_ratio = (double)run->clock_hz / (double)(common->clock_hz ?: 1);
 
@@ -124,6 +124,8 @@ static void give_group(struct grouping *grouping, const struct index_entry *grou
 		add_host(&by_host, total, (int)i);
 		keep_what_is_common(&run, total->run);
 	}
+	for (size_t i = 0; i < rec.block_count; i++)
+		job_block_join_hosts(&rec.blocks[i]);
 	rec.elapsed_ns /= hosts->count ?: 1;
 	sink->take(
 		sink->context,

@@ -23,3 +23,6 @@ void grouping_add(struct grouping *grouping, const struct sample *sample);
 int grouping_give(struct grouping *grouping, const struct sink *sink, struct error *err);
 
 void grouping_free(struct grouping *grouping);
+
+/* What formulas take from the run is unknown where the hosts differ. */
+void keep_what_is_common(struct run *common, const struct run *run);

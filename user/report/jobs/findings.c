@@ -117,9 +117,9 @@ static void find_full_memory(const struct job_part *part, struct buffer *out)
 	double limit = (double)job_part_value(part, JOB_MEMORY_LIMIT).count;
 
 	if (limit > 0 && peak >= NEAR_LIMIT_SHARE * limit)
-		buffer_printf(out,
-			      "memory, with its file cache, reached %.0f%% of the limit of %.0f MiB",
-			      100 * peak / limit, limit * 0x1p-20);
+		buffer_printf(
+			out, "memory, with its file cache, reached %.0f%% of the limit of %.0f MiB",
+			100 * peak / limit, limit * 0x1p-20);
 }
 
 static void find_on_each_host(const struct job_total *job,

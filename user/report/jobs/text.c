@@ -102,7 +102,9 @@ static void warn_of_limits(const struct totals *totals, struct buffer *out)
 			      job_part_value(&limits, JOB_LIMIT_UNPLACED).count))
 				continue;
 			buffer_add_printable(out, host->host);
-			buffer_add(out, " had more jobs than can be counted; the rest is in '" JOB_OTHER "'.\n\n");
+			buffer_add(out,
+				   " had more jobs than can be counted; the rest is in '" JOB_OTHER
+				   "'.\n\n");
 		}
 	}
 }
@@ -165,7 +167,8 @@ static void add_cell(struct table *table, const struct alike *alike, int positio
 	struct rows row;
 	enum state state;
 
-	rows_of_cpu(&row, position == WHOLE_NODE ? &alike->run : alike->job->parts[position].host->run,
+	rows_of_cpu(&row,
+		    position == WHOLE_NODE ? &alike->run : alike->job->parts[position].host->run,
 		    block, position);
 	state = is_event ? row.values[index].state : row.metrics[index].state;
 	if (!is_event)
@@ -195,7 +198,8 @@ static void add_counts_table(const struct alike *alike, bool for_events, struct 
 	for (size_t i = 0; i < (for_events ? schema->field_count : schema->metric_count); i++) {
 		if (for_events && !schema->fields[i].counter)
 			continue;
-		box_add_text(&table.box, for_events ? schema->fields[i].name : schema->metrics[i].name);
+		box_add_text(&table.box,
+			     for_events ? schema->fields[i].name : schema->metrics[i].name);
 		for (size_t row = 0; row < hosts; row++)
 			add_cell(&table, alike, block->rows[row].cpu, for_events, i);
 		if (has_sum)
@@ -228,8 +232,8 @@ static void add_counts_tables(const struct job_total *job, struct buffer *out)
 
 			if (row->schema != schema)
 				continue;
-			block_sum_rows(row,
-				       block_add_row(&alike.block, (int)i, row->rows[0].elapsed_ns));
+			block_sum_rows(row, block_add_row(&alike.block, (int)i,
+							  row->rows[0].elapsed_ns));
 			keep_what_is_common(&alike.run, job->parts[i].host->run);
 		}
 		add_counts_table(&alike, true, out);

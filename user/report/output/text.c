@@ -4,6 +4,8 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "log/tables.h"
+#include "model/job.h"
+#include "report/jobs/text.h"
 #include "report/output/columns.h"
 #include "report/output/format.h"
 #include "report/output/summary.h"
@@ -139,7 +141,9 @@ static void list_blocks(struct text *text, const struct sample *sample)
 	for (size_t i = 0; i < sample->record->block_count; i++) {
 		const struct block *block = &sample->record->blocks[i];
 
-		if (has_table(text, block))
+		/* Jobs have their tables at the end, which --follow never reaches. */
+		if (has_table(text, block) ||
+		    (block_is_of_job(block) && !has_chosen_metrics(text) && !text->report->follow))
 			continue;
 		if (has_chosen_metrics(text)) {
 			for (rows_start(&row, sample->run, block); rows_next(&row);)
@@ -166,7 +170,8 @@ static void show_interval(struct text *text, const struct sample *sample)
 	add_heading(text->out, "Interval", sample);
 	buffer_add_char(text->out, '\n');
 	before_tables = text->out->length;
-	add_tables(text, sample);
+	if (!text->report->selection->job)
+		add_tables(text, sample);
 	if (text->out->length == before_tables)
 		list_blocks(text, sample);
 	output_spill(text->report->out);
@@ -179,7 +184,8 @@ static void take(void *state, const struct sample *sample)
 	const struct report *report = text->report;
 
 	if (!report->total && !sample->since_boot &&
-	    (report->host_count <= 1 || report->follow || has_chosen_metrics(text)))
+	    ((report->host_count <= 1 && !report->selection->job) || report->follow ||
+	     has_chosen_metrics(text)))
 		show_interval(text, sample);
 	summary_add(&text->summary, sample);
 }
@@ -220,12 +226,20 @@ static void end(void *state)
 {
 	struct text *text = state;
 	struct index *hosts = &text->summary.hosts;
+	bool shows_job = text->report->selection->job && !has_chosen_metrics(text) &&
+			 job_text_tables(&text->summary.totals, text->out);
 
+	if (shows_job)
+		buffer_add(
+			text->out,
+			"The whole of its nodes meanwhile, other jobs included; traffic belongs to no job\n");
 	index_sort(hosts);
 	if (hosts->count < 2 || has_chosen_metrics(text) ||
 	    !summary_compare_hosts(&text->summary, text->out))
 		for (size_t i = 0; i < hosts->count; i++)
-			show_total(text, hosts->entries[i]->item, !text->shown_count);
+			show_total(text, hosts->entries[i]->item, !text->shown_count && !shows_job);
+	if (!shows_job && !has_chosen_metrics(text))
+		job_text_list(&text->summary.totals, text->out);
 	summary_free(&text->summary);
 	column_cache_free(&text->columns);
 	tables_free(&text->tables);

@@ -1,0 +1,374 @@
+"""--jobs against real cgroups, here and in guests."""
+
+import os
+import resource
+import signal
+import subprocess
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from lab import (BPFSAMPLE, PROGRAMS, Sampler, bpfsample, guest, needs_root, report, run,
+                 wait_until)
+
+CPU = max(os.sched_getaffinity(0))
+SOFT_EVENTS = ["CPU_CLOCK", "CONTEXT_SWITCHES", "CPU_MIGRATIONS", "PAGE_FAULTS"]
+QUICK = ["-g", "SOFT", "--no-tables", "-I", "none"]
+JOBS_MAX = 2048
+SPIN = "while :; do :; done"
+NOBODY = 65534
+
+
+class Tree:
+    """Cgroups of our own, below one that is removed at the end."""
+
+    def __init__(self, mount):
+        self.top = mount / f"bpfsample-test-{os.getpid()}"
+        self.option = f"--jobs=/{self.top.name}/*"
+        self.processes = []
+        self.top.mkdir()
+
+    def make(self, path):
+        (self.top / path).mkdir(parents=True, exist_ok=True)
+        return self.top / path
+
+    def start(self, path, *command):
+        procs = self.make(path) / "cgroup.procs"
+        self.processes.append(subprocess.Popen([str(word) for word in command],
+                                               preexec_fn=lambda: procs.write_text("0")))
+        return self.processes[-1]
+
+    def cpu_s(self, path):
+        return int((self.top / path / "cpu.stat").read_text().split()[1]) / 1e6
+
+    def kill_all(self):
+        for process in self.processes:
+            process.kill()
+            process.wait()
+
+    def remove(self):
+        self.kill_all()
+        for folder, _, _ in os.walk(self.top, topdown=False):
+            os.rmdir(folder)
+
+
+@pytest.fixture
+def tree():
+    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
+    usable = [words[1] for words in mounts
+              if words[2] == "cgroup2" and os.access(words[1], os.W_OK)]
+    if not usable or os.geteuid() != 0:
+        pytest.skip("needs root and a writable cgroup v2")
+    made = Tree(Path(usable[0]))
+    yield made
+    made.remove()
+
+
+def stolen_s():
+    """A hypervisor's share of the CPUs, which cpu.stat leaves out and a clock does not."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
+def assert_jobs_sum_to_node(rows, events):
+    """In each record."""
+    node, jobs = Counter(), Counter()
+    for row in rows:
+        if row["metric"] in events and not row["cpu"] and row["value"]:
+            sums = node if row["scope"] == "counter" else jobs
+            sums[row["start"], row["end"], row["metric"]] += int(row["value"])
+    assert node and jobs == node
+
+
+def job_names(rows):
+    return set(rows.where(scope="job").column("name"))
+
+
+def test_cpu_time_and_faults_of_jobs_on_one_cpu(tree, log, program):
+    on_cpu = ["taskset", "-c", CPU]
+    touch_pages = program("touch_pages")
+    tree.make("early/step")
+    stolen_before_s = stolen_s()
+    with Sampler(log, *QUICK, tree.option, "-i", "0.1"):
+        started_s = time.time()
+        tree.start("early/step/task", *on_cpu, "sh", "-c", SPIN)
+        tree.start("naps", *on_cpu, "python3", "-c",
+                   "import time\nwhile True: sum(range(200000)); time.sleep(0.005)")
+        tree.start("faults", *on_cpu, "setpriv", f"--reuid={NOBODY}", "sh", "-c", SPIN)
+        tree.start("faults", *on_cpu, touch_pages, 100000).wait()
+        wait_until(lambda: tree.cpu_s("naps") > 0.3)
+        tree.kill_all()
+    stolen = stolen_s() - stolen_before_s
+    assert_jobs_sum_to_node(report(log), SOFT_EVENTS)
+    rows = report(log, "--total").where(scope="job")
+    assert job_names(rows) == {"early", "naps", "faults", "other"}
+    for name in "early", "naps", "faults":
+        truth_s = tree.cpu_s(name)
+        assert 0.98 * truth_s < rows.value(name=name, metric="cpu_s") < 1.02 * truth_s + stolen
+    assert 100000 <= rows.value(name="faults", metric="PAGE_FAULTS") < 102000
+    assert rows.value(name="early", metric="PAGE_FAULTS") < 2000
+    assert rows.value(name="faults", metric="owner_uid") == NOBODY
+    assert rows.value(name="early", metric="owner_uid") == 0
+    assert started_s - 0.01 < rows.value(name="naps", metric="start_s") < time.time()
+    assert rows.where(name="early", metric="start_s").column("state") == ["missing"]
+
+
+def footprint(pid):
+    """Resident KiB without shared pages, open files, and the entries of each BPF hash map."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    infos = [path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir()]
+    hashes = [info.split("map_id:")[1].split()[0] for info in infos if "map_type:\t1\n" in info]
+    entries = sum(run("bpftool", "-j", "map", "dump", "id", number).stdout.count('"key"')
+                  for number in hashes)
+    assert hashes
+    return int(status.split("RssAnon:")[1].split()[0]), len(infos), entries
+
+
+def test_a_thousand_short_jobs_are_reported_and_forgotten(tree, log, program):
+    burst = program("job_burst")
+    with Sampler(log, *QUICK, tree.option, "-i", "0.25") as sampler:
+        sampler.wait_for_records()
+        kib, files, entries = footprint(sampler.process.pid)
+        stolen_before_s = stolen_s()
+        streams = [subprocess.Popen([burst, tree.top, str(first), "125", "20"],
+                                    stdout=subprocess.PIPE, text=True)
+                   for first in range(0, 1000, 125)]
+        truth_us = dict(line.split() for stream in streams
+                        for line in stream.communicate()[0].splitlines())
+        stolen = stolen_s() - stolen_before_s
+        sampler.wait_for_records(3)
+        kib_after, files_after, entries_after = footprint(sampler.process.pid)
+    assert kib_after < kib + 512 and files_after == files
+    assert entries_after <= entries + 3 * os.cpu_count()
+    assert_jobs_sum_to_node(report(log), SOFT_EVENTS)
+    rows = report(log, "--total").where(scope="job", state="ok")
+    seconds = {row["name"]: float(row["value"]) for row in rows.where(metric="cpu_s")}
+    assert len(truth_us) == 1000 and seconds.keys() == truth_us.keys() | {"other"}
+    assert len(rows.where(metric="start_s")) == len(rows.where(metric="end_s")) == 1000
+    del seconds["other"]
+    truth_s = sum(map(int, truth_us.values())) / 1e6
+    assert min(seconds.values()) > 0
+    # cpu.stat is read before the last of a job's exit, and has the time before its move.
+    assert 0.9 * truth_s < sum(seconds.values()) < 1.1 * truth_s + stolen
+
+
+def test_a_job_that_is_gone_before_the_sampler_hears_of_it(tree, log, program):
+    burst = program("job_burst")
+    with Sampler(log, *QUICK, tree.option, "-i", "1h") as sampler:
+        sampler.process.send_signal(signal.SIGSTOP)
+        runs = [run(burst, tree.top, 7, 1, 100).stdout for _ in range(2)]
+        sampler.process.send_signal(signal.SIGCONT)
+    rows = report(log, "--total").where(scope="job", name="7")
+    assert rows.value(metric="cpu_s") > 0.9 * sum(int(text.split()[1]) for text in runs) / 1e6
+    assert rows.value(metric="end_s") - rows.value(metric="start_s") >= 0.199
+
+
+def test_jobs_past_the_limit_go_to_other(tree, log):
+    for number in range(JOBS_MAX):
+        tree.make(str(number))
+    with Sampler(log, *QUICK, tree.option, "-i", "1h") as sampler:
+        tree.start("late", "true").wait()
+    rows = report(log, "--total")
+    assert job_names(rows) == {*map(str, range(JOBS_MAX)), "other"}
+    assert rows.value(scope="joblimit", metric="refused_jobs") == 1
+    assert_jobs_sum_to_node(rows, SOFT_EVENTS)
+    assert f"more than {JOBS_MAX} jobs" in sampler.stderr
+    assert "more jobs than can be counted" in bpfsample("report", log).stdout
+
+
+def test_lost_news_is_made_up_for_by_a_scan(tree, log):
+    with Sampler(log, *QUICK, f"{tree.option}/job", "-i", "0.2") as sampler:
+        sampler.process.send_signal(signal.SIGSTOP)
+        for _ in range(1000):
+            tree.make("a/" + "x" * 250).rmdir()
+        tree.make("b" * 250 + "/job")
+        sampler.process.send_signal(signal.SIGCONT)
+        sampler.wait_for_records()
+    assert "news of cgroups was lost" in sampler.stderr
+    assert job_names(report(log)) == {"job", "other"}
+
+
+def test_no_job_is_lost_while_the_log_cannot_be_written(tree, log, program):
+    burst = program("job_burst")
+    with Sampler(log, *QUICK, tree.option, "-i", "50ms") as sampler:
+        resource.prlimit(sampler.process.pid, resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
+        run(burst, tree.top, 0, 8, 40)
+        resource.prlimit(sampler.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        sampler.wait_for_records()
+    assert_jobs_sum_to_node(report(log), SOFT_EVENTS)
+    rows = report(log, "--total")
+    assert rows.value(scope="sampler", metric="lost_records") > 1
+    for number in range(8):
+        job = rows.where(scope="job", name=number)
+        assert job.value(metric="end_s") - job.value(metric="start_s") >= 0.039
+        assert job.value(metric="cpu_s") > 0
+
+
+def test_ticks_and_forced_reads_racing_with_switches(tree, log):
+    with Sampler(log, *QUICK, tree.option, "-i", "10ms") as sampler:
+        fifo = log.with_name("fifo")
+        os.mkfifo(fifo)
+        tree.start("writer", "taskset", "-c", CPU, "dd", "if=/dev/zero", f"of={fifo}", "bs=1M")
+        tree.start("reader", "taskset", "-c", CPU, "dd", f"if={fifo}", "of=/dev/null")
+        sampler.wait_for_records(100)
+    rows = report(log)
+    assert_jobs_sum_to_node(rows, SOFT_EVENTS)
+    assert set(rows.where(metric="unplaced_s").numbers()) == {0}
+    # Time that was booked twice would make the jobs' clocks outrun the CPUs'.
+    totals = report(log, "--total").where(scope="job")
+    for name in "reader", "writer":
+        assert totals.value(name=name, metric="CPU_CLOCK") == pytest.approx(
+            1e9 * totals.value(name=name, metric="cpu_s"), rel=0.02)
+
+
+def test_several_groups_user_mode_and_some_cpus(tree, log, program):
+    touch_pages = program("touch_pages")
+    with Sampler(log, "-g", "minor-faults", *QUICK, "-g", "SOFT", "--user", "-c", CPU, tree.option):
+        tree.start("other", "taskset", "-c", CPU, touch_pages, 20000).wait()
+    rows = report(log, "--total", "--job", "/other")
+    assert set(rows.where(scope="jobcpu").column("cpu")) == {str(CPU), ""}
+    job = rows.where(scope="job")
+    for metric in "minor-faults", "PAGE_FAULTS", "SOFT2 PAGE_FAULTS":
+        assert 20000 <= job.value(metric=metric) < 21000
+    assert job.value(metric="SOFT2 Page faults [1/s]") == pytest.approx(
+        job.value(metric="SOFT2 PAGE_FAULTS") / job.value(metric="Runtime (RDTSC) [s]"))
+    assert job.where(metric="CONTEXT_SWITCHES").column("state") == ["missing"]
+
+
+def test_in_a_cgroup_namespace(tree, log, tmp_path):
+    (tmp_path / "v2").mkdir()
+    script = f"""cd {tmp_path}; umount -a -l -t cgroup2; mount -t cgroup2 none v2
+        {BPFSAMPLE} -o {log} --jobs='/in*' -- sh -c 'mkdir v2/inner
+            echo 0 >v2/inner/cgroup.procs'"""
+    assert tree.start("box", "unshare", "-C", "-m", "sh", "-ec", script).wait() == 0
+    assert report(log, "--total").value(scope="job", name="inner", metric="cpu_s") > 0
+
+
+@needs_root
+def test_nothing_is_attached_without_the_option(log):
+    with Sampler(log, *QUICK) as sampler:
+        infos = [path.read_text() for path in Path(f"/proc/{sampler.process.pid}/fdinfo").iterdir()]
+    assert any("prog_id" in info for info in infos)
+    assert not any("link_id" in info for info in infos)
+    assert "job" not in log.read_text().split("SCHEMA", 1)[1].lower()
+
+
+@needs_root
+def test_without_cgroup_v2():
+    unmounted = ["unshare", "-m", "sh", "-c", 'umount -a -l -t cgroup2; exec "$@"', "sh", BPFSAMPLE]
+    cure = "cgroup v2, which is not mounted; boot with"
+    assert cure in run(*unmounted, "--jobs", "-n", 1, status=1).stderr
+    assert f"warn  cgroups        --jobs needs {cure}" in run(*unmounted, "check").stdout
+
+
+@pytest.mark.parametrize("glob", ["job_*", "/a//b", "/a/", "/sys/fs/cgroup/a/*", "/a" * 17, ""])
+def test_bad_patterns(glob):
+    assert f"'{glob}'" in bpfsample(f"--jobs={glob}", status=2).stderr
+
+
+GUEST_TOOLS = """
+cd /tmp; C=/sys/fs/cgroup
+echo '+memory +cpuset +io' >$C/cgroup.subtree_control
+job() { cgroup=$1; shift; mkdir -p $C/$cgroup
+        sh -c 'echo 0 >$0/cgroup.procs; exec "$@"' $C/$cgroup "$@"; }
+start() { log=$1; shift; bpfsample -o $log --no-tables -I none "$@" & sampler=$!
+          until [ -s $log ]; do sleep 0.05; done; }
+stop() { kill $sampler; wait $sampler; echo "==$log"; cat $log; }
+"""
+
+
+def guest_logs(script, folder, *vm_options):
+    """Runs a script whose `stop` prints a log, and saves each in `folder`. Gives stderr."""
+    done = guest(GUEST_TOOLS + script, "--add", PROGRAMS / "loop.c", *vm_options)
+    for text in ("\n" + done.stdout).split("\n==")[1:]:
+        name, content = text.split("\n", 1)
+        (folder / name).write_text(content + "\n")
+    return done.stderr
+
+
+@pytest.mark.parametrize("kernel", ["5.10", "6.1", "6.12"])
+def test_instructions_and_memory_in_a_guest(kernel, tmp_path):
+    guest_logs("""
+        start exact -i 0.1 --user -g instructions,cycles --jobs='/j*'
+        job j1 loop 100000000 & first=$!
+        job j2/step loop 300000000; wait $first
+        mkdir $C/j3; echo 32M >$C/j3/memory.max; echo 0 >$C/j3/cpuset.cpus
+        job j3 dd if=/dev/zero of=/dev/null bs=30M count=1; rmdir $C/j3
+        stop
+        start scaled -i 0.2 --user --jobs='/j*' -g instructions -g cycles $(
+            for i in 1 2 3 4 5 6 7 8 9; do echo -g instructions; done)
+        job j1 loop 200000000; job j2 loop 400000000
+        stop
+    """, tmp_path, "--arch", "arm64", "--kernel", kernel, "--skip-idle")
+    assert_jobs_sum_to_node(report(tmp_path / "exact"), ["instructions", "cycles"])
+    rows = report(tmp_path / "exact", "--total").where(scope="job")
+    assert rows.value(name="j1", metric="instructions") == pytest.approx(100e6, rel=0.01)
+    assert rows.value(name="j2", metric="instructions") == pytest.approx(300e6, rel=0.01)
+    assert 30 << 20 <= rows.value(name="j3", metric="memory_peak_bytes") <= 32 << 20
+    assert rows.value(name="j3", metric="end_s") > rows.value(name="j3", metric="start_s")
+
+    rows = report(tmp_path / "scaled", "--total")
+    job = rows.where(scope="job", name="j2", metric="instructions")
+    assert job.column("state") in (["scaled"], ["partial"])
+    assert job.numbers()[0] == pytest.approx(400e6, rel=0.1)
+    assert_jobs_sum_to_node(rows, ["cycles"])
+
+
+LAYOUTS = {
+    "41": "system.slice/slurmstepd.scope/job_41/step_batch/user/task_0",
+    "42": "system.slice/node7_slurmstepd.scope/job_42/step_0/slurm",
+    "sEKNKTV3WPV500": "system.slice/slurmstepd.scope/sEKNKTV3WPV500/step_extern/user/task_special",
+    "9025.1": "pbs_jobs.service/jobs/9025.1/3",
+    "77[2].head": "pbs_jobs.service/jobid/77[2].head",
+}
+NO_JOBS = ["system.slice/slurmstepd.scope/system", "system.slice/cron.service/job_9"]
+
+
+def test_layouts_moves_io_pause_and_hotplug_in_a_guest(tmp_path):
+    paths = " ".join(f"'{path}'" for path in [*LAYOUTS.values(), *NO_JOBS])
+    stderr = guest_logs(f"""
+        start layouts -i 0.2 --jobs
+        for path in {paths}; do job "$path" true; done
+        stop
+
+        mkdir $C/from $C/to $C/disk; echo 0-1 >$C/to/cpuset.cpus
+        taskset -c 1 sh -c '{SPIN}' & spinner=$!
+        echo $spinner >$C/from/cgroup.procs
+        taskset -p 1 $$ >/dev/null
+        start moved -i 1h --jobs='/*'
+        sleep 0.5; echo $spinner >$C/to/cgroup.procs; sleep 1
+        truncate -s 8M image; losetup /dev/loop0 image
+        job disk dd if=/dev/zero of=/dev/loop0 bs=1M count=3 oflag=direct
+        sleep 0.2; rmdir $C/disk
+        stop
+
+        start gaps -i 0.2 --jobs='/*'
+        sleep 0.5; bpfsample pause >&2; sleep 0.7; bpfsample resume >&2; sleep 0.5
+        online=/sys/devices/system/cpu/cpu1/online
+        echo 0 >$online; sleep 0.7; echo 1 >$online; taskset -p 2 $spinner >/dev/null; sleep 1
+        stop
+
+        mkdir -p v1; mount -t cgroup -o none,name=old none v1; mkdir -p v1/slurm/uid_1/job_5
+        bpfsample check >&2
+    """, tmp_path, "--cpus", 2, "--module", "loop")
+    rows = report(tmp_path / "layouts", "--total").where(scope="job", metric="cpu_s")
+    assert job_names(rows) == {*LAYOUTS, "other"} and min(rows.numbers()) > 0
+    assert "there is no job of Slurm or PBS" in stderr
+
+    rows = report(tmp_path / "moved", "--total").where(scope="job")
+    assert 0.45 < rows.value(name="from", metric="cpu_s") < rows.value(name="to", metric="cpu_s")
+    assert rows.value(name="to", metric="allocated_cpus") == 2
+    assert rows.value(name="disk", metric="write_bytes") == 3 << 20
+    text = bpfsample("report", "--job", "to", tmp_path / "moved").stdout
+    assert "1 of 2 allocated cores stayed idle (0)" in text
+
+    rows = report(tmp_path / "gaps")
+    assert_jobs_sum_to_node(rows, SOFT_EVENTS)
+    states = rows.where(scope="job", name="to", metric="cpu_s").column("state")
+    after_pause = states[states.index("missing"):]
+    assert states[0] == "ok" and "ok" in after_pause
+    assert "partial" in after_pause[after_pause.index("ok"):]
+    assert rows.where(scope="jobcpu", name="to", metric="cpu_s", cpu=1).numbers()[-2] > 0.05
+
+    assert "keeps its jobs in cgroup v1" in stderr

@@ -1,0 +1,72 @@
+"""Time added to a context switch by --jobs."""
+
+import os
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from harness import BPFSAMPLE, Command, Part, added, output, program, running, two_cpus
+
+# The same on both sides: those of the group SOFT.
+EVENTS = "cpu-clock,context-switches,cpu-migrations,page-faults"
+# As Slurm lays them out: each task has a cgroup three levels below its job's.
+TASKS = ["job_1/step_0/user/task_0", "job_1/step_0/user/task_1", "job_2/step_0/user/task_0"]
+
+
+def cgroup_root() -> Path:
+    for line in Path("/proc/self/mounts").read_text().splitlines():
+        if line.split()[2] == "cgroup2":
+            return Path(line.split()[1])
+    raise RuntimeError("cgroup v2 is not mounted")
+
+
+def make_cgroup(path: Path, cleanup: ExitStack) -> None:
+    if not path.exists():
+        make_cgroup(path.parent, cleanup)
+        path.mkdir()
+        cleanup.callback(path.rmdir)
+
+
+def switch_ns(command: Command, *places: object) -> float:
+    with running(command, 0.25):
+        return float(output(program("switch_loop"), *places))
+
+
+def measure(part: Part) -> None:
+    other_cpu, cpu = two_cpus()
+    top = f"bpfsample-bench-{os.getpid()}"
+    first, sibling, stranger = (cgroup_root() / top / task for task in TASKS)
+    plain: Command = [BPFSAMPLE, "-o", part.scratch / "run.log", "-g", EVENTS]
+    ours = [*plain, f"--jobs=/{top}/job_*"]
+    empty = [program("floor"), "tracepoints", "sched_switch"]
+    perf = ["perf", "stat", "-a", "-e", EVENTS, "--for-each-cgroup", f"{top}/job_1,{top}/job_2"]
+    within, between = (first, cpu, sibling, cpu), (first, cpu, stranger, cpu)
+    runs = {
+        "bare": partial(switch_ns, [], *within),
+        "without --jobs": partial(switch_ns, plain, *within),
+        "empty": partial(switch_ns, empty, *within),
+        "within": partial(switch_ns, ours, *within),
+        "between": partial(switch_ns, ours, *between),
+        "perf": partial(switch_ns, perf, *between),
+        "idle without --jobs": partial(switch_ns, plain, first, cpu, sibling, other_cpu),
+        "idle": partial(switch_ns, ours, first, cpu, sibling, other_cpu),
+    }
+    with ExitStack() as cleanup:
+        for task in first, sibling, stranger:
+            make_cgroup(task, cleanup)
+        results = part.interleave({name: runs[name] for name in runs if "idle" not in name}, 21)
+        results |= part.interleave({name: runs[name] for name in runs if "idle" in name}, 5)
+
+    def cost(title: str, name: str, base: str, note: str = "") -> float:
+        return part.figure(title, "ns added", added(results, name, base), note)
+
+    part.figure("a switch, with its write and read", "ns", results["bare"])
+    cost("bpfsample without --jobs", "without --jobs", "bare", "the kernel counts the switch")
+    empty_ns = cost("an empty sched_switch program", "empty", "bare")
+    within_ns = cost("--jobs, within a job", "within", "without --jobs", "over no --jobs")
+    between_ns = cost("bpfsample --jobs, between jobs", "between", "bare")
+    perf_ns = cost("perf stat --for-each-cgroup, between jobs", "perf", "bare")
+    cost("--jobs, job to idle and back", "idle", "idle without --jobs", "over no --jobs")
+
+    part.target("within a job / empty program", within_ns / empty_ns, 1.3)
+    part.target("between jobs / perf stat", between_ns / perf_ns, 0.5)
