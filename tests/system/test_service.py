@@ -1,10 +1,13 @@
 """The service as `make install` gives it, under systemd as PID 1 in a guest."""
 
+import os
 import shutil
+import zlib
 
 import pytest
 
-from lab import PROGRAMS, ROOT, Rows, guest, records, run, sections
+from fabric import Fabric
+from lab import BPFSAMPLE, PROGRAMS, ROOT, Rows, guest, needs_root, records, run, sections
 
 CAP_SYS_ADMIN, CAP_PERFMON, CAP_BPF = 1 << 21, 1 << 38, 1 << 39
 
@@ -102,3 +105,19 @@ def test_retention_deletes_old_logs_only_once_turned_on(seen):
 def test_wrong_options_stop_the_service_with_their_cause(seen):
     assert set(seen["wrong-options"].split()) == {"ActiveState=failed", "ExecMainStatus=2"}
     assert seen["journal"].count("'never' is not a time") == 1
+
+
+@needs_root
+def test_record_with_a_port_takes_at_most_2_kib_and_100_bytes_a_cpu(tmp_path):
+    log, fabric = tmp_path / "run.log.gz", Fabric(tmp_path)
+    try:
+        fabric.start()
+        run(*fabric.prefix(), BPFSAMPLE, "--no-tables", "-o", log, "-I", "lo", "-i", 0.3, "-n", 4)
+    finally:
+        fabric.stop()
+    rest = log.read_bytes()
+    while rest:
+        last_bytes, member = len(rest), zlib.decompressobj(wbits=31)
+        last_record, rest = member.decompress(rest), member.unused_data
+    assert last_record.startswith(b"TIMESTAMP") and b"PortXmitData" in last_record
+    assert last_bytes <= 2048 + 100 * os.cpu_count()
