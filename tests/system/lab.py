@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import os
 import re
 import signal
@@ -46,6 +47,15 @@ def sections(text):
     return {heading: body.strip() for heading, body in zip(parts[1::2], parts[2::2])}
 
 
+def guest_files(folder, script, *vm_options):
+    """Runs a script in a guest, stopping at its first failure, and fetches the files it made."""
+    done = guest(f"set -ex; mkdir /out; cd /out; {{\n{script}\n}} >&2; tar -c .", *vm_options,
+                 text=False, status=None)
+    assert done.returncode == 0, done.stderr[-3000:].decode(errors="replace")
+    run("tar", "-x", "-C", folder, input=done.stdout, text=False)
+    return folder
+
+
 def reference(name):
     """A file of other tools' real output, which is kept outside the project."""
     if not (REFERENCE / name).exists():
@@ -74,6 +84,10 @@ class Rows(list):
 
     def column(self, key):
         return [row[key] for row in self]
+
+    def states(self):
+        """In order, without repeats."""
+        return [state for state, _ in itertools.groupby(self.column("state"))]
 
     def numbers(self):
         return [int(text) if text.isdigit() else float(text)

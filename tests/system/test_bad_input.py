@@ -111,7 +111,7 @@ def test_unwritable_log(path, word):
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_file_that_is_not_our_log(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
-    assert_one_message(bpfsample("-n", 1, "-i", "10ms", "-o", tmp_path / name, status=1), "is not a")
+    assert_one_message(bpfsample("-o", tmp_path / name, "--", "true", status=1), "is not a")
     assert (tmp_path / name).read_bytes() == content
 
 

@@ -186,7 +186,8 @@ def test_name_takes_the_host_and_makes_changing_folders(tmp_path):
 
 def test_unreadable_proc_file_costs_only_its_own_values(log):
     script = 'mount --bind /proc/$$/mem /proc/meminfo; exec "$@"'
-    done = run("unshare", "-m", "sh", "-c", script, "sh", BPFSAMPLE, "-i", "10ms", "-n", 9, "-o", log)
+    done = run("unshare", "-m", "sh", "-c", script, "sh", BPFSAMPLE, "-i", "10ms", "-n", 9,
+               "-o", log)
     assert done.stderr.count("cannot read /proc/meminfo") == 1
     rows = report(log)
     assert set(rows.where(metric="total_bytes").column("state")) == {"missing"}

@@ -202,9 +202,9 @@ def test_two_capabilities_suffice_and_the_command_gets_none(open_folder):
         pytest.skip("this kernel demands CAP_SYS_ADMIN for perf events")
     shutil.copy(BPFSAMPLE, open_folder)
     done = run("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
-               "--inh-caps=+bpf,+perfmon", "--ambient-caps=+bpf,+perfmon", "./bpfsample", "-I", "lo",
-               "--no-tables", "-o", "run.log", "--", "grep", "^Cap[IPEA]", "/proc/self/status",
-               cwd=open_folder)
+               "--inh-caps=+bpf,+perfmon", "--ambient-caps=+bpf,+perfmon", "./bpfsample",
+               "-I", "lo", "--no-tables", "-o", "run.log", "--", "grep", "^Cap[IPEA]",
+               "/proc/self/status", cwd=open_folder)
     assert {int(line.split()[1], 16) for line in done.stdout.splitlines()} == {0}
     assert set(report(open_folder / "run.log").where(scope="traffic").column("state")) == {"ok"}
 

@@ -74,8 +74,8 @@ def test_default_goes_by_infiniband_link_type(log, pair):
             near.send("10.1.0.2", 100, 200)
             for _ in range(40):
                 tun.write(tun.read(2000))
-        assert totals(log, "fabric") == near.netdev("fabric") | {"tx_packets": 100,
-                                                                  "tx_bytes": 100 * 228}
+        sent = {"tx_packets": 100, "tx_bytes": 100 * 228}
+        assert totals(log, "fabric") == near.netdev("fabric") | sent
     assert totals(log, "fabric")["rx_packets"] == 40
     assert set(report(log).where(scope="traffic").column("name")) == {"fabric"}
 

@@ -6,6 +6,7 @@ import importlib
 import json
 import os
 import platform
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -56,6 +57,8 @@ def main() -> int:
     if os.geteuid() != 0:
         parser.error("the benchmark loads BPF programs; run it with sudo")
 
+    # Started in the background, we and so the tools would ignore the signal that stops them.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     cpu = json.loads(output(BPFSAMPLE, "info", "--format", "json"))["cpu"]
     machine = f"{cpu['model']}, {cpu['threads']} CPUs, Linux {platform.release()}"
     print(f"Machine: {machine}\n", flush=True)

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <linux/if_ether.h>
 #include <linux/if_infiniband.h>
+#include <net/if_arp.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
@@ -97,7 +98,10 @@ bool tap_watch(struct tap *tap, const struct link *link, unsigned slot)
 
 	/* The address tells the framing better than the link type, which a tun device can choose.
 	 */
-	if (link->address_bytes == ETH_ALEN) {
+	if (link->type == ARPHRD_LOOPBACK) {
+		/* Its Ethernet header is a stand-in, which /proc/net/dev leaves out too. */
+		watch.transmit_padding_bytes = ETH_HLEN;
+	} else if (link->address_bytes == ETH_ALEN) {
 		watch.receive_header_bytes = ETH_HLEN;
 	} else if (link->address_bytes == INFINIBAND_ALEN) {
 		watch.receive_header_bytes = IPOIB_HEADER_BYTES;

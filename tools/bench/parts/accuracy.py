@@ -8,7 +8,7 @@ import peers
 from harness import BPFSAMPLE, Part, output, private_network, program, running
 
 PACKETS = 200000
-PACKET_BYTES = 14 + 20 + 8 + 64
+PACKET_BYTES = 20 + 8 + 64
 PAGES = 500000
 
 
