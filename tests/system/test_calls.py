@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import re
 import signal
 import subprocess
@@ -245,6 +246,22 @@ def test_stop_signal_reaches_the_command(known):
         tracer.terminate()
         wait_until(lambda: tracer.poll() == 128 + signal.SIGTERM)
         assert tracer.stdout.read().startswith("transfer=[total:1100,")
+
+
+def test_leak_sanitizer_does_not_fail_the_run(tmp_path):
+    path = tmp_path / "sanitized"
+    run("cc", "-fsanitize=address", "-D_GNU_SOURCE", PROGRAMS / "known_calls.c", "-o", path)
+    assert count(f"{path}:transfer", "--", path, "leaf") == {"transfer": (90, 10, 0)}
+
+
+def test_functions_with_awkward_first_instructions(program):
+    if platform.machine() != "x86_64" or "avx" not in Path("/proc/cpuinfo").read_text().split():
+        pytest.skip("the functions are x86-64 code with AVX")
+    path = program("awkward_starts")
+    done = bpfsample("calls", "--format", "json", "--fail", "negative", f"{path}:starts_*", "--",
+                     path)
+    assert outcomes(done.stdout) == {"starts_with_avx": (10, 0, 0), "starts_with_lock": (10, 0, 0)}
+    assert "cannot count starts_with_loop: it starts with a loop" in done.stderr
 
 
 def test_full_output_is_a_failure(known):

@@ -121,15 +121,22 @@ static int find_functions(struct session *session, const char *program, struct e
 	return 0;
 }
 
+/* The check at exit wants to ptrace its own process, and fails the run if it cannot. */
+static void turn_leak_check_off(void)
+{
+	const char *given = getenv("LSAN_OPTIONS");
+	AUTO_FREE char *joined = xasprintf("%s:detect_leaks=0", given ? given : "");
+
+	setenv("LSAN_OPTIONS", joined, 1);
+}
+
 static int fork_command(struct session *session, struct error *err)
 {
 	if (session->settings.pid)
 		return 0;
-	/* The leak check at exit wants to ptrace its own process, and fails the run if it cannot.
-	 */
 	for (size_t i = 0; i < session->functions.file_count; i++)
 		if (runtime_checks_leaks(&session->functions.files[i].binary))
-			setenv("LSAN_OPTIONS", "detect_leaks=0", 1);
+			turn_leak_check_off();
 	return child_fork(&session->child, session->settings.arguments.after_dashes, err);
 }
 

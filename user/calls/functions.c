@@ -124,6 +124,15 @@ static struct function *find_function(struct functions *functions, size_t file, 
 	return NULL;
 }
 
+/* Of a function's names, "free" is better known than "__libc_free" and "cfree". */
+static bool is_plainer(const char *name, const char *other)
+{
+	size_t underscores = strspn(name, "_"), other_underscores = strspn(other, "_");
+
+	return underscores == other_underscores ? strlen(name) < strlen(other) :
+						  underscores < other_underscores;
+}
+
 /* NULL, or why it cannot be counted. */
 static const char *add_function(struct functions *functions, size_t file,
 				const struct symbol *symbol)
@@ -135,7 +144,7 @@ static const char *add_function(struct functions *functions, size_t file,
 	if (symbol->kind == SYMBOL_RESOLVER)
 		return "it only picks, as the file is loaded, a variant that suits the CPU";
 	if (alias) {
-		if (strspn(symbol->name, "_") < strspn(alias->name, "_")) {
+		if (is_plainer(symbol->name, alias->name)) {
 			free(alias->name);
 			alias->name = demangle(symbol->name, true);
 		}

@@ -26,13 +26,16 @@ int main(int argc, char **argv)
 {
 	long count = argc == 3 ? strtol(argv[2], NULL, 10) : 0;
 	bool forks = count && strcmp(argv[1], "forks") == 0;
-	uint64_t start_ns = monotonic_ns();
+	/* Probes run in the calling thread, so its CPU time has all their cost and no one else's.
+	 */
+	clockid_t clock = forks ? CLOCK_MONOTONIC : CLOCK_THREAD_CPUTIME_ID;
+	uint64_t start_ns = clock_ns(clock);
 
 	for (long i = 0; i < count; i++)
 		if (forks)
 			run_short_process();
 		else
 			traced((int)i);
-	printf("%.1f\n", (double)(monotonic_ns() - start_ns) / (double)count);
+	printf("%.1f\n", (double)(clock_ns(clock) - start_ns) / (double)count);
 	return !count;
 }
