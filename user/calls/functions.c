@@ -165,7 +165,8 @@ static const char *add_function(struct functions *functions, size_t file,
 /* The compiler names its special copies of a function NAME.constprop.0, NAME.isra.0 and so on. */
 static void mention_copy(const char *pattern, const struct symbol *symbol)
 {
-	if (span_starts(span_of(symbol->name), pattern) && symbol->name[strlen(pattern)] == '.')
+	if (span_starts(span_of(symbol->name), pattern) && symbol->name[strlen(pattern)] == '.' &&
+	    !strstr(symbol->name, ".localalias"))
 		notice("some calls of %s may go to its copy %s; '%s*' names both", pattern,
 		       symbol->name, pattern);
 }
