@@ -17,21 +17,26 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "uprobes/closer.h"
+#include "uprobes/loads.h"
 
 #define TRACE_OPTIONS                                                                          \
 	(PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | \
-	 PTRACE_O_TRACEEXIT)
+	 PTRACE_O_TRACEEXIT | PTRACE_O_TRACESYSGOOD)
+#define SYSTEM_CALL_STOP (SIGTRAP | 0x80)
 #define WAIT_FOR_TRACEES (WEXITED | __WALL | __WNOTHREAD | WNOHANG)
 #define STATUS_LIMIT_BYTES (1 << 20)
 
 struct task {
 	pid_t id;
 	int *fds; /* one for each group of probes; NULL if it has none of its own */
+	size_t fd_count;
+	unsigned watched_calls; /* left until the chooser hears no more of it */
 	bool pauses_closer;
 };
 
 struct follower {
-	struct probes *probes;
+	struct probes *probes; /* for every task; NULL with a chooser */
+	const struct chooser *chooser;
 	struct closer *closer;
 	struct child *child; /* NULL when following a process that ran already */
 	pid_t root;
@@ -85,12 +90,11 @@ static void note_miss(struct follower *follower, pid_t id, const char *action, c
 			     strerror(errno));
 }
 
-static void attach(struct follower *follower, struct task *task)
+static void attach_probes(struct follower *follower, struct task *task, struct probes *probes)
 {
-	struct probes *probes = follower->probes;
-
-	if (probes_use_links() && status_field(task->id, "Tgid") != task->id)
+	if (!probes || (probes_use_links() && status_field(task->id, "Tgid") != task->id))
 		return;
+	task->fd_count = probes->group_count;
 	task->fds = xcalloc(probes->group_count + 1, sizeof(int));
 	for (size_t i = 0; i < probes->group_count; i++) {
 		task->fds[i] = probe_group_attach(&probes->groups[i], task->id);
@@ -100,11 +104,52 @@ static void attach(struct follower *follower, struct task *task)
 	}
 }
 
+static void attach(struct follower *follower, struct task *task)
+{
+	attach_probes(follower, task, follower->probes);
+}
+
+static void detach_now(struct task *task)
+{
+	for (; task->fd_count; task->fd_count--)
+		fd_close(&task->fds[task->fd_count - 1]);
+	free(task->fds);
+	task->fds = NULL;
+}
+
+/* Takes the path's memory. */
+static void offer_code(struct follower *follower, struct task *task, char *path)
+{
+	struct probes *probes =
+		follower->chooser->on_code(follower->chooser->context, task->id, path);
+
+	if (probes)
+		task->watched_calls = 0;
+	attach_probes(follower, task, probes);
+	free(path);
+}
+
+static void offer_program(struct follower *follower, struct task *task)
+{
+	detach_now(task);
+	task->watched_calls = follower->chooser->on_program(follower->chooser->context, task->id);
+	offer_code(follower, task, xasprintf("/proc/%d/exe", task->id));
+}
+
+static void on_system_call(struct follower *follower, struct task *task)
+{
+	struct system_call_stop stop = system_call_stop_read(task->id);
+
+	task->watched_calls -= stop.has_succeeded;
+	if (stop.code_fd >= 0)
+		offer_code(follower, task, xasprintf("/proc/%d/fd/%d", task->id, stop.code_fd));
+}
+
 static void forget(struct follower *follower, struct task *task)
 {
 	if (!task)
 		return;
-	for (size_t i = 0; task->fds && i < follower->probes->group_count; i++)
+	for (size_t i = 0; i < task->fd_count; i++)
 		if (task->fds[i] >= 0)
 			closer_add(follower->closer, task->fds[i]);
 	if (task->pauses_closer)
@@ -136,8 +181,7 @@ static void on_exec(struct follower *follower, pid_t pid)
 	/* Another thread has replaced the leader. The old links go first, or both would count. */
 	ptrace(PTRACE_GETEVENTMSG, pid, NULL, &former_id);
 	if ((pid_t)former_id != pid) {
-		for (size_t i = 0; task->fds && i < follower->probes->group_count; i++)
-			fd_close(&task->fds[i]);
+		detach_now(task);
 		forget(follower, task);
 		forget(follower, find_task(follower, (pid_t)former_id));
 		attach(follower, add_task(follower, pid));
@@ -167,11 +211,16 @@ static void on_stop(struct follower *follower, pid_t id, int status)
 		on_exec(follower, id);
 	else if (event == PTRACE_EVENT_EXIT)
 		on_leaving(follower, find_task(follower, id));
+	else if (status == SYSTEM_CALL_STOP)
+		on_system_call(follower, find_task(follower, id));
+	if (event == PTRACE_EVENT_EXEC && follower->chooser)
+		offer_program(follower, find_task(follower, id));
 	/* What job control has stopped must stay so until SIGCONT. */
 	if (event == PTRACE_EVENT_STOP && signal_number != SIGTRAP)
 		ptrace(PTRACE_LISTEN, id, NULL, NULL);
 	else
-		ptrace(PTRACE_CONT, id, NULL, (long)(event ? 0 : signal_number));
+		ptrace(find_task(follower, id)->watched_calls ? PTRACE_SYSCALL : PTRACE_CONT, id,
+		       NULL, (long)(event || status == SYSTEM_CALL_STOP ? 0 : signal_number));
 }
 
 /* Handles one change of a task. False if there is none. */
@@ -303,8 +352,8 @@ static void raise_file_limit(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-static struct follower *start(struct probes *probes, struct child *child, pid_t root,
-			      struct error *err)
+static struct follower *start(struct probes *probes, const struct chooser *chooser,
+			      struct child *child, pid_t root, struct error *err)
 {
 	struct follower *follower = xcalloc(1, sizeof(*follower));
 	sigset_t sigchld;
@@ -315,6 +364,7 @@ static struct follower *start(struct probes *probes, struct child *child, pid_t 
 	signal(SIGCHLD, SIG_DFL);
 	pthread_sigmask(SIG_BLOCK, &sigchld, NULL);
 	*follower = (struct follower){ .probes = probes,
+				       .chooser = chooser,
 				       .closer = closer_start(),
 				       .child = child,
 				       .root = root,
@@ -339,7 +389,13 @@ static struct follower *start(struct probes *probes, struct child *child, pid_t 
 
 struct follower *follow_command(struct probes *probes, struct child *child, struct error *err)
 {
-	return start(probes, child, child->pid, err);
+	return start(probes, NULL, child, child->pid, err);
+}
+
+struct follower *follow_command_choosing(const struct chooser *chooser, struct child *child,
+					 struct error *err)
+{
+	return start(NULL, chooser, child, child->pid, err);
 }
 
 struct follower *follow_process(struct probes *probes, pid_t pid, struct error *err)
@@ -347,7 +403,7 @@ struct follower *follow_process(struct probes *probes, pid_t pid, struct error *
 	pid_t leader = status_field(pid, "Tgid");
 
 	if (leader)
-		return start(probes, NULL, leader, err);
+		return start(probes, NULL, NULL, leader, err);
 	error_format(err, "check the id with ps", "there is no process %d", pid);
 	return NULL;
 }

@@ -15,6 +15,20 @@
 /* Releases the child. On failure it gives NULL, and the command has run no instruction. */
 struct follower *follow_command(struct probes *probes, struct child *child, struct error *err);
 
+/* For probes in files that are not known beforehand. Both run on the follower's thread. */
+struct chooser {
+	void *context;
+	/* Gives the number of successful system calls for which a new program is watched. */
+	unsigned (*on_program)(void *context, pid_t pid);
+	/* For the program, and each file that it maps as code, until one gives probes, not NULL. */
+	struct probes *(*on_code)(void *context, pid_t pid, const char *path);
+};
+
+/* As follow_command, but a process has only the probes chosen for it, and its children have none.
+ */
+struct follower *follow_command_choosing(const struct chooser *chooser, struct child *child,
+					 struct error *err);
+
 /* Takes the descendants that it has already, too. NULL on failure. */
 struct follower *follow_process(struct probes *probes, pid_t pid, struct error *err);
 
