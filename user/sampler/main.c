@@ -28,6 +28,7 @@ static const struct command {
 	{ "info", "describe this node", info_command, NULL },
 	{ "pause", "have the running samplers release the counters", pause_command, NULL },
 	{ "resume", "let them take the counters again", resume_command, NULL },
+	{ "mpitrace", "trace an MPI job for SimGrid, and profile it", NULL, "bpfsample-trace" },
 	{ "calls", "count and time the calls of functions in a program", NULL, "bpfsample-trace" },
 };
 

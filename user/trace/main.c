@@ -4,12 +4,14 @@
 #include "base/alloc.h"
 #include "base/error.h"
 #include "calls/command.h"
+#include "mpi/command.h"
 
 static const struct {
 	const char *name;
 	int (*run)(int argc, char **argv);
 } commands[] = {
 	{ "calls", calls_command },
+	{ "mpitrace", mpitrace_command },
 };
 
 int main(int argc, char **argv)

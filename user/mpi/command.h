@@ -1,0 +1,4 @@
+/* bpfsample mpitrace */
+#pragma once
+
+int mpitrace_command(int argc, char **argv);

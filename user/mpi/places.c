@@ -1,0 +1,68 @@
+#include "mpi/places.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "calls/walk.h"
+#include "mpi.skel.h"
+
+struct points {
+	struct probe_point *items;
+	size_t count, capacity;
+};
+
+/* Functions may share their ends. */
+static void add_point(struct points *points, uint64_t offset, uint64_t cookie)
+{
+	for (size_t i = 0; i < points->count; i++)
+		if (points->items[i].offset == offset)
+			return;
+	points->items = array_reserve(points->items, &points->capacity, points->count + 1,
+				      sizeof(*points->items));
+	points->items[points->count++] = (struct probe_point){ offset, cookie };
+}
+
+/* False if they cannot all be found. */
+static bool add_return_instructions(struct points *points, const struct binary *binary,
+				    uint64_t address)
+{
+	struct walk walk;
+	bool is_whole = !walk_function(binary, address, &walk) && !walk.may_leave_unseen;
+
+	for (size_t i = 0; is_whole && i < walk.return_count; i++)
+		is_whole = walk.returns[i].address != address;
+	for (size_t i = 0; is_whole && i < walk.return_count; i++)
+		add_point(points, binary_offset_of(binary, walk.returns[i].address), 0);
+	free(walk.returns);
+	return is_whole;
+}
+
+int places_add(struct probes *probes, const struct library *library, const struct mpi_bpf *skeleton,
+	       uint32_t first_plan, bool may_catch, struct error *err)
+{
+	const struct binary *binary = &library->binary;
+	struct points entries = { 0 }, instructions = { 0 }, diverted = { 0 };
+	bool has_failed;
+
+	for (size_t i = 0; i < library->function_count; i++) {
+		const struct library_function *function = &library->functions[i];
+		bool is_diverted = !may_catch || !add_return_instructions(&instructions, binary,
+									  function->address);
+
+		add_point(&entries, function->offset,
+			  first_plan + i + (is_diverted ? MPI_COOKIE_DIVERTED : 0));
+		if (is_diverted)
+			add_point(&diverted, function->offset, 0);
+	}
+	has_failed = probes_add(probes, binary, skeleton->progs.on_entry, PROBE_INSTRUCTION,
+				entries.items, entries.count, err) < 0 ||
+		     probes_add(probes, binary, skeleton->progs.on_return_instruction,
+				PROBE_INSTRUCTION, instructions.items, instructions.count,
+				err) < 0 ||
+		     probes_add(probes, binary, skeleton->progs.on_diverted_return, PROBE_RETURN,
+				diverted.items, diverted.count, err) < 0;
+	free(entries.items);
+	free(instructions.items);
+	free(diverted.items);
+	return has_failed ? -1 : 0;
+}

@@ -1,0 +1,18 @@
+/* Runs a command, and records the MPI calls of its ranks on this node. */
+#pragma once
+
+#include "base/child.h"
+#include "mpi/spool.h"
+
+struct tracer_settings {
+	struct spool_place place;
+	enum compute_unit compute_unit;
+	uint32_t buffer_bytes; /* a power of two, or 0 for the default */
+};
+
+/*
+ * Returns when the command has ended, or at a signal to stop, which leaves it running. Fails if it
+ * could not be started, or made no MPI call.
+ */
+int tracer_run(const struct tracer_settings *settings, struct child *child, struct recordings *all,
+	       struct error *err);
