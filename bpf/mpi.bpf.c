@@ -189,7 +189,9 @@ static __always_inline __u64 return_address(const struct thread *thread,
 					    struct registers *registers)
 {
 #ifdef __TARGET_ARCH_arm64
-	return registers->sp == thread->entry_stack ? registers->x[30] : thread->return_address;
+	__u64 link = pinned(registers->x[30]);
+
+	return registers->sp == thread->entry_stack ? link : thread->return_address;
 #else
 	__u64 address;
 
