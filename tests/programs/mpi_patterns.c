@@ -44,6 +44,18 @@ static void halo(struct process *self)
 	}
 }
 
+static void shift(struct process *self)
+{
+	int next = (self->rank + 1) % self->size, last = (self->rank + self->size - 1) % self->size;
+
+	for (int count = 2; count <= ITEMS; count *= 10) {
+		MPI_Sendrecv(self->out, count, MPI_DOUBLE, next, 1, self->in, count, MPI_DOUBLE,
+			     last, 1, WORLD, MPI_STATUS_IGNORE);
+		MPI_Sendrecv(self->out, count, MPI_DOUBLE, last, 2, self->in, count, MPI_DOUBLE,
+			     next, 2, WORLD, MPI_STATUS_IGNORE);
+	}
+}
+
 static void alltoallv(struct process *self)
 {
 	int sent[RANKS_MAX], received[RANKS_MAX], places[RANKS_MAX];
@@ -87,6 +99,7 @@ static const struct {
 } patterns[] = {
 	{ "ring", ring },
 	{ "halo", halo },
+	{ "shift", shift },
 	{ "alltoallv", alltoallv },
 	{ "collectives", collectives },
 };

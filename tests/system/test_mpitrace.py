@@ -122,9 +122,13 @@ def transfers(ranks):
             for actions in ranks]
 
 
-def assert_equals_simgrid(build, *patterns):
+def trace_in_simgrid(build, *patterns):
     smpirun(4, "-trace-ti", "-trace-file", "theirs.txt", "--cfg=smpi/simulate-computation:no",
             build("smpicc", "mpi_patterns.c"), *patterns)
+
+
+def assert_equals_simgrid(build, *patterns):
+    trace_in_simgrid(build, *patterns)
     assert transfers(read_actions()) == transfers(read_actions("theirs.txt"))
     assert replay() > replay_without_compute() == replay("theirs.txt") > 0
 
@@ -149,6 +153,13 @@ def test_a_fortran_program_gives_the_same(build, library, module):
     mpitrace(f"mpirun.{library}", "-n", 4, build(f"mpif90.{library}", "mpi_patterns.F90", module),
              *patterns)
     assert_equals_simgrid(build, *patterns)
+
+
+@both_libraries
+def test_a_halo_by_sendrecv_takes_simgrids_own_time(build, job):
+    mpitrace(*job("patterns", "shift", ranks=4))
+    trace_in_simgrid(build, "shift")
+    assert replay_without_compute() == replay("theirs.txt") > 0
 
 
 @both_libraries

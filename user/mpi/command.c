@@ -87,7 +87,6 @@ static int join(const struct folder *folder)
 	return is_written ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-/* Its status stays the rank's, or the launcher would end the job. --join refuses what failed. */
 static void report_part(const struct recordings *all)
 {
 	for (size_t i = 0; i < all->count; i++) {
@@ -120,7 +119,8 @@ static int trace(const struct tracer_settings *settings, struct child *child)
 	/* This ends a command that was never released. */
 	fd_close(&child->gate_fd);
 	status = child_wait(child);
-	return status ? status : has_failed;
+	/* A part keeps the rank's status, or the launcher would end the job. --join will refuse. */
+	return status || settings->place.keeps_files ? status : has_failed;
 }
 
 static int prepare(struct settings *settings, char **words, struct child *child, struct error *err)

@@ -196,9 +196,20 @@ static void remove_request(struct rank *rank, uint64_t handle)
 		lookup_remove(&rank->requests, KEY_OF(handle));
 }
 
+/* `count`, or 0 and a refusal if the array does not have that many. */
+static int64_t readable_count(struct rank *rank, enum role role, int64_t count)
+{
+	if (count <= 0 || call_item(rank->call, role, (size_t)count - 1))
+		return count;
+	rank_refuse_unread_arguments(rank);
+	return 0;
+}
+
 void messages_start(struct rank *rank)
 {
-	for (int64_t i = 0; i < call_number(rank->call, LENGTH, 1); i++) {
+	int64_t count = readable_count(rank, HANDLES, call_number(rank->call, LENGTH, 1));
+
+	for (int64_t i = 0; i < count; i++) {
 		uint64_t handle;
 		struct request *request = find_request(rank, i, &handle);
 
@@ -248,12 +259,12 @@ void messages_complete(struct rank *rank)
 
 	if (call_has(call, DONE_COUNT) && !call_item_number(call, DONE_COUNT, 0, &count))
 		rank_refuse_unread_arguments(rank);
+	count = readable_count(rank, has_indices ? DONE_INDICES : HANDLES, count);
 	for (int64_t i = 0; i < count; i++) {
 		int64_t index = i;
 
-		if (has_indices && !call_item_number(call, DONE_INDICES, (size_t)i, &index))
-			rank_refuse_unread_arguments(rank);
-		else if (index >= 0)
+		call_item_number(call, DONE_INDICES, (size_t)i, &index);
+		if (index >= 0)
 			complete(rank, index, (size_t)i);
 	}
 }
