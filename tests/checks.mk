@@ -8,7 +8,7 @@ ours = $(wildcard $(shell git -c safe.directory='*' ls-files -co --exclude-stand
 C_FILES = $(call ours,'*.c' '*.h')
 SCRIPTS = $(shell grep -lE '^\#(!/.*sh\b| shellcheck shell)' $(call ours,.ci tools tests packaging))
 
-.PHONY: test test-unit test-system run-unit-tests lint format
+.PHONY: test test-unit test-system run-unit-tests soak lint format
 
 test:
 	tools/install-packages test
@@ -29,6 +29,10 @@ run-unit-tests: $(UNIT_TESTS)
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(ARCHIVE)
 	@mkdir -p $(@D)
 	$(LINK) -lcmocka
+
+# Too long for CI.
+soak: all
+	BUILD=$(BUILD) tools/soak
 
 lint:
 	clang-format --dry-run --Werror $(C_FILES)

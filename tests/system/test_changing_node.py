@@ -69,6 +69,9 @@ def changes(tmp_path_factory):
         mkfs.ext4 -q /dev/loop0; mount -t ext4 /dev/loop0 /mnt
         start /mnt/log; await /mnt/log 2
         sync; echo u >/proc/sysrq-trigger
+        until grep -q ' /mnt ext4 ro' /proc/mounts; do sleep 0.1; done
+        # Only a forced remount succeeds under a writer, and it spares files that are open.
+        kill -HUP $sampler
         until grep -q 'counting goes on' log.err; do sleep 0.1; done; sleep 1
         mount -o remount,rw /mnt; await /mnt/log 2
         stop; cp /mnt/log remounted

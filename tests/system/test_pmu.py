@@ -9,6 +9,7 @@ from network import NETDEV_COLUMNS
 
 LOOP = 200_000_000
 LONG_LOOP = 1_000_000_000  # starting a program takes a quarter of a million
+GROUP_FILE = "icache_on_any_pmu.txt"
 ARM64 = ["--arch", "arm64", "--skip-idle", "--add", PROGRAMS / "loop.c"]
 
 
@@ -59,7 +60,7 @@ def test_multiplexed_counts_are_scaled_and_marked(main_job):
 @pytest.fixture(scope="module")
 def awkward(tmp_path_factory):
     return guest_files(tmp_path_factory.mktemp("guest"), f"""
-        group=/work/icache_on_any_pmu.txt
+        group=/work/{GROUP_FILE}
         bpfsample --user -g $group -o formulas -- loop {LOOP}
         bpfsample -g ICACHE -o never 2>icache.err || echo $? >>icache.err
 
@@ -86,8 +87,7 @@ def awkward(tmp_path_factory):
         $as_capable bpfsample -i 0.1 -n 1 2>paranoid.err || true
         echo 2 >/proc/sys/kernel/perf_event_paranoid
         $as_capable bpfsample -i 0.1 -n 1 -I lo >capable
-        """, *ARM64, "--add", PROGRAMS / "hold_counters.c", "--add",
-        PROGRAMS / "icache_on_any_pmu.txt")
+        """, *ARM64, "--add", PROGRAMS / "hold_counters.c", "--add", PROGRAMS / GROUP_FILE)
 
 
 def test_icache_formulas_over_real_counters(awkward):
