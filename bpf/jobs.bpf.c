@@ -357,9 +357,9 @@ int BPF_PROG(on_mkdir, struct cgroup *cgroup, const char *path)
 SEC("tp_btf/cgroup_notify_populated")
 int BPF_PROG(on_populated, struct cgroup *cgroup, const char *path, int is_populated)
 {
-	struct job_news message = news_of(JOB_EMPTIED, cgroup);
+	struct job_news message = news_of(is_populated ? JOB_POPULATED : JOB_EMPTIED, cgroup);
 
-	if (!is_populated && is_candidate(cgroup))
+	if (is_candidate(cgroup))
 		send(&message, sizeof(message));
 	return 0;
 }

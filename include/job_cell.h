@@ -41,6 +41,7 @@ struct job_cpu {
 
 enum job_news_kind {
 	JOB_MADE,
+	JOB_POPULATED,
 	JOB_EMPTIED,
 	JOB_REMOVED,
 	JOB_TASK_MOVED, /* to any cgroup, and it may be running on another CPU */

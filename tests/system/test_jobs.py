@@ -16,7 +16,7 @@ from lab import (BPFSAMPLE, PROGRAMS, Sampler, bpfsample, guest, needs_root, rep
 CPU = max(os.sched_getaffinity(0))
 SOFT_EVENTS = ["CPU_CLOCK", "CONTEXT_SWITCHES", "CPU_MIGRATIONS", "PAGE_FAULTS"]
 QUICK = ["-g", "SOFT", "--no-tables", "-I", "none"]
-JOBS_MAX = 2048
+JOBS_MAX = 2000
 SPIN = "while :; do :; done"
 NOBODY = 65534
 

@@ -99,6 +99,7 @@ def test_sums_over_hosts_do_not_add_up_times_or_owners(cluster):
 ])
 def test_findings(tmp_path, hosts, finding):
     assert f"Findings\n{finding}\n\n" in read("--job", "1", write(tmp_path, **hosts)).stdout
+    assert finding in read("--job", "1", "--format", "html", tmp_path).stdout
 
 
 def test_a_core_that_was_not_counted_is_not_called_idle(tmp_path):

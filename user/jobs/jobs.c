@@ -233,6 +233,8 @@ void jobs_sample(struct jobs *jobs, struct sample *sample)
 
 	if (sample->unlogged_ns == sample->previous_ns)
 		roster->unlogged_count = 0;
+	else
+		roster->unlogged_count += roster->dropped_count;
 	/* After the readings, so that each cgroup that has a cell is known. */
 	jobs_notified(jobs);
 	start_interval(jobs, jobs->other);

@@ -138,9 +138,10 @@ void roster_take_news(void *context, const struct job_news *news, const char *pa
 		job->start_ms = unix_ms(news->time_ns);
 		if (job->logged_read_bytes.state != STATE_OK)
 			job->logged_read_bytes = job->logged_write_bytes = value_ok(0);
-	} else if (news->kind == JOB_EMPTIED) {
-		job->has_final_usage =
-			job_usage_read(&job->usage, job->directory, job->cgroup_id, &roster->text);
+	} else if (news->kind != JOB_REMOVED) {
+		job->has_final_usage = job_usage_read(&job->usage, job->directory, job->cgroup_id,
+						      &roster->text) &&
+				       news->kind == JOB_EMPTIED;
 	} else {
 		job->end_ms = unix_ms(news->time_ns);
 		if (news->peak_pages)
@@ -153,6 +154,7 @@ void roster_drop_ended(struct roster *roster, uint64_t counted_ns)
 {
 	size_t kept = 0, before = roster->count;
 
+	roster->dropped_count = 0;
 	for (size_t i = 0; i < before; i++) {
 		struct roster_entry entry = roster->entries[i];
 
@@ -162,7 +164,7 @@ void roster_drop_ended(struct roster *roster, uint64_t counted_ns)
 		}
 		roster->refused_count -= entry.is_refused;
 		roster->job_count -= entry.job != NULL;
-		roster->unlogged_count += entry.job != NULL;
+		roster->dropped_count += entry.job != NULL;
 		job_free(entry.job);
 	}
 	roster->count = kept;

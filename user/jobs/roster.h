@@ -4,8 +4,11 @@
 #include "jobs/tracker.h"
 #include "jobs/usage.h"
 
-/* In one record: those running, and those that have ended since the record before. */
-#define JOBS_MAX 2048
+/*
+ * In one record: those running, and those that have ended since the record before. While writing
+ * fails there can be twice as many, with two blocks each, and the recorder keeps them all.
+ */
+#define JOBS_MAX 2000
 
 struct job {
 	char *directory;
@@ -39,8 +42,8 @@ struct roster {
 	struct roster_entry *entries; /* by cgroup id */
 	size_t count, capacity;
 	size_t job_count;
-	size_t unlogged_count; /* jobs that we have dropped, but that are in no written record yet
-				*/
+	size_t dropped_count; /* jobs, by the last roster_drop_ended() */
+	size_t unlogged_count; /* dropped earlier, into records that could not be written */
 	size_t refused_count;
 	struct buffer text;
 };

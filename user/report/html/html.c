@@ -6,6 +6,7 @@
 #include "report/html/host_json.h"
 #include "report/html/job_spans.h"
 #include "report/html/tracks.h"
+#include "report/jobs/findings.h"
 #include "report/output/format.h"
 
 /* Cells are shared among the hosts. One costs up to 20 bytes of the page. */
@@ -154,6 +155,20 @@ static void add_findings(const struct summary *summary, struct buffer *out)
 	json_add_string(out, span_of(worst ? worst->total->host : ""));
 }
 
+static void add_job_findings(struct html *html, struct buffer *out)
+{
+	AUTO_BUFFER struct buffer lines = { 0 };
+	struct index jobs = { 0 };
+
+	if (html->report->selection->job)
+		job_totals_gather(&jobs, &html->summary.totals);
+	for (size_t i = 0; i < jobs.count; i++)
+		job_findings(jobs.entries[i]->item, &lines);
+	job_totals_free(&jobs);
+	buffer_add(out, ",\"jobFindings\":");
+	json_add_string(out, buffer_span(&lines));
+}
+
 static void publish(struct html *html)
 {
 	const char *mark = strstr(page_template, DATA_MARK);
@@ -166,6 +181,7 @@ static void publish(struct html *html)
 	buffer_add(&out->text, "{\"version\":\"" VERSION "\",");
 	tracks_format(&html->tracks, &out->text);
 	add_findings(&html->summary, &out->text);
+	add_job_findings(html, &out->text);
 	add_hosts(html, out);
 	buffer_add_char(&out->text, '}');
 	buffer_add(&out->text, mark + strlen(DATA_MARK));

@@ -49,6 +49,8 @@ class Page {
     byId("bar").hidden = !this.isFleet && !this.axis;
     byId("host-label").hidden = !this.isFleet;
     byId("hint").hidden = byId("unzoom").hidden = !this.axis;
+    byId("summary").append(...this.report.jobFindings.split("\n").filter(Boolean)
+      .map(line => make("p", make("strong", line))));
     byId("summary").append(...this.isFleet ?
       summariseFleet(this.report, index => this.show(index)) :
       summariseHost(this.report, hosts[0]));
