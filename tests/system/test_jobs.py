@@ -254,6 +254,11 @@ def test_nothing_is_attached_without_the_option(log):
     assert "job" not in log.read_text().split("SCHEMA", 1)[1].lower()
 
 
+def test_it_says_when_nothing_matches(tree):
+    stderr = bpfsample(*QUICK, tree.option, "-n", 1, "-i", "10ms").stderr
+    assert f"matches /{tree.top.name}/*; any that appears will be counted" in stderr
+
+
 @needs_root
 def test_without_cgroup_v2():
     unmounted = ["unshare", "-m", "sh", "-c", 'umount -a -l -t cgroup2; exec "$@"', "sh", BPFSAMPLE]
@@ -328,6 +333,7 @@ NO_JOBS = ["system.slice/slurmstepd.scope/system", "system.slice/cron.service/jo
 def test_layouts_moves_io_pause_and_hotplug_in_a_guest(tmp_path):
     paths = " ".join(f"'{path}'" for path in [*LAYOUTS.values(), *NO_JOBS])
     stderr = guest_logs(f"""
+        mkdir v1; mount -t cgroup -o none,name=old none v1; mkdir -p v1/slurm/uid_1/job_5
         start layouts -i 0.2 --jobs
         for path in {paths}; do job "$path" true; done
         stop
@@ -348,13 +354,10 @@ def test_layouts_moves_io_pause_and_hotplug_in_a_guest(tmp_path):
         online=/sys/devices/system/cpu/cpu1/online
         echo 0 >$online; sleep 0.7; echo 1 >$online; taskset -p 2 $spinner >/dev/null; sleep 1
         stop
-
-        mkdir -p v1; mount -t cgroup -o none,name=old none v1; mkdir -p v1/slurm/uid_1/job_5
-        bpfsample check >&2
     """, tmp_path, "--cpus", 2, "--module", "loop")
     rows = report(tmp_path / "layouts", "--total").where(scope="job", metric="cpu_s")
     assert job_names(rows) == {*LAYOUTS, "other"} and min(rows.numbers()) > 0
-    assert "there is no job of Slurm or PBS" in stderr
+    assert "keeps its jobs in cgroup v1" in stderr
 
     rows = report(tmp_path / "moved", "--total").where(scope="job")
     assert 0.45 < rows.value(name="from", metric="cpu_s") < rows.value(name="to", metric="cpu_s")
@@ -370,5 +373,3 @@ def test_layouts_moves_io_pause_and_hotplug_in_a_guest(tmp_path):
     assert states[0] == "ok" and "ok" in after_pause
     assert "partial" in after_pause[after_pause.index("ok"):]
     assert rows.where(scope="jobcpu", name="to", metric="cpu_s", cpu=1).numbers()[-2] > 0.05
-
-    assert "keeps its jobs in cgroup v1" in stderr

@@ -16,7 +16,7 @@
 
 /* Short enough that most batches are not interrupted by another task. */
 #define BATCH_ROUNDS 50
-#define BATCHES 400
+#define BATCHES 60
 
 static void go_to(const char *cgroup, const char *cpu)
 {
