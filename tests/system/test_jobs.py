@@ -177,6 +177,26 @@ def test_jobs_past_the_limit_go_to_other(tree, log):
     assert "more jobs than can be counted" in bpfsample("report", log).stdout
 
 
+def test_a_full_map_is_owned_up_to(tree, log):
+    for number in range(100):
+        tree.start(str(number), "perl", "-e", "select undef, undef, undef, 0.005 while 1")
+    with Sampler(log, *QUICK, tree.option, "-i", "10ms") as sampler:
+        # The ticks go on, and nothing takes their cells out.
+        sampler.process.send_signal(signal.SIGSTOP)
+        wait_until(lambda: footprint(sampler.process.pid)[2] >= max(8192, 128 * os.cpu_count()),
+                   timeout=60)
+        time.sleep(0.1)
+        sampler.process.send_signal(signal.SIGCONT)
+        sampler.wait_for_records(5)
+    rows = report(log)
+    assert_jobs_sum_to_node(rows, SOFT_EVENTS)
+    unplaced_s = rows.where(metric="unplaced_s").numbers()
+    assert max(unplaced_s) > 0.05 and unplaced_s[-1] == 0
+    states = rows.where(scope="job", name="0", metric="cpu_s").column("state")
+    assert states[unplaced_s.index(max(unplaced_s))] == "partial"
+    assert "too many jobs" in sampler.stderr and "counted again" in sampler.stderr
+
+
 def test_lost_news_is_made_up_for_by_a_scan(tree, log):
     with Sampler(log, *QUICK, f"{tree.option}/job", "-i", "0.2") as sampler:
         sampler.process.send_signal(signal.SIGSTOP)
@@ -292,31 +312,31 @@ def guest_logs(script, folder, *vm_options):
     return done.stderr
 
 
-@pytest.mark.parametrize("kernel", ["5.10", "6.1", "6.12"])
+@pytest.mark.parametrize("kernel", ["5.10", "6.12"])  # The other guests run 6.1.
 def test_instructions_and_memory_in_a_guest(kernel, tmp_path):
     guest_logs("""
         start exact -i 0.1 --user -g instructions,cycles --jobs='/j*'
-        job j1 loop 100000000 & first=$!
-        job j2/step loop 300000000; wait $first
-        mkdir $C/j3; echo 32M >$C/j3/memory.max; echo 0 >$C/j3/cpuset.cpus
-        job j3 dd if=/dev/zero of=/dev/null bs=30M count=1; rmdir $C/j3
+        job j1 loop 50000000 & first=$!
+        job j2/step loop 150000000; wait $first
+        mkdir $C/j3; echo 10M >$C/j3/memory.max; echo 0 >$C/j3/cpuset.cpus
+        job j3 dd if=/dev/zero of=/dev/null bs=8M count=1; rmdir $C/j3
         stop
         start scaled -i 0.2 --user --jobs='/j*' -g instructions -g cycles $(
             for i in 1 2 3 4 5 6 7 8 9; do echo -g instructions; done)
-        job j1 loop 200000000; job j2 loop 400000000
+        job j1 loop 20000000; job j2 loop 150000000
         stop
     """, tmp_path, "--arch", "arm64", "--kernel", kernel, "--skip-idle")
     assert_jobs_sum_to_node(report(tmp_path / "exact"), ["instructions", "cycles"])
     rows = report(tmp_path / "exact", "--total").where(scope="job")
-    assert rows.value(name="j1", metric="instructions") == pytest.approx(100e6, rel=0.01)
-    assert rows.value(name="j2", metric="instructions") == pytest.approx(300e6, rel=0.01)
-    assert 30 << 20 <= rows.value(name="j3", metric="memory_peak_bytes") <= 32 << 20
+    assert rows.value(name="j1", metric="instructions") == pytest.approx(50e6, rel=0.01)
+    assert rows.value(name="j2", metric="instructions") == pytest.approx(150e6, rel=0.01)
+    assert 8 << 20 <= rows.value(name="j3", metric="memory_peak_bytes") <= 10 << 20
     assert rows.value(name="j3", metric="end_s") > rows.value(name="j3", metric="start_s")
 
     rows = report(tmp_path / "scaled", "--total")
     job = rows.where(scope="job", name="j2", metric="instructions")
     assert job.column("state") in (["scaled"], ["partial"])
-    assert job.numbers()[0] == pytest.approx(400e6, rel=0.1)
+    assert job.numbers()[0] == pytest.approx(150e6, rel=0.1)
     assert_jobs_sum_to_node(rows, ["cycles"])
 
 
