@@ -37,7 +37,7 @@ def sadc(log: Path) -> Command:
 
 
 def collectl(log: Path) -> Command:
-    return ["collectl", "-i", 1, "-sCmND", "-oz", "-f", log]
+    return ["collectl", "-i", 1, "-sCmND", "-f", log]
 
 
 def node_exporter() -> Command:

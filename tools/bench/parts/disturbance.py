@@ -1,19 +1,21 @@
 """Time taken from a busy core that the tool does not run on."""
 
+import statistics
 from functools import partial
 
 import peers
 from harness import BPFSAMPLE, Command, Part, added, on_cpu, output, program, running, two_cpus
 
 INTERVAL_MS = 10
-SPIN_MS = 1000
+WINDOW_MS = 20
+WINDOWS = 25
 
 
 def stolen_us(command: Command, cpu: int) -> float:
-    """For each interval, as gaps seen by a loop that reads the clock."""
+    """Gaps seen by a loop that reads the clock. The median leaves out other tasks' visits."""
     with running(command):
-        gaps_ns = int(output(*on_cpu(cpu, program("clock_gaps"), SPIN_MS)))
-    return gaps_ns / 1e3 / (SPIN_MS / INTERVAL_MS)
+        gaps_ns = output(*on_cpu(cpu, program("clock_gaps"), WINDOWS)).split()
+    return statistics.median(map(int, gaps_ns)) / 1e3 / (WINDOW_MS / INTERVAL_MS)
 
 
 def measure(part: Part) -> None:
@@ -32,7 +34,7 @@ def measure(part: Part) -> None:
         runs["a pinned bpf_timer with an empty callback"]()
     except RuntimeError:  # before Linux 6.7
         del runs["a pinned bpf_timer with an empty callback"]
-    results = part.interleave({"nothing": partial(stolen_us, [], busy), **runs}, 15)
+    results = part.interleave({"nothing": partial(stolen_us, [], busy), **runs}, 21)
     us = {name: part.figure(name, "us a sample", added(results, name, "nothing")) for name in runs}
 
     part.target("bpfsample / perf stat", us["bpfsample"] / us["perf stat"], 1)

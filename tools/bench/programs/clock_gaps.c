@@ -1,27 +1,29 @@
-/* clock_gaps MILLISECONDS: spins on the clock, and prints the nanoseconds that it was interrupted.
+/*
+ * clock_gaps WINDOWS: spins on the clock, and prints for each window of 20 ms the nanoseconds that
+ * it was interrupted. A window holds a whole number of scheduler ticks at every HZ.
  */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 
+#define WINDOW_NS (20 * NS_PER_MS)
+#define WINDOWS_MAX 1000
 #define GAP_MIN_NS 500
-/* Longer ones are another task or the hypervisor, and would drown the interrupts. */
-#define GAP_MAX_NS 200000
 
 int main(int argc, char **argv)
 {
-	uint64_t last_ns = monotonic_ns(), gaps_ns = 0, end_ns;
+	uint64_t windows = argc == 2 ? strtoull(argv[1], NULL, 10) : 0, gaps_ns[WINDOWS_MAX] = { 0 };
+	uint64_t start_ns = monotonic_ns();
 
-	if (argc != 2)
+	if (!windows || windows > WINDOWS_MAX)
 		return EXIT_FAILURE;
-	for (end_ns = last_ns + strtoull(argv[1], NULL, 10) * NS_PER_MS; last_ns < end_ns;) {
-		uint64_t step_ns = monotonic_ns() - last_ns;
-
-		if (step_ns >= GAP_MIN_NS && step_ns <= GAP_MAX_NS)
-			gaps_ns += step_ns;
-		last_ns += step_ns;
+	for (uint64_t spun_ns = 0, step_ns; spun_ns < windows * WINDOW_NS; spun_ns += step_ns) {
+		step_ns = monotonic_ns() - start_ns - spun_ns;
+		if (step_ns >= GAP_MIN_NS)
+			gaps_ns[spun_ns / WINDOW_NS] += step_ns;
 	}
-	printf("%lu\n", gaps_ns);
+	for (uint64_t i = 0; i < windows; i++)
+		printf("%lu\n", gaps_ns[i]);
 	return EXIT_SUCCESS;
 }
