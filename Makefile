@@ -20,7 +20,8 @@ BPF_ARCH := $(if $(filter aarch64%,$(TRIPLET)),arm64,x86)
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wformat=2 -Wno-format-nonliteral \
 	-Wmissing-prototypes $(WERROR)
 # Contracting a*b+c into one instruction would change a table's last digit between machines.
-OUR_CFLAGS := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Iuser -Iinclude \
+OUR_CFLAGS := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' \
+	-DBUILD_FOLDER='"$(BUILD)"' -Iuser -Iinclude \
 	-isystem $(BUILD)/skeletons -pthread -ffp-contract=off -ffunction-sections \
 	-fdata-sections $(WARNINGS)
 BPF_CFLAGS := -std=gnu11 -target bpf -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -Iinclude \

@@ -6,7 +6,7 @@
 __asm__(".pushsection .rodata.group_data, \"a\"\n"
 	".globl group_data\n"
 	".hidden group_data\n"
-	"group_data: .incbin \"group-data.txt\"\n"
+	"group_data: .incbin \"" BUILD_FOLDER "/group-data.txt\"\n"
 	".byte 0\n"
 	".popsection");
 

@@ -6,4 +6,3 @@ $(BUILD)/group-data.txt: $(GROUP_DATA) $(sort $(dir $(GROUP_DATA)))
 	cd user/groups/data && tail -v -n +1 $(GROUP_DATA:user/groups/data/%=%) >$(abspath $@)
 
 $(BUILD)/obj/user/groups/data.o: $(BUILD)/group-data.txt
-$(BUILD)/obj/user/groups/data.o: private OUR_CFLAGS += -Wa,-I$(BUILD)

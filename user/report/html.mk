@@ -27,7 +27,6 @@ $(BUILD)/page.html: $(PAGE)/page.html $(addprefix $(BUILD)/,page.js page.css pag
 		-e '/^@LICENCE@$$/r $(BUILD)/page-licence.html' -e '/^@[A-Z]*@$$/d' $< >$@
 
 $(BUILD)/obj/user/report/html/html.o: $(BUILD)/page.html
-$(BUILD)/obj/user/report/html/html.o: private OUR_CFLAGS += -Wa,-I$(BUILD)
 
 .PHONY: lint-page
 lint: lint-page

@@ -24,7 +24,7 @@
 __asm__(".pushsection .rodata.page_template, \"a\"\n"
 	".globl page_template\n"
 	".hidden page_template\n"
-	"page_template: .incbin \"page.html\"\n"
+	"page_template: .incbin \"" BUILD_FOLDER "/page.html\"\n"
 	".byte 0\n"
 	".popsection");
 
