@@ -32,8 +32,8 @@ def perf_stat(interval_ms: int, log: Path) -> Command:
     return ["perf", "stat", "-a", "-A", "-I", interval_ms, "-e", default_events(), "-o", log]
 
 
-def sadc(log: Path) -> Command:
-    return ["/usr/lib/sysstat/sadc", "-S", SADC_ACTIVITIES, 1, 100000, log]
+def sadc(log: Path, activities: str = SADC_ACTIVITIES) -> Command:
+    return ["/usr/lib/sysstat/sadc", "-S", activities, 1, 100000, log]
 
 
 def collectl(log: Path) -> Command:

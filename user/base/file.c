@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define PAGE_BYTES 4096
@@ -87,7 +88,7 @@ int file_read_u64(uint64_t *number, const char *path_format, ...)
 }
 
 /* Goes on while a read fills the buffer or brings `full_read_bytes`. */
-static int reread(int fd, struct buffer *out, size_t full_read_bytes)
+static int reread(int fd, struct buffer *out, size_t full_read_bytes, size_t limit_bytes)
 {
 	size_t room;
 	ssize_t got;
@@ -96,26 +97,27 @@ static int reread(int fd, struct buffer *out, size_t full_read_bytes)
 	do {
 		char *place = buffer_reserve(out, PAGE_BYTES);
 
-		room = out->capacity - out->length;
+		room = MIN(out->capacity, limit_bytes) - out->length;
 		got = pread(fd, place, room, (off_t)out->length);
 		if (got < 0) {
 			buffer_clear(out);
 			return -1;
 		}
 		out->length += (size_t)got;
-	} while ((size_t)got == room || (size_t)got >= full_read_bytes);
+	} while (out->length < limit_bytes &&
+		 ((size_t)got == room || (size_t)got >= full_read_bytes));
 	return 0;
 }
 
 int file_reread_whole(int fd, struct buffer *out)
 {
-	return reread(fd, out, SIZE_MAX);
+	return reread(fd, out, SIZE_MAX, SIZE_MAX);
 }
 
-int file_reread_list(int fd, struct buffer *out)
+int file_reread_list(int fd, size_t limit_bytes, struct buffer *out)
 {
 	/* The kernel fills its page with whole entries, so one that left room was the last. */
-	return reread(fd, out, PAGE_BYTES - LIST_ENTRY_MAX_BYTES);
+	return reread(fd, out, PAGE_BYTES - LIST_ENTRY_MAX_BYTES, limit_bytes);
 }
 
 int fd_write_all(int fd, struct span bytes)

@@ -25,10 +25,11 @@ int file_read_u64(uint64_t *number, const char *path_format, ...)
 /*
  * Replace `out` with the present content of an open kernel file, as a rule in one system call.
  * The kernel hands over some files at once (/proc/stat, meminfo, all of sysfs), and lists a page
- * at a time (/proc/net/dev, diskstats, vmstat). `out` is empty on failure.
+ * at a time (/proc/net/dev, diskstats, vmstat). Of a list it formats only as much as is asked for.
+ * `out` is empty on failure.
  */
 int file_reread_whole(int fd, struct buffer *out);
-int file_reread_list(int fd, struct buffer *out);
+int file_reread_list(int fd, size_t limit_bytes, struct buffer *out);
 
 /* Writes everything, going on after short writes and signals. */
 int fd_write_all(int fd, struct span bytes);

@@ -1,11 +1,15 @@
 /* The source of memory levels, paging and OOM kills. */
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "proc/meminfo.h"
 #include "proc/proc_file.h"
 #include "sources/sources.h"
+
+/* Room for the numbers before our last line to gain digits. */
+#define VMSTAT_GROWTH_BYTES 16
 
 enum unit { EVENTS, KIB, PAGES, UNITS };
 
@@ -47,27 +51,45 @@ static int memory_open(const struct source_config *cfg, struct run *run, void **
 	return 0;
 }
 
+/* False if a line was not found. */
+static bool read_paging(struct memory *memory, struct value *readings)
+{
+	size_t from = 0, end = 0;
+	bool complete = true;
+
+	proc_file_read(&memory->vmstat, &memory->text);
+	for (size_t i = 0; i < ARRAY_SIZE(paging); i++) {
+		uint64_t count;
+
+		readings[i] = value_none(STATE_MISSING);
+		if (proc_find_number(buffer_span(&memory->text), &from, paging[i].key, &count))
+			readings[i] = value_ok(count * memory->unit_sizes[paging[i].unit]);
+		else
+			complete = false;
+		end = MAX(end, from);
+	}
+	/* The rest of the file would cost as much again. */
+	memory->vmstat.limit_bytes = complete ? end + VMSTAT_GROWTH_BYTES : SIZE_MAX;
+	return complete;
+}
+
 static void memory_sample(void *state, struct sample *sample)
 {
 	struct memory *memory = state;
 	struct value *values = record_add_values(sample->record, memory->schema, "",
 						 sample->now_ns - sample->previous_ns);
-	size_t from = 0;
+	bool reads_part = memory->vmstat.limit_bytes != SIZE_MAX;
+	struct value readings[ARRAY_SIZE(paging)];
 
 	proc_file_read(&memory->meminfo, &memory->text);
 	meminfo_parse(buffer_span(&memory->text), values);
 	buffer_clear(&sample->snapshot->memory);
 	meminfo_format_free(values, &sample->snapshot->memory);
 
-	proc_file_read(&memory->vmstat, &memory->text);
-	for (size_t i = 0; i < ARRAY_SIZE(paging); i++) {
-		struct value reading = value_none(STATE_MISSING);
-		uint64_t count;
-
-		if (proc_find_number(buffer_span(&memory->text), &from, paging[i].key, &count))
-			reading = value_ok(count * memory->unit_sizes[paging[i].unit]);
-		values[MEMORY_LEVELS + i] = value_advance(&memory->previous[i], reading);
-	}
+	if (!read_paging(memory, readings) && reads_part)
+		read_paging(memory, readings);
+	for (size_t i = 0; i < ARRAY_SIZE(paging); i++)
+		values[MEMORY_LEVELS + i] = value_advance(&memory->previous[i], readings[i]);
 }
 
 static void memory_close(void *state)

@@ -11,7 +11,9 @@
 
 struct proc_file proc_file_at(const char *path, bool is_list)
 {
-	return (struct proc_file){ .path = path, .is_list = is_list, .fd = -1 };
+	return (struct proc_file){
+		.path = path, .is_list = is_list, .limit_bytes = SIZE_MAX, .fd = -1
+	};
 }
 
 void proc_file_close(struct proc_file *file)
@@ -28,8 +30,8 @@ bool proc_file_read(struct proc_file *file, struct buffer *out)
 	}
 	if (file->fd < 0)
 		file->fd = open(file->path, O_RDONLY | O_CLOEXEC);
-	if (file->fd < 0 ||
-	    (file->is_list ? file_reread_list : file_reread_whole)(file->fd, out) < 0) {
+	if (file->fd < 0 || (file->is_list ? file_reread_list(file->fd, file->limit_bytes, out) :
+					     file_reread_whole(file->fd, out)) < 0) {
 		if (!file->failures)
 			notice("cannot read %s: %s; its values are missing until it can be read",
 			       file->path, strerror(errno));
@@ -67,7 +69,8 @@ bool proc_find_number(struct span text, size_t *from, const char *key, uint64_t 
 	if (!line)
 		return false;
 	rest = span_after(text, (size_t)(line - text.data) + strlen(key));
-	if (!span_take_u64(&rest, number))
+	/* At the very end, the number may have been cut. */
+	if (!span_take_u64(&rest, number) || !rest.length)
 		return false;
 	*from = (size_t)(rest.data - text.data);
 	return true;

@@ -9,6 +9,7 @@
 struct proc_file {
 	const char *path;
 	bool is_list; /* see file_reread_list() */
+	size_t limit_bytes; /* of a list; all of it at first */
 	int fd;
 	unsigned failures; /* in a row */
 	unsigned samples_to_skip;

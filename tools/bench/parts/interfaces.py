@@ -22,8 +22,8 @@ def measure(part: Part) -> None:
     runs = {
         "bpfsample": partial(sample_us, [BPFSAMPLE, "-i", f"{INTERVAL_MS}ms", "-n", 1000, "-o",
                                          part.scratch / "run.log"]),
-        "copy": partial(sample_us, [program("floor"), "copy", "/proc/net/dev",
-                                    part.scratch / "copy", INTERVAL_MS]),
+        "copy": partial(sample_us, [program("floor"), "copy", part.scratch / "copy",
+                                    "/proc/net/dev", INTERVAL_MS]),
     }
     batch = part.scratch / "links"
     batch.write_text("".join(f"link add a{i} type veth peer name b{i}\n" for i in range(1000)))

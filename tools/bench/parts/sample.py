@@ -22,7 +22,12 @@ LEAVES_OUT = {
     "collectl": "no counters, no per-CPU traffic, no pressure",
     "node_exporter": "no counters, no per-CPU traffic; the scraper is not counted",
     "shell loop": "only date, /proc/net/dev, free and /proc/stat",
+    "sadc with all its defaults": "more work than ours, so not in the targets",
+    "floor: sleeping and waking": "",
+    "floor: copying our /proc files to a log": "no counters, parsing, tables or checksum",
 }
+PROC_FILES = [Path("/proc", name) for name in ("net/dev", "stat", "meminfo", "vmstat", "diskstats",
+                                               "pressure/cpu", "pressure/memory", "pressure/io")]
 
 
 @dataclass
@@ -63,6 +68,7 @@ def shell_cost(log: Path) -> Cost:
 def measure(part: Part) -> None:
     folder = part.scratch
     ours = [BPFSAMPLE, "-i", 1]
+    copy = [program("floor"), "copy"]
     runs: dict[str, Callable[[], Cost]] = {
         "bpfsample": partial(steady_cost, [*ours, "-o", folder / "run.log"]),
         "bpfsample as a service":
@@ -72,18 +78,24 @@ def measure(part: Part) -> None:
         "collectl": partial(steady_cost, peers.collectl(folder / "collectl"), stop=signal.SIGTERM),
         "node_exporter": partial(steady_cost, peers.node_exporter(), peers.scrape),
         "shell loop": partial(shell_cost, folder / "shell"),
+        "sadc with all its defaults": partial(steady_cost, peers.sadc(folder / "sa-all", "DISK")),
+        "floor: sleeping and waking": partial(steady_cost, [*copy, os.devnull, os.devnull, 1000]),
+        "floor: copying our /proc files to a log":
+            partial(steady_cost, [*copy, folder / "copy", *filter(Path.exists, PROC_FILES), 1000]),
     }
     with private_network(), running([program("floor"), "stats"]):
         output("ip", "link", "add", "ib0", "type", "veth", "peer", "name", "peer0")
-        costs = part.interleave(runs, 5)
+        costs = part.interleave(runs, 3)
     us = {name: part.figure(name, "us a sample", [cost.cpu_us for cost in costs[name]], note)
           for name, note in LEAVES_OUT.items()}
     mib = {name: part.figure(name, "MiB resident", [cost.resident_mib for cost in costs[name]])
-           for name in runs if name != "shell loop"}
+           for name in list(runs)[:list(runs).index("shell loop")]}
     part.figure("bpfsample", "MiB locked in the kernel",
                 [cost.locked_mib for cost in costs["bpfsample"]], f"{os.cpu_count()} CPUs")
 
     both_us = us["perf stat"] + us["sadc"]
+    part.figure("floor / (perf stat + sadc)", "ratio",
+                [us["floor: copying our /proc files to a log"] / both_us])
     part.target("bpfsample / (perf stat + sadc)", us["bpfsample"] / both_us, 0.2)
     part.target("bpfsample / node_exporter", us["bpfsample"] / us["node_exporter"], 0.1)
     part.target("bpfsample / perf stat (stretch)", us["bpfsample"] / us["perf stat"], 0.5)

@@ -13,7 +13,8 @@
 
 int main(int argc, char **argv)
 {
-	uint64_t windows = argc == 2 ? strtoull(argv[1], NULL, 10) : 0, gaps_ns[WINDOWS_MAX] = { 0 };
+	uint64_t windows = argc == 2 ? strtoull(argv[1], NULL, 10) : 0,
+		 gaps_ns[WINDOWS_MAX] = { 0 };
 	uint64_t start_ns = monotonic_ns();
 
 	if (!windows || windows > WINDOWS_MAX)

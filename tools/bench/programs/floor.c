@@ -2,7 +2,7 @@
  * Does the least that a tool could, until it is killed:
  *   floor tracepoints NAME...       an empty tp_btf program on each
  *   floor tick|forced|timer CPU MS  a cpu-clock event, a forced read or a bpf_timer, each empty
- *   floor copy FROM TO MS           appends one file to another, again and again
+ *   floor copy TO FROM... MS        appends files to another, again and again
  *   floor stats                     has the kernel time all BPF programs
  */
 #include <bpf/bpf.h>
@@ -79,14 +79,21 @@ static void start_tick(int cpu, long period_ms)
 	must(event_open(&attr, cpu, -1), "cpu-clock");
 }
 
-static void copy(const char *from, const char *to, long period_ms)
+static void copy(const char *to, char **from, int count, long period_ms)
 {
-	int in = must(open(from, O_RDONLY), from);
-	int out = must(open(to, O_WRONLY | O_CREAT | O_TRUNC, 0644), to);
+	int out = must(open(to, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND, 0644), to);
+	struct buffer text = { 0 }, all = { 0 };
+	int in[count];
 
-	for (struct buffer text = { 0 };; usleep(period_ms * 1000)) {
-		must(file_reread_list(in, &text), from);
-		must(fd_write_all(out, buffer_span(&text)), to);
+	for (int i = 0; i < count; i++)
+		in[i] = must(open(from[i], O_RDONLY), from[i]);
+	for (;; usleep(period_ms * 1000)) {
+		buffer_clear(&all);
+		for (int i = 0; i < count; i++) {
+			must(file_reread_list(in[i], SIZE_MAX, &text), from[i]);
+			buffer_add_span(&all, buffer_span(&text));
+		}
+		must(fd_write_all(out, buffer_span(&all)), to);
 	}
 }
 
@@ -107,8 +114,8 @@ int main(int argc, char **argv)
 		force_reads(cpu, period_ms);
 	} else if (strcmp(mode, "timer") == 0 && argc == 4) {
 		start_timer(cpu, period_ms);
-	} else if (strcmp(mode, "copy") == 0 && argc == 5) {
-		copy(argv[2], argv[3], period_ms);
+	} else if (strcmp(mode, "copy") == 0 && argc >= 5) {
+		copy(argv[2], argv + 3, argc - 4, period_ms);
 	} else {
 		errx(EXIT_FAILURE, "wrong usage; see the top of floor.c");
 	}
