@@ -3,6 +3,7 @@
 import os
 import socket
 import struct
+import time
 import threading
 
 import pytest
@@ -190,6 +191,23 @@ def test_new_device_under_an_old_name_is_never_subtracted_from(log, pair, watche
     rows = report(log).where(name="ib0", metric="tx_packets", cpu="")
     assert rows.where(scope="netdev").column("state") == ["reset"]
     assert rows.where(scope="traffic").numbers() == ([320] if watched == "ib0" else [])
+
+
+def test_device_replaced_while_the_sampler_is_stopped(log, pair):
+    near, far = pair
+    connect(near, far)
+    with Sampler(log, "-i", "20ms", prefix=near.prefix) as sampler:
+        sampler.wait_for_records()
+        with sampler.between_records():
+            before = sampler.record_count()
+            near.ip("link del ib0")
+            connect(near, far)
+            near.send("10.0.0.2", 300, 10)
+            time.sleep(0.03)
+        sampler.wait_for_records()
+    rows = report(log).where(name="ib0", metric="tx_packets", cpu="")
+    assert rows.where(scope="traffic")[before]["state"] == "partial"
+    assert rows.where(scope="netdev")[before]["state"] == "reset"
 
 
 def test_a_storm_of_interfaces_overflows_nothing(log, pair):

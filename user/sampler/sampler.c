@@ -61,13 +61,14 @@ static bool sleep_until(struct sampler *sampler, uint64_t wake_ns)
 	do {
 		enum wake_reason reason = signals_wait(MIN(wake_ns, sampler->service.next_ping_ns));
 
+		/* News may wait behind any other signal, and must come before the next record. */
+		if (reason != WAKE_TIME)
+			sources_notified(sampler->recorder.sources);
 		if (reason == WAKE_STOP || (reason == WAKE_CHILD && sampler->child.pid &&
 					    child_has_ended(&sampler->child)))
 			return false;
 		if (reason == WAKE_REOPEN)
 			writer_reopen(sampler->recorder.writer);
-		if (reason == WAKE_NEWS)
-			sources_notified(sampler->recorder.sources);
 		now_ns = monotonic_ns();
 		service_ping_if_due(&sampler->service, now_ns);
 	} while (now_ns < wake_ns);

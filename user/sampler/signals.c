@@ -1,5 +1,6 @@
 #include "sampler/signals.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -104,8 +105,9 @@ enum wake_reason signals_wait(uint64_t until_ns)
 	const struct timespec timeout = timespec_of(until_ns > now_ns ? until_ns - now_ns : 0);
 	int number = sigtimedwait(&wakers, NULL, &timeout);
 
+	/* SIGSTOP ends the wait without taking a signal, and much may have changed since. */
 	if (number < 0)
-		return WAKE_TIME;
+		return errno == EINTR ? WAKE_NEWS : WAKE_TIME;
 	if (number == SIGHUP)
 		return WAKE_REOPEN;
 	if (number == SIGIO)
