@@ -135,9 +135,11 @@ static void sync_now_and_then(struct writer *writer, const struct log_entry *ent
 
 enum write_result writer_write(struct writer *writer, const struct log_entry *entry)
 {
+	/* A gap's start stands still, and would tie us for good to a file that takes no more. */
+	uint64_t name_ms = writer->failing ? entry->record->end_ms : entry->record->start_ms;
 	struct error err;
 
-	if (append(writer, entry, entry->record->start_ms, &err) == 0) {
+	if (append(writer, entry, name_ms, &err) == 0) {
 		if (writer->failing)
 			notice("the log can be written again; one record covers the gap");
 		writer->failing = false;

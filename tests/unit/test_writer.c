@@ -1,0 +1,80 @@
+/* The writer, under faults whose moment a real run cannot choose. */
+#include <time.h>
+#include <unistd.h>
+
+#include "output/writer.h"
+#include "unit.h"
+
+#define HOUR_MS (3600 * 1000UL)
+
+static const struct run run = { .host = "node" };
+static const struct snapshot snapshot;
+
+static int enter_new_folder(void **state)
+{
+	*state = xstrdup("/tmp/bpfsample-writer-XXXXXX");
+	return mkdtemp(*state) ? chdir(*state) : -1;
+}
+
+static int remove_folder(void **state)
+{
+	AUTO_FREE char *folder = *state;
+
+	unlink("00");
+	unlink("01");
+	return rmdir(folder);
+}
+
+/* Its files are named after the hour: 00, then 01. */
+static struct writer *hourly_writer(void)
+{
+	struct error err;
+	struct writer *writer = writer_new("%H", false, &run, &snapshot, 0, &err);
+
+	assert_non_null(writer);
+	return writer;
+}
+
+static enum write_result write_record(struct writer *writer, uint64_t start_ms, uint64_t end_ms)
+{
+	const struct record record = { .start_ms = start_ms, .end_ms = end_ms };
+
+	return writer_write(writer, &(struct log_entry){ &run, &record, &snapshot, &snapshot, 1 });
+}
+
+static void assert_log_has(const char *path, const char *part)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	assert_int_equal(file_read(path, 1 << 20, &text), 0);
+	assert_true(span_starts(buffer_span(&text), "BPFSAMPLE 1\n"));
+	assert_contains(buffer_string(&text), part);
+}
+
+static void a_file_that_takes_no_more_is_left_when_the_name_changes(void **state)
+{
+	struct writer *writer = hourly_writer();
+	FILE *foreign = fopen("00", "w");
+
+	assert_non_null(foreign);
+	fputs("my results\n", foreign);
+	fclose(foreign);
+	assert_int_equal(write_record(writer, 1000, 2000), WRITE_FAILED);
+	assert_int_equal(write_record(writer, 1000, HOUR_MS - 1000), WRITE_FAILED);
+	assert_int_equal(write_record(writer, 1000, HOUR_MS + 1000), WRITE_DONE);
+	assert_log_has("01", "\nTIMESTAMP 1\n");
+	writer_free(writer);
+}
+
+#define test_in_folder(test) cmocka_unit_test_setup_teardown(test, enter_new_folder, remove_folder)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		test_in_folder(a_file_that_takes_no_more_is_left_when_the_name_changes),
+	};
+
+	setenv("TZ", "UTC0", 1);
+	tzset();
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
