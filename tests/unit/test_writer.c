@@ -1,4 +1,5 @@
 /* The writer, under faults whose moment a real run cannot choose. */
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -9,6 +10,17 @@
 
 static const struct run run = { .host = "node" };
 static const struct snapshot snapshot;
+
+static bool truncate_before_next_write;
+
+/* Takes the place of the C library's. */
+ssize_t write(int fd, const void *buf, size_t n)
+{
+	if (truncate_before_next_write)
+		assert_int_equal(ftruncate(fd, 0), 0);
+	truncate_before_next_write = false;
+	return syscall(SYS_write, fd, buf, n);
+}
 
 static int enter_new_folder(void **state)
 {
@@ -66,12 +78,26 @@ static void a_file_that_takes_no_more_is_left_when_the_name_changes(void **state
 	writer_free(writer);
 }
 
+static void a_log_emptied_just_before_a_write_starts_with_a_header(void **state)
+{
+	struct writer *writer = hourly_writer();
+
+	truncate_before_next_write = true;
+	assert_int_equal(write_record(writer, 1000, 2000), WRITE_DONE);
+	assert_false(truncate_before_next_write);
+	assert_int_equal(write_record(writer, 2000, 3000), WRITE_DONE);
+	assert_log_has("00", "\nTIMESTAMP 1\n");
+	assert_log_has("00", "\nTIMESTAMP 2\n");
+	writer_free(writer);
+}
+
 #define test_in_folder(test) cmocka_unit_test_setup_teardown(test, enter_new_folder, remove_folder)
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		test_in_folder(a_file_that_takes_no_more_is_left_when_the_name_changes),
+		test_in_folder(a_log_emptied_just_before_a_write_starts_with_a_header),
 	};
 
 	setenv("TZ", "UTC0", 1);

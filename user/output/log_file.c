@@ -129,6 +129,15 @@ static int compress_member(struct log_file *file, struct span *text)
 	return 0;
 }
 
+/* Truncated since we looked, as by logrotate, the file may now lack the header for our write. */
+static bool take_back_misplaced_write(struct log_file *file, off_t length)
+{
+	off_t end = file->is_regular ? lseek(file->fd, 0, SEEK_CUR) : -1;
+
+	return end >= length && end < file->size + length && lseek(file->fd, 0, SEEK_END) == end &&
+	       ftruncate(file->fd, end - length) == 0;
+}
+
 int log_file_append(struct log_file *file, struct span text)
 {
 	int code;
@@ -136,6 +145,10 @@ int log_file_append(struct log_file *file, struct span text)
 	if (file->gzip && compress_member(file, &text) < 0)
 		return -1;
 	if (fd_write_all(file->fd, text) == 0) {
+		if (take_back_misplaced_write(file, (off_t)text.length)) {
+			errno = ESTALE;
+			return -1;
+		}
 		file->size += (off_t)text.length;
 		file->continues = true;
 		file->needs_line_end = false;

@@ -29,5 +29,8 @@ void log_file_free(struct log_file *file);
 /* False if the file has been moved, deleted, truncated or written to by someone else. */
 bool log_file_is_intact(const struct log_file *file, const char *path);
 
-/* One write; in a .gz file, one member. What a failed write left is cut away. Sets errno. */
+/*
+ * One write; in a .gz file, one member. What a failed write left is cut away. Sets errno, to ESTALE
+ * if the file turns out to have been truncated.
+ */
 int log_file_append(struct log_file *file, struct span text);

@@ -139,7 +139,8 @@ enum write_result writer_write(struct writer *writer, const struct log_entry *en
 	uint64_t name_ms = writer->failing ? entry->record->end_ms : entry->record->start_ms;
 	struct error err;
 
-	if (append(writer, entry, name_ms, &err) == 0) {
+	if (append(writer, entry, name_ms, &err) == 0 ||
+	    (errno == ESTALE && append(writer, entry, name_ms, &err) == 0)) {
 		if (writer->failing)
 			notice("the log can be written again; one record covers the gap");
 		writer->failing = false;
