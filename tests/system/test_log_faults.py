@@ -139,6 +139,21 @@ def test_file_size_limit(log, namespace):
     assert_gap_is_covered(log, sampler, "File too large", 200)
 
 
+def test_record_torn_on_stdout_costs_no_counts(tmp_path, namespace):
+    network, log = namespace(), tmp_path / "stdout.log"
+    prefix = [*network.prefix, "sh", "-c", 'exec "$@" -o - >"$0"', log]
+    with Sampler(log, "-i", "20ms", "-I", "lo", prefix=prefix) as sampler:
+        with sampler.between_records():
+            resource.prlimit(sampler.process.pid, resource.RLIMIT_FSIZE,
+                             (log.stat().st_size + 100, resource.RLIM_INFINITY))
+        send_while_failing(network, sampler)
+        resource.prlimit(sampler.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        sampler.wait_for_records()
+    total = report(log, "--total", status=1)
+    for scope in "traffic", "netdev":
+        assert total.value(scope=scope, name="lo", metric="tx_packets") == 200
+
+
 @pytest.fixture
 def small_disk(tmp_path):
     run("mount", "-t", "tmpfs", "-o", "size=8m", "test", tmp_path)

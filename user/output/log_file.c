@@ -155,6 +155,11 @@ int log_file_append(struct log_file *file, struct span text)
 		return 0;
 	}
 	code = errno;
+	/* A stream keeps the torn record, after which a reader needs opening values again. */
+	if (!file->is_regular) {
+		file->continues = false;
+		file->needs_line_end = !file->gzip;
+	}
 	/* If this fails too, opening the file again does it. */
 	if (file->is_regular && lseek(file->fd, 0, SEEK_END) > file->size)
 		file->continues &= ftruncate(file->fd, file->size) == 0;
