@@ -116,6 +116,21 @@ def test_file_that_is_not_our_log(tmp_path, name, content):
 
 
 @needs_root
+def test_disk_is_not_overwritten(tmp_path):
+    image, content = tmp_path / "image", b"data" * 16384
+    image.write_bytes(content)
+    device = run("losetup", "--find", "--show", image, status=None).stdout.strip()
+    if not device:
+        pytest.skip("this machine has no loop devices")
+    try:
+        done = bpfsample("-o", device, "--", "true", status=None)
+    finally:
+        run("losetup", "--detach", device)
+    assert_one_message(done, "is a disk")
+    assert done.returncode == 1 and image.read_bytes() == content
+
+
+@needs_root
 def test_log_in_use(log):
     with Sampler(log, "-i", "1h", "-n", 1):
         before = log.read_bytes()

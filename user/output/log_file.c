@@ -63,9 +63,13 @@ static int prepare_for_appending(struct log_file *file, const char *path, struct
 int log_file_open(struct log_file *file, const char *path, bool make_folders, struct error *err)
 {
 	struct stat status;
+	mode_t mode = stat(path, &status) == 0 ? status.st_mode : 0;
 	/* As its own reader, we would never learn that a pipe's real one has gone. */
-	int access = stat(path, &status) == 0 && S_ISFIFO(status.st_mode) ? O_WRONLY : O_RDWR;
+	int access = S_ISFIFO(mode) ? O_WRONLY : O_RDWR;
 
+	if (S_ISBLK(mode))
+		return error_set(err, "name a file", "%s is a disk, which a log would overwrite",
+				 path);
 	file->fd = safe_open(path, access | O_APPEND | O_CREAT | O_NOCTTY, make_folders, err);
 	if (file->fd < 0)
 		return -1;
