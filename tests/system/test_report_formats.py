@@ -18,6 +18,17 @@ FIXTURES = ROOT / "tests" / "fixtures"
 MEMORY_CAP_BYTES = 64 << 20
 
 
+def test_rows_of_a_port_reach_back_over_missed_readings(log):
+    schemas = "SCHEMA port -\nFIELD xmit_bytes count 0\nSCHEMA disk -\nFIELD reads count 0\n"
+    readings = ["1002000000 100", "0 -", "0 -", "3000000000 300/partial"]
+    log.write_text(header(schemas=schemas) + "".join(
+        record(i + 1, f"PORT p:1 - {reading}\nDISK sda - 1000000000 5\n")
+        for i, reading in enumerate(readings)))
+    for scope, starts in ("port", [0, 1, 2, 1]), ("disk", [0, 1, 2, 3]):
+        assert rows(log).where(scope=scope).column("start") == [
+            f"{START_S + start}.000" for start in starts]
+
+
 def test_version_1_as_the_sampler_first_wrote_it():
     found = rows("--total", FIXTURES / "version-1.log")
     assert set(found.column("host")) == {"node"}

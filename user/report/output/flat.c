@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "report/output/columns.h"
 #include "report/output/format.h"
 #include "report/output/quote.h"
@@ -147,18 +148,38 @@ static void add_block(struct flat *flat, const struct run *run, const struct blo
 	}
 }
 
+/* After missed readings a port's counts are partial, and reach back before their record. */
+static uint64_t start_ms_of(const struct block *block, const struct record *rec)
+{
+	uint64_t elapsed_ms = block->row_count ? block->rows[0].elapsed_ns / NS_PER_MS : 0;
+
+	if (elapsed_ms <= rec->end_ms - rec->start_ms || elapsed_ms >= rec->end_ms ||
+	    strcmp(block->schema->scope, "port") != 0)
+		return rec->start_ms;
+	for (size_t i = 0; i < block->schema->field_count; i++)
+		if (block->values[i].state == STATE_PARTIAL)
+			return rec->end_ms - elapsed_ms;
+	return rec->start_ms;
+}
+
 static void take(void *state, const struct sample *sample)
 {
 	const struct record *rec = sample->record;
+	uint64_t shown_start_ms = 0;
 	struct flat *flat = state;
-	size_t before_scope;
+	size_t before_scope = 0;
 
-	buffer_clear(&flat->prefix);
-	add_time(flat, flat->style->start, sample->since_boot ? 0 : rec->start_ms);
-	add_time(flat, flat->style->end, rec->end_ms);
-	add_cell(&flat->prefix, flat->style, flat->style->host, sample->host);
-	before_scope = flat->prefix.length;
 	for (size_t i = 0; i < rec->block_count; i++) {
+		uint64_t start_ms = sample->since_boot ? 0 : start_ms_of(&rec->blocks[i], rec);
+
+		if (i == 0 || start_ms != shown_start_ms) {
+			buffer_clear(&flat->prefix);
+			add_time(flat, flat->style->start, start_ms);
+			add_time(flat, flat->style->end, rec->end_ms);
+			add_cell(&flat->prefix, flat->style, flat->style->host, sample->host);
+			before_scope = flat->prefix.length;
+			shown_start_ms = start_ms;
+		}
 		flat->prefix.length = before_scope;
 		add_block(flat, sample->run, &rec->blocks[i]);
 	}
