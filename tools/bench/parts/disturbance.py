@@ -1,32 +1,48 @@
 """Time taken from a busy core that the tool does not run on."""
 
 import statistics
+from collections import Counter
 from functools import partial
 
 import peers
 from harness import BPFSAMPLE, Command, Part, added, on_cpu, output, program, running, two_cpus
 
-INTERVAL_MS = 10
-WINDOW_MS = 20
-WINDOWS = 25
+# No multiple of a millisecond, so that samples wander past the machine's own ticks.
+INTERVAL_US = 10310
+SPIN_MS = 600
+BIN_US = 10
+BINS = 1000 // BIN_US
 
 
 def stolen_us(command: Command, cpu: int) -> float:
-    """Gaps seen by a loop that reads the clock. The median leaves out other tasks' visits."""
+    """The gaps that a loop reading the clock sees in the median interval.
+
+    The scheduler's and the hypervisor's ticks take many times what we measure, and vary. They
+    come at fixed places in the millisecond, so gaps at those places are left out.
+    """
     with running(command):
-        gaps_ns = output(*on_cpu(cpu, program("clock_gaps"), WINDOWS)).split()
-    return statistics.median(map(int, gaps_ns)) / 1e3 / (WINDOW_MS / INTERVAL_MS)
+        numbers = output(*on_cpu(cpu, program("clock_gaps"), SPIN_MS)).split()
+    gaps = [(int(at) // 1000, int(ns) / 1e3) for at, ns in zip(numbers[::2], numbers[1::2])]
+    places = Counter(at_us // BIN_US % BINS for at_us, _ in gaps)
+    ticks = {(place + near) % BINS for place, count in places.items() for near in (-1, 0, 1)
+             if count > SPIN_MS / 30}
+    intervals = [0.0] * (SPIN_MS * 1000 // INTERVAL_US)
+    for at_us, gap_us in gaps:
+        index = (at_us - gaps[0][0]) // INTERVAL_US
+        if index < len(intervals) and at_us // BIN_US % BINS not in ticks:
+            intervals[index] += gap_us
+    return statistics.median(intervals)
 
 
 def measure(part: Part) -> None:
     home, busy = two_cpus()
     floor = program("floor")
     commands: dict[str, Command] = {
-        "bpfsample": [BPFSAMPLE, "-i", f"{INTERVAL_MS}ms", "-o", part.scratch / "run.log"],
-        "perf stat": peers.perf_stat(INTERVAL_MS, part.scratch / "perf"),
-        "a cpu-clock tick with no program": [floor, "tick", busy, INTERVAL_MS],
-        "a forced read with an empty program": [floor, "forced", busy, INTERVAL_MS],
-        "a pinned bpf_timer with an empty callback": [floor, "timer", busy, INTERVAL_MS],
+        "bpfsample": [BPFSAMPLE, "-i", f"{INTERVAL_US}us", "-o", part.scratch / "run.log"],
+        "perf stat": peers.perf_stat(INTERVAL_US // 1000, part.scratch / "perf"),
+        "a cpu-clock tick with no program": [floor, "tick", busy, INTERVAL_US],
+        "a forced read with an empty program": [floor, "forced", busy, INTERVAL_US],
+        "a pinned bpf_timer with an empty callback": [floor, "timer", busy, INTERVAL_US],
     }
     runs = {name: partial(stolen_us, on_cpu(home, *command), busy)
             for name, command in commands.items()}

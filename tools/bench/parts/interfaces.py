@@ -23,7 +23,7 @@ def measure(part: Part) -> None:
         "bpfsample": partial(sample_us, [BPFSAMPLE, "-i", f"{INTERVAL_MS}ms", "-n", 1000, "-o",
                                          part.scratch / "run.log"]),
         "copy": partial(sample_us, [program("floor"), "copy", part.scratch / "copy",
-                                    "/proc/net/dev", INTERVAL_MS]),
+                                    "/proc/net/dev", INTERVAL_MS * 1000]),
     }
     batch = part.scratch / "links"
     batch.write_text("".join(f"link add a{i} type veth peer name b{i}\n" for i in range(1000)))

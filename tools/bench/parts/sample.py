@@ -79,9 +79,9 @@ def measure(part: Part) -> None:
         "node_exporter": partial(steady_cost, peers.node_exporter(), peers.scrape),
         "shell loop": partial(shell_cost, folder / "shell"),
         "sadc with all its defaults": partial(steady_cost, peers.sadc(folder / "sa-all", "DISK")),
-        "floor: sleeping and waking": partial(steady_cost, [*copy, os.devnull, os.devnull, 1000]),
+        "floor: sleeping and waking": partial(steady_cost, [*copy, os.devnull, os.devnull, 10**6]),
         "floor: copying our /proc files to a log":
-            partial(steady_cost, [*copy, folder / "copy", *filter(Path.exists, PROC_FILES), 1000]),
+            partial(steady_cost, [*copy, folder / "copy", *filter(Path.exists, PROC_FILES), 10**6]),
     }
     with private_network(), running([program("floor"), "stats"]):
         output("ip", "link", "add", "ib0", "type", "veth", "peer", "name", "peer0")

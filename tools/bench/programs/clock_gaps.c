@@ -1,30 +1,33 @@
-/*
- * clock_gaps WINDOWS: spins on the clock, and prints for each window of 20 ms the nanoseconds that
- * it was interrupted. A window holds a whole number of scheduler ticks at every HZ.
- */
+/* clock_gaps MILLISECONDS: spins on the clock, and prints each interruption's time and length in
+ * ns. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
 
-#define WINDOW_NS (20 * NS_PER_MS)
-#define WINDOWS_MAX 1000
 #define GAP_MIN_NS 500
+#define GAPS_MAX 20000
 
 int main(int argc, char **argv)
 {
-	uint64_t windows = argc == 2 ? strtoull(argv[1], NULL, 10) : 0,
-		 gaps_ns[WINDOWS_MAX] = { 0 };
-	uint64_t start_ns = monotonic_ns();
+	static uint64_t gaps[GAPS_MAX][2];
+	uint64_t last_ns, end_ns;
+	size_t count = 0;
 
-	if (!windows || windows > WINDOWS_MAX)
+	if (argc != 2)
 		return EXIT_FAILURE;
-	for (uint64_t spun_ns = 0, step_ns; spun_ns < windows * WINDOW_NS; spun_ns += step_ns) {
-		step_ns = monotonic_ns() - start_ns - spun_ns;
-		if (step_ns >= GAP_MIN_NS)
-			gaps_ns[spun_ns / WINDOW_NS] += step_ns;
+	/* A page fault would be a gap too. */
+	explicit_bzero(gaps, sizeof(gaps));
+	last_ns = monotonic_ns();
+	end_ns = last_ns + strtoull(argv[1], NULL, 10) * NS_PER_MS;
+	while (last_ns < end_ns && count < GAPS_MAX) {
+		gaps[count][0] = last_ns;
+		last_ns = monotonic_ns();
+		gaps[count][1] = last_ns - gaps[count][0];
+		count += gaps[count][1] >= GAP_MIN_NS;
 	}
-	for (uint64_t i = 0; i < windows; i++)
-		printf("%lu\n", gaps_ns[i]);
+	for (size_t i = 0; i < count; i++)
+		printf("%lu %lu\n", gaps[i][0], gaps[i][1]);
 	return EXIT_SUCCESS;
 }

@@ -40,7 +40,7 @@ static int on_timer(void *map, __u32 *key, struct periodic *periodic)
 	return 0;
 }
 
-/* Tracing programs may not have timers. The period in ms comes as the packet's mark. */
+/* Tracing programs may not have timers. The period in us comes as the packet's mark. */
 SEC("?tc")
 int start_timer(struct __sk_buff *skb)
 {
@@ -48,7 +48,7 @@ int start_timer(struct __sk_buff *skb)
 
 	if (!periodic)
 		return 1;
-	periodic->period_ns = skb->mark * 1000000ULL;
+	periodic->period_ns = skb->mark * 1000ULL;
 	periodic->due_ns = bpf_ktime_get_ns();
 	return bpf_timer_init(&periodic->timer, &timers, CLOCK_MONOTONIC) ||
 	       bpf_timer_set_callback(&periodic->timer, on_timer) ||

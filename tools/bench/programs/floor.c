@@ -1,8 +1,8 @@
 /*
- * Does the least that a tool could, until it is killed:
+ * Does the least that a tool could, until it is killed. US is a period in microseconds.
  *   floor tracepoints NAME...       an empty tp_btf program on each
- *   floor tick|forced|timer CPU MS  a cpu-clock event, a forced read or a bpf_timer, each empty
- *   floor copy TO FROM... MS        appends files to another, again and again
+ *   floor tick|forced|timer CPU US  a cpu-clock event, a forced read or a bpf_timer, each empty
+ *   floor copy TO FROM... US        appends files to another, again and again
  *   floor stats                     has the kernel time all BPF programs
  */
 #include <bpf/bpf.h>
@@ -40,20 +40,20 @@ static struct bpf_program *load(const char *name, const char *tracepoint)
 	return program; /* NOLINT(clang-analyzer-unix.Malloc): needed until we are killed */
 }
 
-static void force_reads(int cpu, long period_ms)
+static void force_reads(int cpu, long period_us)
 {
 	int fd = bpf_program__fd(load("on_demand", NULL));
 
-	for (;; usleep(period_ms * 1000)) {
+	for (;; usleep(period_us)) {
 		LIBBPF_OPTS(bpf_test_run_opts, options, .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
 
 		must(bpf_prog_test_run_opts(fd, &options), "forced read");
 	}
 }
 
-static void start_timer(int cpu, long period_ms)
+static void start_timer(int cpu, long period_us)
 {
-	struct __sk_buff context = { .mark = period_ms };
+	struct __sk_buff context = { .mark = period_us };
 	char packet[64] = "";
 	LIBBPF_OPTS(bpf_test_run_opts, options, .data_in = packet, .data_size_in = sizeof(packet),
 		    .ctx_in = &context, .ctx_size_in = sizeof(context));
@@ -67,19 +67,19 @@ static void start_timer(int cpu, long period_ms)
 		errx(EXIT_FAILURE, "this kernel has no pinned timers");
 }
 
-static void start_tick(int cpu, long period_ms)
+static void start_tick(int cpu, long period_us)
 {
 	const struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = period_ms * NS_PER_MS,
+		.sample_period = period_us * NS_PER_US,
 		.pinned = 1,
 	};
 
 	must(event_open(&attr, cpu, -1), "cpu-clock");
 }
 
-static void copy(const char *to, char **from, int count, long period_ms)
+static void copy(const char *to, char **from, int count, long period_us)
 {
 	int out = must(open(to, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND, 0644), to);
 	struct buffer text = { 0 }, all = { 0 };
@@ -87,7 +87,7 @@ static void copy(const char *to, char **from, int count, long period_ms)
 
 	for (int i = 0; i < count; i++)
 		in[i] = must(open(from[i], O_RDONLY), from[i]);
-	for (;; usleep(period_ms * 1000)) {
+	for (;; usleep(period_us)) {
 		buffer_clear(&all);
 		for (int i = 0; i < count; i++) {
 			must(file_reread_list(in[i], SIZE_MAX, &text), from[i]);
@@ -101,7 +101,7 @@ int main(int argc, char **argv)
 {
 	const char *mode = argc > 1 ? argv[1] : "";
 	int cpu = argc == 4 ? (int)strtol(argv[2], NULL, 10) : 0;
-	long period_ms = strtol(argv[argc - 1], NULL, 10);
+	long period_us = strtol(argv[argc - 1], NULL, 10);
 
 	if (strcmp(mode, "tracepoints") == 0) {
 		for (int i = 2; i < argc; i++)
@@ -109,13 +109,13 @@ int main(int argc, char **argv)
 	} else if (strcmp(mode, "stats") == 0) {
 		must(bpf_enable_stats(BPF_STATS_RUN_TIME), mode);
 	} else if (strcmp(mode, "tick") == 0 && argc == 4) {
-		start_tick(cpu, period_ms);
+		start_tick(cpu, period_us);
 	} else if (strcmp(mode, "forced") == 0 && argc == 4) {
-		force_reads(cpu, period_ms);
+		force_reads(cpu, period_us);
 	} else if (strcmp(mode, "timer") == 0 && argc == 4) {
-		start_timer(cpu, period_ms);
+		start_timer(cpu, period_us);
 	} else if (strcmp(mode, "copy") == 0 && argc >= 5) {
-		copy(argv[2], argv + 3, argc - 4, period_ms);
+		copy(argv[2], argv + 3, argc - 4, period_us);
 	} else {
 		errx(EXIT_FAILURE, "wrong usage; see the top of floor.c");
 	}
