@@ -189,7 +189,8 @@ def test_command_gets_our_sigterm(log):
 
 
 def test_command_runs_as_sudos_caller_and_inherits_nothing(log):
-    script = "id -u; id -G; ls /proc/$$/fd; grep -E '^(Cap[IPEA]|Sig[BI])' /proc/$$/status"
+    # While it starts a program the shell blocks all signals, so the last takes its place.
+    script = "id -u; id -G; ls /proc/$$/fd; exec grep -E '^(Cap[IPEA]|Sig[BI])' /proc/$$/status"
     plain = run("setpriv", "--reuid=65534", "--regid=65534", "--init-groups", "sh", "-c", script)
     ours = bpfsample("--no-tables", "-I", "lo", "-o", log, "--", "sh", "-c", script,
                      env=os.environ | {"SUDO_UID": "65534", "SUDO_GID": "65534"})
