@@ -70,6 +70,9 @@ def awkward(tmp_path_factory):
         bpfsample -i 0.1 -g r08 -o taken -- sh -c '
             sleep 0.35; hold_counters 6 sleep 0.5; sleep 0.4'
 
+        bpfsample pause
+        hold_counters 4 bpfsample -g $group -o late -- sh -c 'bpfsample resume; sleep 1'
+
         bpfsample -i 0.1 -o paused 2>paused.err & sampler=$!
         events() {{ ls -l /proc/$sampler/fd | grep -c perf_event >>events || true; }}
         sleep 2; events
@@ -111,6 +114,7 @@ def test_group_that_fits_only_on_paper_is_multiplexed(awkward):
     assert "holds counters" in (awkward / "some.err").read_text()
     count = report(awkward / "some", "--total").value(metric="instructions", state="scaled")
     assert count == pytest.approx(LOOP, rel=0.05)
+    assert report(awkward / "late").value(metric="instructions", state="partial") > 0
 
 
 def test_counters_taken_by_another_tool_are_missing_not_zero(awkward):

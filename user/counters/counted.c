@@ -191,7 +191,7 @@ static void explain_held_counters(struct error *err, const char *group, const ch
 				"another tool holds counters");
 }
 
-static int fit_group(struct counted_group *counted, int cpu, bool was_named, struct error *err)
+static int fit_group(struct counted_group *counted, int cpu, bool must_run, struct error *err)
 {
 	int runs = try_group(counted, cpu, err);
 
@@ -206,7 +206,7 @@ static int fit_group(struct counted_group *counted, int cpu, bool was_named, str
 	explain_held_counters(err, counted->schema->name,
 			      runs ? "is multiplexed and its counts are scaled" :
 				     "gets no counters");
-	if (!runs && was_named)
+	if (!runs && must_run)
 		return -1;
 	error_print(err);
 	return 0;
@@ -228,7 +228,7 @@ static void make_name_unique(const struct counted_set *set, struct schema *schem
 }
 
 static int add_group(struct counted_set *set, const char *argument, const struct source_config *cfg,
-		     int trial_cpu, struct run *run, struct error *err)
+		     struct run *run, struct error *err)
 {
 	struct group *group = group_resolve(argument, cfg->user_only, err);
 	struct counted_group *counted = &set->groups[set->group_count];
@@ -246,19 +246,28 @@ static int add_group(struct counted_set *set, const char *argument, const struct
 	if (set->event_count > TICK_EVENTS_MAX)
 		return error_set(err, "count fewer groups at once",
 				 "the groups have more than %d events together", TICK_EVENTS_MAX);
-	return trial_cpu < 0 ? 0 : fit_group(counted, trial_cpu, argument != NULL, err);
+	return 0;
 }
 
-int counted_set_init(struct counted_set *set, const struct source_config *cfg, int trial_cpu,
-		     struct run *run, struct error *err)
+int counted_set_init(struct counted_set *set, const struct source_config *cfg, struct run *run,
+		     struct error *err)
 {
 	size_t count = cfg->groups.count ? cfg->groups.count : 1;
 
 	set->groups = xcalloc(count, sizeof(*set->groups));
 	for (size_t i = 0; i < count; i++)
-		if (add_group(set, cfg->groups.count ? cfg->groups.items[i] : NULL, cfg, trial_cpu,
-			      run, err) < 0)
+		if (add_group(set, cfg->groups.count ? cfg->groups.items[i] : NULL, cfg, run, err) <
+		    0)
 			return -1;
+	return 0;
+}
+
+int counted_set_try(struct counted_set *set, int cpu, bool must_run, struct error *err)
+{
+	for (size_t i = 0; !set->tried && i < set->group_count; i++)
+		if (fit_group(&set->groups[i], cpu, must_run, err) < 0)
+			return -1;
+	set->tried = true;
 	return 0;
 }
 

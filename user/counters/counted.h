@@ -17,13 +17,19 @@ struct counted_set {
 	struct counted_group *groups;
 	size_t group_count;
 	size_t event_count;
+	bool tried;
 	struct error default_reason; /* why the default group has no hardware events; or empty */
 };
 
-/* Resolves the groups. Unless `trial_cpu` is -1, each runs there to see that it gets counters. */
-int counted_set_init(struct counted_set *set, const struct source_config *cfg, int trial_cpu,
-		     struct run *run, struct error *err);
+int counted_set_init(struct counted_set *set, const struct source_config *cfg, struct run *run,
+		     struct error *err);
 void counted_set_free(struct counted_set *set);
+
+/*
+ * The first time, runs each group on `cpu` to see that it gets its counters, and splits one that
+ * does not. One that gets none is an error if it `must_run`, and else only reported.
+ */
+int counted_set_try(struct counted_set *set, int cpu, bool must_run, struct error *err);
 
 /* Adds the CPUs that own a whole socket's events. */
 void counted_set_add_owners(const struct counted_set *set, struct cpuset *cpus);

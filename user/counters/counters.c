@@ -266,6 +266,10 @@ static void counters_notified(void *state)
 			close_cpu(counters, &counters->cpus[i]);
 		pause_release(counters->pause);
 	} else if (!paused && counters->paused) {
+		struct error err;
+
+		if (counted_set_try(&counters->events, sched_getcpu(), false, &err) < 0)
+			error_print(&err);
 		open_new_cpus(counters, true);
 	}
 	counters->paused = paused;
@@ -398,8 +402,9 @@ static int counters_open(const struct source_config *cfg, struct run *run, void 
 	counters->paused = pause_update(counters->pause);
 	if (counters->paused)
 		pause_release(counters->pause);
-	if (counted_set_init(&counters->events, cfg, counters->paused ? -1 : trial_cpu, run, err) <
-	    0)
+	if (counted_set_init(&counters->events, cfg, run, err) < 0 ||
+	    (!counters->paused &&
+	     counted_set_try(&counters->events, trial_cpu, cfg->groups.count > 0, err) < 0))
 		return -1;
 	return add_cpus(counters, asked, &possible, &online, run, err);
 }

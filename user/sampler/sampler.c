@@ -152,7 +152,8 @@ static int start(struct sampler *sampler, struct error *err)
 	sampler->stop_ns = settings->duration_ns ? start_ns + settings->duration_ns : UINT64_MAX;
 	if (has_end)
 		sources_set_phase(recorder->sources, start_ns);
-	recorder_sample(recorder, start_ns, 0);
+	/* Not start_ns: setting the phase of hundreds of CPUs takes milliseconds. */
+	recorder_sample(recorder, monotonic_ns(), 0);
 	sampler->signals->activity = ACTIVITY_WRITING;
 	if (recorder_open_log(recorder, beat_wall_ms(&sampler->beat, start_ns), err) < 0)
 		return -1;
