@@ -45,10 +45,29 @@ def test_standard_input():
     assert "pipe" in read("--from", "-1h", "-", input=text, status=1).stderr
 
 
-def test_a_copy_beside_a_log_is_pointed_out(tmp_path):
-    for name in "run.log", "copy.gz":
-        write(tmp_path / name, header() + record(1) + record(2))
-    assert "count that time twice" in read("--total", tmp_path).stderr
+def test_a_copy_beside_a_log_counts_once(tmp_path):
+    write(tmp_path / "copy.gz", header() + record(1) + record(2))
+    write(tmp_path / "run.log", header() + record(1) + record(2) + record(3))
+    assert rows("--total", tmp_path).value(metric="INSTRUCTIONS", cpu="") == 300
+    assert read(tmp_path).stderr.count("left out") == 1
+
+
+def test_a_second_sampler_counts_only_where_the_first_did_not(tmp_path):
+    service = header(schemas="INTERVAL_NS 1000000000\n" + SCHEMAS)
+    write(tmp_path / "1.log", service + record(1) + record(2))
+    write(tmp_path / "2.log", service + record(3) + record(4))
+    write(tmp_path / "own.log", header() + "".join(
+        record(number, "COUNTER G 0 1000000000 7 7\n", start=START_S + number)
+        for number in range(1, 5)))
+    assert rows(tmp_path).where(metric="INSTRUCTIONS", cpu="").numbers() == [100] * 4 + [7]
+
+
+def test_times_that_repeat_in_one_run_or_another_boot_are_kept(tmp_path):
+    write(tmp_path / "1.log", header() + record(1) + record(2))
+    write(tmp_path / "2.log", header() + record(3) + record(4, start=START_S))
+    write(tmp_path / "3.log", header(schemas="BOOT_ID b\n" + SCHEMAS)
+          + record(1, start=START_S + 2))
+    assert rows("--total", tmp_path).value(metric="INSTRUCTIONS", cpu="") == 500
 
 
 @pytest.mark.parametrize("options, expected", [

@@ -8,8 +8,8 @@
 #include "base/cpuset.h"
 #include "log/tables.h"
 #include "ports/perfquery.h"
-#include "report/compare/periods.h"
 #include "report/input/input.h"
+#include "report/periods.h"
 #include "report/rows.h"
 
 #define ROUNDS 300

@@ -12,6 +12,8 @@
 #include "report/input/input.h"
 
 #define STANDARD_INPUT "-"
+/* How many other files of a host may start between two files of one run. */
+#define FILES_BETWEEN_MAX 64
 #define ID_KEY(id) ((struct span){ (const char *)&(id), sizeof(id) })
 
 struct planned_file *plan_find(const struct plan *plan, const struct stat *status)
@@ -161,14 +163,31 @@ static bool continues(const struct planned_file *file, const struct planned_file
 	       next->first_ms < expected_ms + 2 * interval_ms;
 }
 
+/* So that a second sampler's file, which is left out where they overlap, makes no hole in a run. */
+static void bring_continuation_next(struct plan *plan, size_t position)
+{
+	struct planned_file *file = plan_file(plan, position);
+	struct index_entry **after = plan->files.entries + position + 1;
+
+	file->continued_ms = 0;
+	for (size_t i = 0; i <= FILES_BETWEEN_MAX && position + 1 + i < plan->files.count; i++) {
+		struct index_entry *entry = after[i];
+		const struct planned_file *next = entry->item;
+
+		if (!continues(file, next))
+			continue;
+		memmove(after + 1, after, i * sizeof(void *));
+		*after = entry;
+		file->continued_ms = next->first_ms;
+		return;
+	}
+}
+
 static void put_in_order(struct plan *plan)
 {
 	qsort(plan->files.entries, plan->files.count, sizeof(void *), compare_files);
-	for (size_t i = 0; i + 1 < plan->files.count; i++) {
-		struct planned_file *file = plan_file(plan, i), *next = plan_file(plan, i + 1);
-
-		file->continued_ms = continues(file, next) ? next->first_ms : 0;
-	}
+	for (size_t i = 0; i < plan->files.count; i++)
+		bring_continuation_next(plan, i);
 }
 
 int plan_scan(struct plan *plan)

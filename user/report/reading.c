@@ -7,12 +7,14 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "report/input/origin.h"
 
 #define PROGRESS_LINES 4096
 
 void feed_free(struct feed *feed)
 {
 	index_free(&feed->hosts, free);
+	coverage_free(&feed->coverage);
 	record_free(&feed->view);
 }
 
@@ -48,12 +50,28 @@ static void check_overlap(struct reading *reading, const struct host_mark *mark,
 	    (rec->start_ms + rec->end_ms) / 2 >= mark->end_ms ||
 	    memcmp(&mark->file, &reading->file->id, sizeof(mark->file)) == 0)
 		return;
-	notice("%s overlaps in time with another file of the host '%s'; sums count that time twice",
+	notice("%s overlaps in time with another file of the host '%s'; sums have the counts of both",
 	       sample->path, sample->host);
 	feed->told_of_overlap = true;
 }
 
-/* False for a sample that was given before, from a file since replaced, packed or read again. */
+/* Files of perf that overlap may each count another process. */
+static bool is_second_count(struct reading *reading, const struct sample *sample)
+{
+	struct feed *feed = reading->feed;
+
+	if (!sample->record->start_ms || origin_is(sample->run, ORIGIN_PERF_STAT) ||
+	    coverage_claim(&feed->coverage, sample, reading->file->id))
+		return false;
+	if (!feed->told_of_repeat && !feed->is_quiet)
+		notice("%s: left out, here and in any other file, the records of '%s' whose time was "
+		       "counted already; to see them, name the file alone",
+		       sample->path, sample->host);
+	feed->told_of_repeat = true;
+	return true;
+}
+
+/* False if its time was given before: by a copy, a second sampler, or a file that is read again. */
 static bool mark_if_new(struct reading *reading, const struct sample *sample, bool is_selected)
 {
 	struct index_entry *entry = index_entry(&reading->feed->hosts, span_of(sample->host));
@@ -69,6 +87,8 @@ static bool mark_if_new(struct reading *reading, const struct sample *sample, bo
 	reading->may_repeat = false;
 	if (sample->since_boot)
 		return true;
+	if (is_selected && is_second_count(reading, sample))
+		return false;
 	if (is_selected)
 		check_overlap(reading, mark, sample);
 	*mark = (struct host_mark){ rec->end_ms, reading->file->id };

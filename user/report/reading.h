@@ -1,6 +1,7 @@
 /* Reads a planned file, and passes its selected samples on. Used by the stream alone. */
 #pragma once
 
+#include "report/coverage.h"
 #include "report/input/input.h"
 #include "report/input/log_seek.h"
 #include "report/plan.h"
@@ -13,12 +14,13 @@ struct feed {
 	struct sink sink;
 	uint64_t from_ms, to_ms;
 	struct index hosts; /* of struct host_mark */
+	struct coverage coverage;
 	struct record view;
 	struct progress progress;
 	uint64_t done_bytes; /* of the files that are finished */
 	bool is_quiet;
 	bool has_caught_up; /* files opened from now on may repeat what was given */
-	bool told_of_overlap, told_of_no_time;
+	bool told_of_overlap, told_of_repeat, told_of_no_time;
 	bool failed;
 };
 

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "report/compare/periods.h"
+#include "report/periods.h"
 #include "report/stream.h"
 #include "report/totals.h"
 

@@ -1,4 +1,4 @@
-#include "report/compare/periods.h"
+#include "report/periods.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

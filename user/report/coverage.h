@@ -1,0 +1,17 @@
+/* The time of each node that files have given, so that no time is given twice. */
+#pragma once
+
+#include "report/index.h"
+#include "report/plan.h"
+#include "report/sample.h"
+
+/* All zero is valid. */
+struct coverage {
+	struct index nodes; /* by boot and host */
+	struct buffer key;
+};
+
+/* False if another file has given some of this interval. Otherwise it now counts as given. */
+bool coverage_claim(struct coverage *coverage, const struct sample *sample, struct file_id file);
+
+void coverage_free(struct coverage *coverage);
