@@ -337,3 +337,22 @@ def test_real_perf_files(name):
         if row["cpu"]:
             found[row["cpu"], row["metric"]].append((row["value"], row["state"]))
     assert found == written
+
+
+def test_files_that_name_no_host_are_not_summed_as_one(tmp_path):
+    (tmp_path / "N:2").mkdir()
+    for name in "a", "b":
+        (tmp_path / "N:2" / name).write_text("100,,cycles,2000000,100.00,,\n")
+    found = rows("--total", tmp_path)
+    assert (found.column("host"), found.numbers()) == (["a", "b"], [100, 100])
+    assert rows("--host", "b", tmp_path).numbers() == [100]
+    assert rows("--group-by", "N", tmp_path).numbers() == [200]
+
+
+def test_snapshots_that_name_no_host_go_by_their_port(tmp_path):
+    text = fixture("snapshot.txt")
+    (tmp_path / "first").write_text(text)
+    (tmp_path / "later").write_text(text.replace("17000000", "17000001"))
+    (tmp_path / "elsewhere").write_text(text.replace("Lid 7", "Lid 8"))
+    found = rows("--total", "--metric", "xmit_bytes", tmp_path)
+    assert (found.column("host"), found.numbers()) == (["lid7:1", "lid8:1"], [808, 404])

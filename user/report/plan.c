@@ -115,6 +115,9 @@ static void note_first_sample(void *context, const struct sample *sample)
 	file->run = sample->run;
 	file->first_ms = sample->record->start_ms ?: sample->record->end_ms;
 	file->sequence = sample->sequence;
+	for (size_t i = 0; i < sample->record->block_count && !file->first_port; i++)
+		if (strcmp(sample->record->blocks[i].schema->scope, "port") == 0)
+			file->first_port = xstrdup(sample->record->blocks[i].name);
 }
 
 static void look_at_start(const struct plan *plan, struct planned_file *file)
@@ -136,11 +139,51 @@ static void look_at_start(const struct plan *plan, struct planned_file *file)
 	input_close(&input);
 }
 
+static bool lacks_host(const struct planned_file *file)
+{
+	return file->run && !file->run->host[0];
+}
+
+/* The length of the folders that both paths start with, up to `most`. */
+static size_t common_folders(const char *a, const char *b, size_t most)
+{
+	size_t length = 0;
+
+	for (size_t i = 0; i < most && a[i] && a[i] == b[i]; i++)
+		if (a[i] == '/')
+			length = i + 1;
+	return length;
+}
+
+/* Nothing says that files which name no host are of one, unless they have the same port. */
+static void tell_unnamed_apart(struct plan *plan)
+{
+	const char *first = NULL;
+	size_t common = SIZE_MAX;
+
+	for (size_t i = 0; i < plan->files.count; i++) {
+		const struct planned_file *file = plan_file(plan, i);
+
+		if (lacks_host(file) && first)
+			common = common_folders(first, file->path, common);
+		else if (lacks_host(file))
+			first = file->path;
+	}
+	for (size_t i = 0; common != SIZE_MAX && i < plan->files.count; i++) {
+		struct planned_file *file = plan_file(plan, i);
+
+		if (lacks_host(file) && !file->given_host)
+			file->given_host = xstrdup(file->first_port ?: file->path + common);
+	}
+}
+
 static int compare_files(const void *left, const void *right)
 {
 	const struct planned_file *a = (*(struct index_entry *const *)left)->item;
 	const struct planned_file *b = (*(struct index_entry *const *)right)->item;
-	int order = a->run && b->run ? strverscmp(a->run->host, b->run->host) : !a->run - !b->run;
+	int order = a->run && b->run ?
+			    strverscmp(planned_file_host(a, a->run), planned_file_host(b, b->run)) :
+			    !a->run - !b->run;
 
 	if (order)
 		return order;
@@ -185,6 +228,7 @@ static void bring_continuation_next(struct plan *plan, size_t position)
 
 static void put_in_order(struct plan *plan)
 {
+	tell_unnamed_apart(plan);
 	qsort(plan->files.entries, plan->files.count, sizeof(void *), compare_files);
 	for (size_t i = 0; i < plan->files.count; i++)
 		bring_continuation_next(plan, i);
@@ -216,9 +260,13 @@ int plan_scan(struct plan *plan)
 	return result;
 }
 
-static void free_file(void *file)
+static void free_file(void *item)
 {
-	free(((struct planned_file *)file)->path);
+	struct planned_file *file = item;
+
+	free(file->path);
+	free(file->first_port);
+	free(file->given_host);
 	free(file);
 }
 
@@ -243,12 +291,13 @@ size_t plan_host_count(const struct plan *plan)
 	size_t count = 0;
 
 	for (size_t i = 0; i < plan->files.count; i++) {
-		const struct run *run = plan_file(plan, i)->run;
+		const struct planned_file *file = plan_file(plan, i);
+		const char *next = file->run ? planned_file_host(file, file->run) : NULL;
 
-		if (!run || !selection_has_host(plan->selection, run->host))
+		if (!next || !selection_has_host(plan->selection, next))
 			continue;
-		count += !host || strcmp(host, run->host) != 0;
-		host = run->host;
+		count += !host || strcmp(host, next) != 0;
+		host = next;
 	}
 	return count;
 }

@@ -24,6 +24,8 @@ struct planned_file {
 	bool is_foreign; /* it could be read, and is of no known kind */
 	bool is_plain_log;
 	const struct run *run; /* of its first sample; NULL if there is none */
+	char *first_port; /* the name of that sample's first port; or NULL */
+	char *given_host; /* what stands in for a host that it does not name; or NULL */
 	uint64_t first_ms;
 	uint64_t sequence;
 	uint64_t continued_ms; /* if not 0, its run goes on in another file from then on */
@@ -47,6 +49,12 @@ int plan_scan(struct plan *plan);
 static inline struct planned_file *plan_file(const struct plan *plan, size_t position)
 {
 	return plan->files.entries[position]->item;
+}
+
+/* The host of a sample of this file with this run. */
+static inline const char *planned_file_host(const struct planned_file *file, const struct run *run)
+{
+	return !run->host[0] && file->given_host ? file->given_host : run->host;
 }
 
 /* NULL if the file is not one of the plan's. */

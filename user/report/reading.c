@@ -100,13 +100,15 @@ static void take_sample(void *context, const struct sample *sample)
 	struct reading *reading = context;
 	struct feed *feed = reading->feed;
 	const struct selection *selection = feed->stream->selection;
-	struct sample selected = *sample;
+	struct sample named = *sample, selected;
 
-	selected.record = selection_has_host(selection, sample->host) &&
+	named.host = planned_file_host(reading->file, sample->run);
+	selected = named;
+	selected.record = selection_has_host(selection, selected.host) &&
 					  is_in_window(feed, sample) ?
 				  selection_of_record(selection, sample->record, &feed->view) :
 				  NULL;
-	if (!mark_if_new(reading, sample, selected.record))
+	if (!mark_if_new(reading, &named, selected.record))
 		return;
 	if (!selected.record) {
 		feed->stream->unselected_count++;
@@ -121,7 +123,8 @@ static bool may_be_selected(struct reading *reading)
 {
 	const struct planned_file *file = reading->file;
 	const struct feed *feed = reading->feed;
-	bool has_host = !file->run || selection_has_host(feed->stream->selection, file->run->host);
+	bool has_host = !file->run || selection_has_host(feed->stream->selection,
+							 planned_file_host(file, file->run));
 
 	if (file->continued_ms &&
 	    (!has_host || file->continued_ms <= feed->from_ms || file->first_ms >= feed->to_ms))
