@@ -1,6 +1,7 @@
 """Jobs in reports, from logs written by hand."""
 
 import json
+import resource
 
 import pytest
 
@@ -112,3 +113,13 @@ def test_an_id_cannot_steer_the_terminal(tmp_path):
     for options in [], ["--job", "x\x1b[2J\ny"]:
         text = read(*options, folder).stdout
         assert "x?[2J?y" in text and "\x1b" not in text
+
+
+@pytest.mark.parametrize("form", ["text", "html"])
+def test_a_list_of_jobs_keeps_no_row_for_each_of_their_cpus(log, form):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_DATA, (16 << 20, 16 << 20))
+
+    log.write_text(header(schemas=SCHEMAS) + "".join(
+        record(number, job(f"j{number}", [100] * 300)) for number in range(1, 1001)))
+    assert "j1000" in read("--total", "--format", form, log, preexec_fn=limit).stdout

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "model/job.h"
 
 struct block *record_sum_block(struct record_sum *sum, const struct block *like)
 {
@@ -37,11 +38,15 @@ void record_sum_free(struct record_sum *sum)
 	index_free(&sum->positions, NULL);
 }
 
-static void add_interval(struct total *total, const struct record *rec)
+static void add_interval(struct total *total, const struct record *rec, bool skips_job_cpus)
 {
 	total->sum.record = &total->intervals;
-	for (size_t i = 0; i < rec->block_count; i++)
-		block_add_later(record_sum_block(&total->sum, &rec->blocks[i]), &rec->blocks[i]);
+	for (size_t i = 0; i < rec->block_count; i++) {
+		const struct block *block = &rec->blocks[i];
+
+		if (!skips_job_cpus || strcmp(block->schema->scope, JOB_CPU_SCOPE) != 0)
+			block_add_later(record_sum_block(&total->sum, block), block);
+	}
 	record_sum_extend(&total->intervals, rec);
 	total->interval_count++;
 }
@@ -61,7 +66,7 @@ struct total *totals_add(struct totals *totals, const struct sample *sample)
 	}
 	total->run = sample->run;
 	if (!sample->since_boot) {
-		add_interval(total, sample->record);
+		add_interval(total, sample->record, totals->skips_job_cpus);
 	} else if (sample->record->end_ms >= total->since_boot.end_ms) {
 		record_clear(&total->since_boot);
 		record_add_later(&total->since_boot, sample->record);

@@ -31,6 +31,7 @@ struct total {
 /* All zero is valid. The items of `hosts` are struct total. */
 struct totals {
 	struct index hosts;
+	bool skips_job_cpus; /* they would take jobs times CPUs of memory */
 	bool told_of_modes;
 };
 

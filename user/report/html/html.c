@@ -48,6 +48,7 @@ static void *begin(const struct report *report)
 	struct html *html = xcalloc(1, sizeof(*html));
 
 	html->report = report;
+	html->summary.totals.skips_job_cpus = !report->selection->job;
 	html->tracks.selection = report->selection;
 	if (report->follow)
 		output_use_versions(report->out);

@@ -34,6 +34,8 @@ static void *begin(const struct report *report)
 
 	text->report = report;
 	text->out = &report->out->text;
+	text->summary.totals.skips_job_cpus = !report->selection->job &&
+					      !report->selection->metrics.count;
 	text->columns = (struct column_cache){ .selection = report->selection, .lay_out = lay_out };
 	return text;
 }
