@@ -1,6 +1,7 @@
 """Jobs in reports, from logs written by hand."""
 
 import json
+import re
 import resource
 
 import pytest
@@ -123,3 +124,9 @@ def test_a_list_of_jobs_keeps_no_row_for_each_of_their_cpus(log, form):
     log.write_text(header(schemas=SCHEMAS) + "".join(
         record(number, job(f"j{number}", [100] * 300)) for number in range(1, 1001)))
     assert "j1000" in read("--total", "--format", form, log, preexec_fn=limit).stdout
+
+
+@pytest.mark.parametrize("form", ["influx", "prom"])
+def test_a_running_job_is_in_doubt_only_for_its_counts(tmp_path, form):
+    text = read("--format", form, write(tmp_path, a=f"JOB 1 - {SECOND} - - - 0 - - - 5 -\n")).stdout
+    assert re.findall(r'^bpfsample_doubt.*metric="?(\w+)', text, re.M) == ["cpu_s", "CYCLES", "CPI"]

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "model/job.h"
 
 static void add_column(const struct column_cache *cache, const struct schema *schema,
 		       struct columns *columns, struct column column)
@@ -42,4 +43,13 @@ static void free_columns(void *item)
 void column_cache_free(struct column_cache *cache)
 {
 	index_free(&cache->schemas, free_columns);
+}
+
+bool column_is_in_doubt(const struct column *column, const struct schema *schema, enum state state)
+{
+	/* Nothing is wrong with a job that has no end yet, no limit, or no controller for I/O. */
+	if (state == STATE_MISSING && column->field && !column->field->counter &&
+	    strcmp(schema->scope, JOB_SCOPE) == 0)
+		return strcmp(column->name, JOB_CPU_TIME) == 0;
+	return state != STATE_OK && state != STATE_ELSEWHERE;
 }

@@ -34,6 +34,9 @@ static inline enum state column_state(const struct column *column, const struct 
 	return column->field ? row->values[column->index].state : row->metrics[column->index].state;
 }
 
+/* Whether a value in this state is one to warn of. */
+bool column_is_in_doubt(const struct column *column, const struct schema *schema, enum state state);
+
 /* Writes the exact value, as the functions of base/number.h do. */
 static inline size_t column_format(char *out, const struct column *column, const struct rows *row)
 {

@@ -280,7 +280,7 @@ static void add_doubts(struct prom *prom, const struct thing *thing, void *famil
 		for (size_t i = 0; i < columns->count; i++) {
 			enum state state = column_state(&columns->items[i], &row);
 
-			if (state == STATE_OK || state == STATE_ELSEWHERE ||
+			if (!column_is_in_doubt(&columns->items[i], row.block->schema, state) ||
 			    is_repeated(columns, i))
 				continue;
 			start_series(out, family, thing, row.cpu);
