@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from lab import ROOT, Rows, bpfsample, needs_root
-from logs import START_S, header, record
+from logs import START_S, closed, header, record
 
 FIXTURES = ROOT / "tests" / "fixtures"
 
@@ -103,6 +103,17 @@ def test_same_host_is_compared_over_the_overlap(table):
     assert table(a, log_of(20, 300, 4000, first=2, host="b"))[0][1:3] == ("321", "4320")
     with_gap = log_of(1) + log_of(300, first=3)
     assert ("INSTRUCTIONS", "301", "301", "0") in table(a, with_gap)
+
+
+def test_long_records_are_not_cut_where_short_ones_can_be(table):
+    # A burst comes just before the shorter records start, in a long record that they half cover.
+    halves = "".join(
+        closed(f"TIMESTAMP {ms // 1000}\nPERFQUERY 0 {ms}\nPERFQUERY 1 {ms + 500}\n"
+               f"RECORD 500000000 0\n{counts(50)}", f"END {number}")
+        for number, ms in enumerate(range(START_S * 1000 + 500, (START_S + 3) * 1000, 500), 1))
+    a, b = log_of(9000, 100, 100), header() + halves
+    for first, second in (a, b), (b, a):
+        assert ("INSTRUCTIONS", "200", "200", "0") in table(first, second)
 
 
 def test_perf_is_placed_within_its_second(compare):

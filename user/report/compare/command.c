@@ -82,7 +82,7 @@ static void tell_of_nothing_in_common(const struct side sides[2])
 	const char *cure = "see what each holds with 'bpfsample report --total --format csv'";
 
 	if (sides[0].totals.hosts.count > 1 || sides[1].totals.hosts.count > 1)
-		cure = "hosts are matched by name, so to compare two others, name a file of each";
+		cure = "hosts are matched by name, so name a file of each, or label paths as HOST:node07";
 	notice("%s and %s have no row in common; %s", sides[0].path, sides[1].path, cure);
 }
 

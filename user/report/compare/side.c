@@ -42,6 +42,8 @@ static void take_whole(void *context, const struct sample *sample)
 		return;
 	if (rec->start_ms)
 		periods_add(&times->covered, (struct period){ rec->start_ms, rec->end_ms });
+	if (rec->start_ms && rec->end_ms > rec->start_ms)
+		times->longest_ms = MAX(times->longest_ms, rec->end_ms - rec->start_ms);
 	times->lacks_times |= !rec->start_ms;
 	times->is_to_the_second |= origin_is(sample->run, ORIGIN_PERF_STAT);
 }
@@ -99,6 +101,20 @@ static void take_overlap(void *context, const struct sample *sample)
 		}
 	}
 	totals_add(&side->totals, &part);
+}
+
+static void note_if_inside(void *context, const struct sample *sample)
+{
+	const struct record *rec = sample->record;
+	struct side *side = context;
+	struct host_times *times = index_find(&side->times, span_of(sample->host));
+	struct period period;
+
+	if (!times || sample->since_boot)
+		return;
+	period = (struct period){ rec->start_ms + times->shift_ms, rec->end_ms + times->shift_ms };
+	if (periods_cover_ms(&times->overlap, period) == period.end_ms - period.start_ms)
+		periods_add(&times->whole, period);
 }
 
 static int read_into(struct side *side, void (*take)(void *, const struct sample *), bool is_quiet)
@@ -181,6 +197,8 @@ static void align(struct host_times *a, struct host_times *b)
 	place_within_second(b, a);
 	periods_intersect(&a->covered, &b->covered, &a->overlap);
 	periods_intersect(&a->covered, &b->covered, &b->overlap);
+	a->other = b;
+	b->other = a;
 }
 
 static bool may_be_same_host(struct span a, struct span b)
@@ -203,6 +221,30 @@ static bool needs_cutting(const struct side *side)
 	return false;
 }
 
+/* Cutting a record is guessing, so it is left to the side whose records are shorter. */
+static void fit_overlap_to_records(struct side *side)
+{
+	read_into(side, note_if_inside, true);
+	for (size_t i = 0; i < side->times.count; i++) {
+		struct host_times *times = side->times.entries[i]->item;
+
+		periods_settle(&times->whole);
+		if (!times->whole.count || times->longest_ms <= times->other->longest_ms)
+			continue;
+		times->overlap.count = times->other->overlap.count = 0;
+		for (size_t j = 0; j < times->whole.count; j++) {
+			periods_add(&times->overlap, times->whole.items[j]);
+			periods_add(&times->other->overlap, times->whole.items[j]);
+		}
+	}
+}
+
+/* As the input itself names it. */
+static struct span only_host(const struct side *side)
+{
+	return span_of(((struct total *)side->totals.hosts.entries[0]->item)->run->host);
+}
+
 void sides_cut_to_overlap(struct side sides[2])
 {
 	for (size_t i = 0; i < sides[0].times.count; i++) {
@@ -210,11 +252,15 @@ void sides_cut_to_overlap(struct side sides[2])
 		struct host_times *b = index_find(&sides[1].times, a->key);
 
 		if (sides_have_one_host_each(sides) &&
-		    may_be_same_host(a->key, sides[1].times.entries[0]->key))
+		    may_be_same_host(only_host(&sides[0]), only_host(&sides[1])))
 			b = sides[1].times.entries[0]->item;
 		if (b)
 			align(a->item, b);
 	}
+	if (needs_cutting(&sides[0]))
+		fit_overlap_to_records(&sides[0]);
+	if (needs_cutting(&sides[1]))
+		fit_overlap_to_records(&sides[1]);
 	for (struct side *side = sides; side < sides + 2; side++) {
 		if (!needs_cutting(side))
 			continue;
@@ -230,6 +276,7 @@ static void free_times(void *item)
 
 	periods_free(&times->covered);
 	periods_free(&times->overlap);
+	periods_free(&times->whole);
 	free(times);
 }
 

@@ -9,11 +9,14 @@
 
 struct host_times {
 	struct periods covered;
+	uint64_t longest_ms; /* of its records */
 	bool lacks_times; /* for some of its intervals */
 	bool is_to_the_second; /* its start was rounded down */
 	/* Once aligned with the other side. */
 	uint64_t shift_ms;
 	struct periods overlap; /* empty: it is taken whole */
+	struct host_times *other;
+	struct periods whole; /* its records that lie wholly in the overlap */
 };
 
 /* Set the first three; all else starts as zero. */
