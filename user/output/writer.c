@@ -23,6 +23,7 @@ struct writer {
 	bool failing;
 	size_t schemas_in_header;
 	uint64_t bytes_since_header;
+	uint64_t end_ms; /* of the last record written */
 	uint64_t unsynced_ns;
 	bool with_tables;
 	struct tables tables;
@@ -76,7 +77,9 @@ static int append(struct writer *writer, const struct log_entry *entry, uint64_t
 	if (writer->file.needs_line_end)
 		buffer_add_char(text, '\n');
 	start = text->length;
-	if (!writer->file.continues || writer->schemas_in_header != entry->run->schema_count) {
+	/* Readers seek by bisection, so under one header times must not go back. */
+	if (!writer->file.continues || writer->schemas_in_header != entry->run->schema_count ||
+	    time_ms < writer->end_ms) {
 		encode_header(entry->run, entry->opening, text);
 		bytes_before = 0;
 	}
@@ -144,6 +147,7 @@ enum write_result writer_write(struct writer *writer, const struct log_entry *en
 		if (writer->failing)
 			notice("the log can be written again; one record covers the gap");
 		writer->failing = false;
+		writer->end_ms = entry->record->end_ms;
 		sync_now_and_then(writer, entry);
 		return WRITE_DONE;
 	}
