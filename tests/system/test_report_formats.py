@@ -163,3 +163,13 @@ def test_long_work_shows_progress_on_a_terminal():
         process.communicate(synthetic("--records", 300, "--start", START_S + 3000))
     assert re.fullmatch(rb"(\x1b\[Kbpfsample: read \d+ MB\r)+\x1b\[K", os.read(screen, 4096))
     os.close(screen)
+
+
+def test_a_disk_that_came_and_went_adds_its_bytes_and_not_its_rate(log):
+    def disk(name, megabytes):
+        return f"DISK {name} - 1000000000 {megabytes * 10**6}\n"
+
+    log.write_text(header(schemas="SCHEMA disk -\nFIELD read_bytes count 0\n")
+                   + record(1, disk("sda", 1) + disk("sdb", 500))
+                   + "".join(record(number, disk("sda", 1)) for number in range(2, 11)))
+    assert re.search(r"Disk read \[MB/s\] +\| +51.00 \|", read("--total", log).stdout)

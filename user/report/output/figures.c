@@ -7,6 +7,9 @@
 
 #define ABSENT ((struct real){ 0, STATE_ELSEWHERE })
 
+/* Devices are read a moment apart, so their times are never quite the record's. */
+#define NEARLY_ALL 0.95
+
 typedef struct real figure_reader(const struct rows *row, const char *name);
 
 static struct real metric_of(const struct rows *row, const char *name)
@@ -109,9 +112,36 @@ static struct real add_amounts(struct real a, struct real b)
 	return (struct real){ a.number + b.number, state_worse(a.state, b.state) };
 }
 
+/*
+ * The time for which a scope had any block. A device that was there for a small part of it, or
+ * that took another's place, must not add its whole rate.
+ */
+static double time_of_scope_ns(const struct record *rec, const char *scope)
+{
+	double sum_ns = 0;
+
+	for (const struct block *block = rec->blocks; block < rec->blocks + rec->block_count;
+	     block++)
+		if (block->row_count && strcmp(block->schema->scope, scope) == 0)
+			sum_ns += (double)block->rows[0].elapsed_ns;
+	return fmin(sum_ns, (double)rec->elapsed_ns);
+}
+
+static struct real weighted(struct real amount, const struct block *block, double whole_ns)
+{
+	double own_ns = block->row_count ? (double)block->rows[0].elapsed_ns : 0;
+
+	if (own_ns > 0 && own_ns < NEARLY_ALL * whole_ns)
+		amount.number *= own_ns / whole_ns;
+	return amount;
+}
+
 struct real figure_of(enum figure figure, const struct run *run, const struct record *rec, int cpu,
 		      size_t host_count)
 {
+	double whole_ns = figures[figure].is_amount && host_count == 1 ?
+				  time_of_scope_ns(rec, figures[figure].scope) :
+				  0;
 	struct real sum = ABSENT;
 	struct rows row;
 
@@ -119,7 +149,8 @@ struct real figure_of(enum figure figure, const struct run *run, const struct re
 		if (strcmp(rec->blocks[i].schema->scope, figures[figure].scope) != 0 ||
 		    !rows_of_cpu(&row, run, &rec->blocks[i], cpu))
 			continue;
-		sum = add_amounts(sum, figures[figure].read(&row, figures[figure].name));
+		sum = add_amounts(sum, weighted(figures[figure].read(&row, figures[figure].name),
+						row.block, whole_ns));
 		if (!figures[figure].is_amount && sum.state != STATE_ELSEWHERE)
 			break;
 	}
