@@ -130,3 +130,11 @@ def test_a_list_of_jobs_keeps_no_row_for_each_of_their_cpus(log, form):
 def test_a_running_job_is_in_doubt_only_for_its_counts(tmp_path, form):
     text = read("--format", form, write(tmp_path, a=f"JOB 1 - {SECOND} - - - 0 - - - 5 -\n")).stdout
     assert re.findall(r'^bpfsample_doubt.*metric="?(\w+)', text, re.M) == ["cpu_s", "CYCLES", "CPI"]
+
+
+def test_a_sampler_restarted_with_other_groups_does_not_double_a_job(log):
+    log.write_text(header(schemas=SCHEMAS) + record(1, job("1", [100, 100]))
+                   + header(schemas=SCHEMAS.replace("CYCLES", "STALLS"))
+                   + record(1, job("1", [100, 100]), start=START_S + 1))
+    hosts, *_, busy_cores, cpu_s, peak_mib = cells(read(log).stdout, "1")[:7]
+    assert (hosts, busy_cores, cpu_s, peak_mib) == ("1", "2.000", "4.000", "10.00")

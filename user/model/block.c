@@ -47,8 +47,7 @@ static void insert_row(struct block *block, size_t row, struct row added,
 	memcpy(block_values(block, row), values, row_bytes);
 }
 
-static struct value combine_over_time(enum field_kind kind, struct value earlier,
-				      struct value later)
+struct value combine_over_time(enum field_kind kind, struct value earlier, struct value later)
 {
 	if (kind == FIELD_COUNT)
 		return value_sum(earlier, later);

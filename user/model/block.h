@@ -37,6 +37,8 @@ static inline struct value *block_values(const struct block *block, size_t row)
 	return block->values + row * schema_width(block->schema);
 }
 
+struct value combine_over_time(enum field_kind kind, struct value earlier, struct value later);
+
 /* Adds a later interval of the same thing. A CPU that only `later` has gets a row. */
 void block_add_later(struct block *total, const struct block *later);
 

@@ -86,12 +86,26 @@ static struct value join(const char *field, struct value a, struct value b)
 	return (a.count < b.count) == (strcmp(field, JOB_START) == 0) ? a : b;
 }
 
+/* Over the parts of the next host, which follow each other in time. */
+static struct value take_host(const struct job_total *job, const char *field, size_t *next)
+{
+	const struct job_part *first = &job->parts[*next];
+	int index = schema_find_field(first->row->schema, field);
+	enum field_kind kind = index < 0 ? FIELD_LEVEL : first->row->schema->fields[index].kind;
+	struct value value = job_part_value(first, field);
+
+	while (++*next < job->count && job->parts[*next].host == first->host)
+		value = combine_over_time(kind, value, job_part_value(&job->parts[*next], field));
+	return value;
+}
+
 struct value job_total_value(const struct job_total *job, const char *field)
 {
-	struct value value = job_part_value(&job->parts[0], field);
+	size_t next = 0;
+	struct value value = take_host(job, field, &next);
 
-	for (size_t i = 1; i < job->count; i++)
-		value = join(field, value, job_part_value(&job->parts[i], field));
+	while (next < job->count)
+		value = join(field, value, take_host(job, field, &next));
 	return value;
 }
 
@@ -103,6 +117,24 @@ struct real job_part_busy_cpus(const struct job_part *part)
 	if (!elapsed_ns)
 		return (struct real){ 0, STATE_UNDEFINED };
 	return (struct real){ (double)busy_ns.count / (double)elapsed_ns, busy_ns.state };
+}
+
+struct real job_busy_cpus(const struct job_total *job)
+{
+	struct real busy = { 0, job_total_value(job, JOB_CPU_TIME).state };
+	double busy_ns = 0, elapsed_ns = 0;
+
+	/* The parts of one host follow each other in time. */
+	for (const struct job_part *part = job->parts, *end = part + job->count; part < end;
+	     part++) {
+		busy_ns += (double)job_part_value(part, JOB_CPU_TIME).count;
+		elapsed_ns += (double)part->row->rows[0].elapsed_ns;
+		if (part + 1 < end && part[1].host == part->host)
+			continue;
+		busy.number += elapsed_ns > 0 ? busy_ns / elapsed_ns : 0;
+		busy_ns = elapsed_ns = 0;
+	}
+	return busy;
 }
 
 void job_block_join_hosts(struct block *block)

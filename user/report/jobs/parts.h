@@ -28,5 +28,8 @@ struct value job_total_value(const struct job_total *job, const char *field);
 /* How many CPUs it kept busy on average. */
 struct real job_part_busy_cpus(const struct job_part *part);
 
+/* The same, summed over its hosts. */
+struct real job_busy_cpus(const struct job_total *job);
+
 /* Prepares a job's block that has a row for each host, so that its rows can be summed. */
 void job_block_join_hosts(struct block *block);

@@ -63,14 +63,10 @@ static void start_overview(struct table *table, const char *first, const char *s
 /* The cells after the first two. */
 static void add_overview(struct table *table, const struct job_total *job)
 {
-	struct real busy = { 0, job_total_value(job, JOB_CPU_TIME).state };
-
 	box_add_count(&table->box, job_total_value(job, JOB_OWNER));
 	add_time(&table->box, job_total_value(job, JOB_START));
 	add_time(&table->box, job_total_value(job, JOB_END));
-	for (size_t i = 0; i < job->count; i++)
-		busy.number += job_part_busy_cpus(&job->parts[i]).number;
-	add_figure(table, busy);
+	add_figure(table, job_busy_cpus(job));
 	for (size_t i = 0; i < ARRAY_SIZE(amounts); i++) {
 		struct value value = job_total_value(job, amounts[i].field);
 
