@@ -114,6 +114,14 @@ def test_cpu_time_and_faults_of_jobs_on_one_cpu(tree, log, program):
     assert rows.where(name="early", metric="start_s").column("state") == ["missing"]
 
 
+def test_a_jobs_start_outlives_a_restart_of_the_sampler(tree, log):
+    with Sampler(log, *QUICK, tree.option):
+        tree.make("long")
+    started_s = report(log).value(name="long", metric="start_s")
+    bpfsample(*QUICK, tree.option, "-i", "10ms", "-n", "1", "-o", log)
+    assert report(log, "--total").value(name="long", metric="start_s") == started_s
+
+
 def footprint(pid):
     """Resident KiB without shared pages, open files, and the entries of each BPF hash map."""
     status = Path(f"/proc/{pid}/status").read_text()

@@ -9,7 +9,8 @@
 
 static const struct field own_fields[JOB_FIELD_FIRST_EVENT] = {
 	[JOB_FIELD_CPU_TIME] = { .name = JOB_CPU_TIME, .decimals = 9 },
-	[JOB_FIELD_START] = { .name = JOB_START, .kind = FIELD_LEVEL, .decimals = 3 },
+	/* As a peak it stays in a total, though a restarted sampler does not know it. */
+	[JOB_FIELD_START] = { .name = JOB_START, .kind = FIELD_PEAK, .decimals = 3 },
 	[JOB_FIELD_END] = { .name = JOB_END, .kind = FIELD_LEVEL, .decimals = 3 },
 	[JOB_FIELD_OWNER] = { .name = JOB_OWNER, .kind = FIELD_LEVEL },
 	[JOB_FIELD_CPUS] = { .name = JOB_CPUS, .kind = FIELD_LEVEL },
