@@ -52,6 +52,12 @@ def test_a_copy_beside_a_log_counts_once(tmp_path):
     assert read(tmp_path).stderr.count("left out") == 1
 
 
+def test_each_group_may_have_the_same_time(tmp_path):
+    for path in "N:1/run.log", "N:2/run.log", "N:2/copy.gz":
+        write(tmp_path / path, header() + record(1) + record(2))
+    assert rows("--group-by", "N", tmp_path).where(metric="INSTRUCTIONS").numbers() == [200, 200]
+
+
 def test_a_second_sampler_counts_only_where_the_first_did_not(tmp_path):
     service = header(schemas="INTERVAL_NS 1000000000\n" + SCHEMAS)
     write(tmp_path / "1.log", service + record(1) + record(2))

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "report/grouping.h"
 #include "report/periods.h"
 
 /*
@@ -32,6 +33,8 @@ bool coverage_claim(struct coverage *coverage, const struct sample *sample, stru
 	struct node *node;
 
 	buffer_clear(&coverage->key);
+	if (coverage->group_by)
+		grouping_name(coverage->group_by, sample, &coverage->key);
 	buffer_add(&coverage->key, sample->run->boot_id);
 	buffer_add_char(&coverage->key, ' ');
 	buffer_add(&coverage->key, sample->host);

@@ -7,7 +7,8 @@
 
 /* All zero is valid. */
 struct coverage {
-	struct index nodes; /* by boot and host */
+	const char *group_by; /* each group is summed alone, so each may have the same time */
+	struct index nodes; /* by group, boot and host */
 	struct buffer key;
 };
 

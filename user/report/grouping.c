@@ -39,24 +39,30 @@ static void note_keys(struct grouping *grouping, const char *path)
 		index_entry(&grouping->seen_keys, labels.key)->item = grouping;
 }
 
+void grouping_name(const char *all_keys, const struct sample *sample, struct buffer *name)
+{
+	struct span keys = span_of(all_keys), key, value;
+
+	while (next_key(&keys, &key)) {
+		buffer_add(name, name->length ? "-" : "");
+		add_in_capitals(name, key);
+		buffer_add_char(name, ':');
+		if (span_is_any_case(key, HOST_KEY))
+			buffer_add(name, sample->host);
+		else if (labels_find(sample->path, key, &value))
+			buffer_add_span(name, value);
+	}
+}
+
 void grouping_add(struct grouping *grouping, const struct sample *sample)
 {
 	AUTO_BUFFER struct buffer name = { 0 };
-	struct span keys = span_of(grouping->keys), key, value;
 	struct index_entry *entry;
 
 	if (sample->since_boot)
 		return;
 	note_keys(grouping, sample->path);
-	while (next_key(&keys, &key)) {
-		buffer_add(&name, name.length ? "-" : "");
-		add_in_capitals(&name, key);
-		buffer_add_char(&name, ':');
-		if (span_is_any_case(key, HOST_KEY))
-			buffer_add(&name, sample->host);
-		else if (labels_find(sample->path, key, &value))
-			buffer_add_span(&name, value);
-	}
+	grouping_name(grouping->keys, sample, &name);
 	entry = index_entry(&grouping->groups, buffer_span(&name));
 	entry->item = entry->item ?: xcalloc(1, sizeof(struct totals));
 	totals_add(entry->item, sample);

@@ -1,6 +1,7 @@
 /* --group-by: sums a campaign's files by the labels in their paths. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/options.h"
 #include "report/catalog.h"
 #include "report/sample.h"
@@ -13,6 +14,9 @@ struct grouping {
 	struct index seen_keys; /* all that the paths have */
 	char *path; /* the last that `seen_keys` has taken in */
 };
+
+/* Puts the name of the sample's group into the empty buffer. */
+void grouping_name(const char *all_keys, const struct sample *sample, struct buffer *name);
 
 void grouping_add(struct grouping *grouping, const struct sample *sample);
 

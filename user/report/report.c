@@ -141,6 +141,7 @@ static int write_report(const struct settings *settings, struct string_list path
 			    .catalog = &catalog,
 			    .sink = { .take = take, .pause = catch_up, .context = &reporter },
 			    .follow = settings->follow,
+			    .group_by = settings->group_by,
 			    .output_path = out->path },
 		.grouping = { .keys = settings->group_by, .catalog = &catalog },
 	};

@@ -173,7 +173,10 @@ int stream_read(struct stream *stream)
 			     .selection = stream->selection,
 			     .catalog = stream->catalog,
 			     .is_quiet = stream->is_quiet };
-	struct feed feed = { .stream = stream, .sink = stream->sink, .is_quiet = stream->is_quiet };
+	struct feed feed = { .stream = stream,
+			     .sink = stream->sink,
+			     .coverage.group_by = stream->group_by,
+			     .is_quiet = stream->is_quiet };
 	struct error err;
 
 	feed.failed = plan_scan(&plan) < 0;

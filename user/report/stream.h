@@ -13,6 +13,7 @@ struct stream {
 	/* These may be left zero. */
 	bool follow; /* goes on until SIGINT or SIGTERM, or the end of a pipe */
 	const char *output_path; /* nothing is read if this is among the inputs */
+	const char *group_by; /* the keys by which the sink sums; see grouping.h */
 	bool hide_progress; /* may be set at any time, as when the sink writes to the terminal */
 	bool is_quiet; /* the files were read before, and what is wrong in them was told */
 	/* Results. */
