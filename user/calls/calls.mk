@@ -1,1 +1,1 @@
-$(BUILD)/bpfsample-trace: private LIBS += -liberty -lZydis
+$(BUILD)/bpfsample-trace: private LIBS += -liberty

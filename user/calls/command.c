@@ -19,11 +19,11 @@
 #include "base/options.h"
 #include "calls/counting.h"
 #include "calls/lines.h"
-#include "calls/runtime.h"
 #include "kernel/loading.h"
 #include "output/safe_open.h"
 #include "uprobes/follow.h"
 #include "uprobes/locate.h"
+#include "uprobes/runtime.h"
 
 struct calls_settings {
 	uint64_t interval_ns, pid;

@@ -8,9 +8,9 @@
 #include "base/alloc.h"
 #include "base/nearest.h"
 #include "calls/demangle.h"
-#include "calls/runtime.h"
 #include "calls_slots.h"
 #include "uprobes/locate.h"
+#include "uprobes/runtime.h"
 
 static char *locate(const struct functions *functions, const char *name)
 {

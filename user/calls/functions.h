@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "calls/walk.h"
+#include "uprobes/walk.h"
 
 struct traced_file {
 	struct binary binary;

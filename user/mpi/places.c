@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "calls/walk.h"
 #include "mpi.skel.h"
+#include "uprobes/walk.h"
 
 struct points {
 	struct probe_point *items;

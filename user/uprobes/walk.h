@@ -1,7 +1,7 @@
 /* Follows a function's jumps, into the functions that it ends with too, to find its returns. */
 #pragma once
 
-#include "calls/region.h"
+#include "uprobes/region.h"
 
 #define WALK_REGIONS_MAX 64
 

@@ -1,4 +1,4 @@
-#include "calls/instruction.h"
+#include "uprobes/instruction.h"
 
 #ifdef __aarch64__
 

@@ -1,4 +1,4 @@
-#include "calls/runtime.h"
+#include "uprobes/runtime.h"
 
 #include <fnmatch.h>
 

@@ -1,9 +1,9 @@
-#include "calls/walk.h"
+#include "uprobes/walk.h"
 
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "calls/instruction.h"
+#include "uprobes/instruction.h"
 
 /*
  * A probe in the middle of an instruction, or in data among the code, would wreck the program. So

@@ -1,4 +1,4 @@
-#include "calls/region.h"
+#include "uprobes/region.h"
 
 /* The start of .eh_frame_hdr as every linker writes it: version 1, and numbers of 4 bytes. */
 static const char table_signature[] = { 0x01, 0x1b, 0x03, 0x3b };

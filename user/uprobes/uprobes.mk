@@ -1,0 +1,1 @@
+$(BUILD)/bpfsample-trace: private LIBS += -lZydis
