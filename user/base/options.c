@@ -143,6 +143,15 @@ void options_parse_alone(const struct command_spec *command, int argc, char **ar
 		usage_error(command, "unexpected '%s'", stray);
 }
 
+int subcommand_run(const struct subcommand *commands, int argc, char **argv)
+{
+	for (const struct subcommand *command = commands; argc > 1 && command->name; command++)
+		if (strcmp(argv[1], command->name) == 0)
+			return command->run(argc - 1, argv + 1);
+	notice("this program is a part of bpfsample; see 'bpfsample %s --help'", commands->name);
+	return EXIT_USAGE;
+}
+
 void string_list_add(struct string_list *list, const char *item)
 {
 	list->items = xreallocarray(list->items, list->count + 1, sizeof(*list->items));

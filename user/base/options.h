@@ -44,6 +44,14 @@ void options_parse_alone(const struct command_spec *command, int argc, char **ar
 void usage_error(const struct command_spec *command, const char *format, ...)
 	__attribute__((format(printf, 2, 3), noreturn));
 
+struct subcommand {
+	const char *name; /* NULL ends a table */
+	int (*run)(int argc, char **argv);
+};
+
+/* The main function of a program that bpfsample runs for some of its commands. */
+int subcommand_run(const struct subcommand *commands, int argc, char **argv);
+
 void string_list_add(struct string_list *list, const char *item);
 
 /* True if one of the list's shell patterns matches. */

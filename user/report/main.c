@@ -1,23 +1,14 @@
 /* bpfsample-report: the commands that read logs. bpfsample runs it for them. */
-#include <string.h>
-
-#include "base/alloc.h"
-#include "base/error.h"
+#include "base/options.h"
 #include "report/commands.h"
 
-static const struct {
-	const char *name;
-	int (*run)(int argc, char **argv);
-} commands[] = {
+static const struct subcommand commands[] = {
 	{ "report", report_command },
 	{ "compare", compare_command },
+	{ 0 },
 };
 
 int main(int argc, char **argv)
 {
-	for (size_t i = 0; argc > 1 && i < ARRAY_SIZE(commands); i++)
-		if (strcmp(argv[1], commands[i].name) == 0)
-			return commands[i].run(argc - 1, argv + 1);
-	notice("this program is a part of bpfsample; see 'bpfsample report --help'");
-	return EXIT_USAGE;
+	return subcommand_run(commands, argc, argv);
 }
