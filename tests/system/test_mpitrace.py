@@ -380,6 +380,14 @@ def test_a_program_that_catches_exceptions_gives_the_same_trace(build, library):
     assert read_profile()[0, "Sendrecv_replace"][0] == 1
 
 
+@pytest.mark.parametrize("library", ["mpich"])
+def test_a_library_of_a_c_program_may_catch_exceptions(build, library):
+    solver = build(f"mpicxx.{library}", "mpi_exceptions.cpp", "-shared", "-fPIC")
+    run("cc", "-o", "app", solver)
+    assert_refused(mpitrace(f"mpirun.{library}", "-n", 1, "./app", "send", status=None),
+                   "rank 0: MPI_Send: an exception")
+
+
 def test_a_library_opened_late_is_found():
     script = ("import ctypes; mpi = ctypes.CDLL('libmpich.so.12'); mpi.MPI_Init(0, 0); "
               "mpi.MPI_Barrier(0x44000000); mpi.MPI_Finalize()")

@@ -64,7 +64,7 @@ static int open_file(struct functions *functions, const char *name, struct error
 	functions->files = xreallocarray(functions->files, functions->file_count + 1,
 					 sizeof(*functions->files));
 	functions->files[functions->file_count] =
-		(struct traced_file){ binary, runtime_is_plain(&binary) };
+		(struct traced_file){ binary, runtime_is_plain(&binary, NULL) };
 	return (int)functions->file_count++;
 }
 

@@ -38,7 +38,7 @@ static bool add_return_instructions(struct points *points, const struct binary *
 }
 
 int places_add(struct probes *probes, const struct library *library, const struct mpi_bpf *skeleton,
-	       uint32_t first_plan, bool may_catch, struct error *err)
+	       uint32_t first_plan, bool may_unwind, struct error *err)
 {
 	const struct binary *binary = &library->binary;
 	struct points entries = { 0 }, instructions = { 0 }, diverted = { 0 };
@@ -46,8 +46,8 @@ int places_add(struct probes *probes, const struct library *library, const struc
 
 	for (size_t i = 0; i < library->function_count; i++) {
 		const struct library_function *function = &library->functions[i];
-		bool is_diverted = !may_catch || !add_return_instructions(&instructions, binary,
-									  function->address);
+		bool is_diverted = !may_unwind || !add_return_instructions(&instructions, binary,
+									   function->address);
 
 		add_point(&entries, function->offset,
 			  first_plan + i + (is_diverted ? MPI_COOKIE_DIVERTED : 0));

@@ -11,6 +11,7 @@
 #include "mpi/compute.h"
 #include "mpi/environment.h"
 #include "mpi/places.h"
+#include "uprobes/runtime.h"
 
 /*
  * Watching slows a system call by some 10 us. The dynamic linker makes about 10 for a library. A
@@ -19,11 +20,14 @@
 #define WATCHED_CALLS 4000
 #define WATCHED_CALLS_OF_A_RANK 100000
 
+static const char *const mpi_libraries[] = { "libmpi.so.*", "libmpi_*", "libmpich*",
+					     "libmpifort.so.*", NULL };
+
 struct known_file {
 	bool is_examined, is_mpi;
-	bool may_catch; /* exceptions */
+	bool may_unwind; /* as a program, by its own code or that of its libraries */
 	struct library library;
-	struct probes probes[2]; /* for programs that cannot catch exceptions, and those that may */
+	struct probes probes[2]; /* for plain programs, and those that may unwind */
 };
 
 static unsigned on_program(void *context, pid_t pid)
@@ -48,7 +52,7 @@ static struct known_file *examine(struct ranks *ranks, const char *path)
 			  KEY_OF(status.st_dev, status.st_ino, (uint64_t)status.st_mtime),
 			  sizeof(*file));
 	if (!file->is_examined && binary_open(&binary, path, &ignored) == 0) {
-		file->may_catch = binary_has_section(&binary, ".gcc_except_table");
+		file->may_unwind = !runtime_is_plain(&binary, mpi_libraries);
 		file->is_mpi = library_take(&file->library, &binary);
 		binary_close(&binary);
 	}
@@ -71,15 +75,15 @@ static int add_plans(struct ranks *ranks, const struct library *library, struct 
 	return 0;
 }
 
-static struct probes *find_probes(struct ranks *ranks, struct known_file *file, bool may_catch,
+static struct probes *find_probes(struct ranks *ranks, struct known_file *file, bool may_unwind,
 				  struct error *err)
 {
-	struct probes *probes = &file->probes[may_catch];
+	struct probes *probes = &file->probes[may_unwind];
 	uint32_t first_plan = ranks->plan_count;
 
 	if (probes->group_count ||
 	    (add_plans(ranks, &file->library, err) == 0 &&
-	     places_add(probes, &file->library, ranks->skeleton, first_plan, may_catch, err) == 0))
+	     places_add(probes, &file->library, ranks->skeleton, first_plan, may_unwind, err) == 0))
 		return probes;
 	probes_free(probes);
 	return NULL;
@@ -121,7 +125,7 @@ static struct probes *on_code(void *context, pid_t pid, const char *path)
 		return NULL;
 	program_path = xasprintf("/proc/%d/exe", pid);
 	program = examine(ranks, program_path);
-	probes = find_probes(ranks, file, !program || program->may_catch, &ranks->failure);
+	probes = find_probes(ranks, file, !program || program->may_unwind, &ranks->failure);
 	ranks->has_failed = !probes || add_process(ranks, &file->library, pid, &ranks->failure) < 0;
 	return ranks->has_failed ? NULL : probes;
 }

@@ -39,7 +39,7 @@ bool runtime_is_go(const struct binary *binary)
 	       binary_has_section(binary, ".note.go.buildid");
 }
 
-bool runtime_is_plain(const struct binary *binary)
+bool runtime_is_plain(const struct binary *binary, const char *const *more_libraries)
 {
 	const char *library;
 
@@ -47,7 +47,8 @@ bool runtime_is_plain(const struct binary *binary)
 	    binary_has_section(binary, ".gcc_except_table"))
 		return false;
 	for (size_t i = 0; (library = binary_dynamic_string(binary, DT_NEEDED, i)); i++)
-		if (!is_among(library, plain_libraries))
+		if (!is_among(library, plain_libraries) &&
+		    !(more_libraries && is_among(library, more_libraries)))
 			return false;
 	return !has_symbol_among(binary, stack_functions, true);
 }

@@ -5,7 +5,10 @@
 
 bool runtime_is_go(const struct binary *binary);
 
-/* True for a program that uses only the C and Fortran libraries, and only calls and returns. */
-bool runtime_is_plain(const struct binary *binary);
+/*
+ * True for a program that only calls and returns, and uses only the C and Fortran libraries and
+ * those that `more_libraries` matches: NULL, or patterns that end with NULL.
+ */
+bool runtime_is_plain(const struct binary *binary, const char *const *more_libraries);
 
 bool runtime_checks_leaks(const struct binary *binary);
