@@ -313,6 +313,21 @@ static __always_inline struct thread *thread_in_call(void)
 	return thread && thread->depth ? thread : NULL;
 }
 
+/* No probe can follow this jump, so the return is diverted here, past the error handlers. */
+SEC("uprobe")
+int on_tail_jump(struct registers *registers)
+{
+	struct thread *thread = thread_in_call();
+
+	if (!thread)
+		return 0;
+	if (!thread->is_diverted && registers->sp == thread->entry_stack)
+		thread->is_diverted = 1;
+	else
+		thread->depth++;
+	return 0;
+}
+
 SEC("uprobe")
 int on_diverted_return(struct registers *registers)
 {

@@ -1,7 +1,8 @@
-// One rank whose error handler throws. With an argument, a call fails.
+// One rank whose error handler throws. With the argument "send" or "start", that call fails.
 #define OMPI_SKIP_MPICXX
 #define MPICH_SKIP_MPICXX
 #include <cstdio>
+#include <cstring>
 #include <mpi.h>
 
 static void on_error(MPI_Comm *, int *code, ...)
@@ -12,14 +13,16 @@ static void on_error(MPI_Comm *, int *code, ...)
 int main(int argc, char **argv)
 {
 	MPI_Errhandler handler;
-	MPI_Request request;
+	MPI_Request request = MPI_REQUEST_NULL;
 	int data[2] = {};
 
 	MPI_Init(&argc, &argv);
 	MPI_Comm_create_errhandler(on_error, &handler);
 	MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
 	try {
-		if (argc > 1)
+		if (argc > 1 && std::strcmp(argv[1], "start") == 0)
+			MPI_Start(&request);
+		else if (argc > 1)
 			MPI_Send(data, 1, MPI_INT, 99, 0, MPI_COMM_WORLD);
 	} catch (int) {
 	}

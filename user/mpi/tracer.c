@@ -62,6 +62,7 @@ static void configure(struct mpi_bpf *skeleton, uint32_t buffer_bytes)
 	}
 	skeleton->rodata->probes_are_links = probes_use_links();
 	probes_prepare(skeleton->progs.on_entry);
+	probes_prepare(skeleton->progs.on_tail_jump);
 	probes_prepare(skeleton->progs.on_diverted_return);
 	probes_prepare(skeleton->progs.on_return_instruction);
 }

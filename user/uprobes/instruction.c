@@ -45,6 +45,7 @@ bool instruction_decode(struct span code, uint64_t address, struct instruction *
 		encoding++;
 	*instruction = (struct instruction){ .flow = encoding->flow,
 					     .size_bytes = sizeof(word),
+					     .pushed_bytes = STACK_UNKNOWN,
 					     .takes_probe = encoding->takes_probe };
 	if (encoding->target_bits)
 		instruction->target = address + sizeof(word) * signed_field(word,
@@ -76,13 +77,14 @@ uint64_t instruction_stub_slot(struct span code, uint64_t address)
 	(ZYDIS_ATTRIB_HAS_LOCK | ZYDIS_ATTRIB_HAS_SEGMENT_CS | ZYDIS_ATTRIB_HAS_SEGMENT_DS | \
 	 ZYDIS_ATTRIB_HAS_SEGMENT_ES | ZYDIS_ATTRIB_HAS_SEGMENT_SS | ZYDIS_ATTRIB_HAS_NOTRACK)
 
-static bool decode(struct span code, ZydisDecodedInstruction *decoded)
+static bool decode(struct span code, ZydisDecodedInstruction *decoded,
+		   ZydisDecodedOperand *operands)
 {
 	ZydisDecoder decoder;
 
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
 	return ZYAN_SUCCESS(
-		ZydisDecoderDecodeInstruction(&decoder, NULL, code.data, code.length, decoded));
+		ZydisDecoderDecodeFull(&decoder, code.data, code.length, decoded, operands));
 }
 
 static enum flow flow_of(const ZydisDecodedInstruction *decoded)
@@ -112,15 +114,46 @@ static enum flow flow_of(const ZydisDecodedInstruction *decoded)
 	}
 }
 
+static bool writes_stack_pointer(const ZydisDecodedOperand *operand)
+{
+	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+	       operand->reg.value == ZYDIS_REGISTER_RSP &&
+	       (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE);
+}
+
+static int64_t pushed_bytes(const ZydisDecodedInstruction *decoded,
+			    const ZydisDecodedOperand *operands)
+{
+	if (decoded->operand_count_visible && writes_stack_pointer(&operands[0])) {
+		if (decoded->operand_count_visible != 2 ||
+		    operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
+			return STACK_UNKNOWN;
+		if (decoded->mnemonic == ZYDIS_MNEMONIC_SUB)
+			return operands[1].imm.value.s;
+		return decoded->mnemonic == ZYDIS_MNEMONIC_ADD ? -operands[1].imm.value.s :
+								 STACK_UNKNOWN;
+	}
+	if (decoded->mnemonic == ZYDIS_MNEMONIC_PUSH)
+		return decoded->operand_width / 8;
+	if (decoded->mnemonic == ZYDIS_MNEMONIC_POP)
+		return -(decoded->operand_width / 8);
+	for (size_t i = 0; i < decoded->operand_count; i++)
+		if (decoded->mnemonic != ZYDIS_MNEMONIC_CALL && writes_stack_pointer(&operands[i]))
+			return STACK_UNKNOWN;
+	return 0;
+}
+
 bool instruction_decode(struct span code, uint64_t address, struct instruction *instruction)
 {
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	ZydisDecodedInstruction decoded;
 	bool is_vector;
 
-	if (!decode(code, &decoded))
+	if (!decode(code, &decoded, operands))
 		return false;
-	*instruction =
-		(struct instruction){ .flow = flow_of(&decoded), .size_bytes = decoded.length };
+	*instruction = (struct instruction){ .flow = flow_of(&decoded),
+					     .size_bytes = decoded.length,
+					     .pushed_bytes = pushed_bytes(&decoded, operands) };
 	if (decoded.raw.imm[0].is_relative)
 		instruction->target = address + decoded.length + decoded.raw.imm[0].value.u;
 	/* The kernel takes some AVX opcodes for the jumps that have the same number. */
@@ -133,12 +166,13 @@ bool instruction_decode(struct span code, uint64_t address, struct instruction *
 
 uint64_t instruction_stub_slot(struct span code, uint64_t address)
 {
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	ZydisDecodedInstruction decoded;
 	size_t skipped = 0;
 
-	if (decode(code, &decoded) && decoded.mnemonic == ZYDIS_MNEMONIC_ENDBR64)
+	if (decode(code, &decoded, operands) && decoded.mnemonic == ZYDIS_MNEMONIC_ENDBR64)
 		skipped = decoded.length;
-	if (!decode(span_after(code, skipped), &decoded) ||
+	if (!decode(span_after(code, skipped), &decoded, operands) ||
 	    decoded.mnemonic != ZYDIS_MNEMONIC_JMP || flow_of(&decoded) != FLOW_AWAY)
 		return 0;
 	return address + skipped + decoded.length + (uint64_t)decoded.raw.disp.value;

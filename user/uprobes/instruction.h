@@ -14,10 +14,13 @@ enum flow {
 	FLOW_TRAP,
 };
 
+#define STACK_UNKNOWN INT64_MIN
+
 struct instruction {
 	enum flow flow;
 	uint64_t target; /* 0 unless the instruction names it */
 	size_t size_bytes;
+	int64_t pushed_bytes; /* negative if it pops; always STACK_UNKNOWN on arm64 */
 	bool takes_probe; /* false if some kernel refuses a probe here, or runs it wrongly */
 	bool keeps_frame; /* for those that take no probe: it leaves the stack and the caller alone
 			   */

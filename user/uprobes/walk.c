@@ -5,6 +5,12 @@
 #include "base/alloc.h"
 #include "uprobes/instruction.h"
 
+/* An instruction, and what the function has on the stack when it gets there. */
+struct step {
+	uint64_t address;
+	int64_t frame_bytes; /* or STACK_UNKNOWN */
+};
+
 /*
  * A probe in the middle of an instruction, or in data among the code, would wreck the program. So
  * only what the flow of control leads to is decoded, and never past the end of a region.
@@ -13,11 +19,13 @@ struct walker {
 	const struct binary *binary;
 	struct walk *walk;
 	uint64_t start;
-	bool *is_seen[WALK_REGIONS_MAX]; /* for each byte */
-	bool is_swept[WALK_REGIONS_MAX];
-	uint64_t *pending;
+	struct step *seen[WALK_REGIONS_MAX]; /* for each byte; all zero until then */
+	bool needs_sweep[WALK_REGIONS_MAX], is_swept[WALK_REGIONS_MAX];
+	struct step *pending;
 	size_t pending_count, pending_capacity, return_capacity;
+	size_t unseen_exit_count;
 	bool has_handlers, loops_to_entry;
+	bool frames_disagree; /* as after a call that never returns */
 };
 
 static bool decode(const struct binary *binary, uint64_t address, struct instruction *instruction)
@@ -34,11 +42,11 @@ static uint64_t past_stub(const struct binary *binary, uint64_t address)
 	return target ? target : address;
 }
 
-static void add_pending(struct walker *walker, uint64_t address)
+static void add_pending(struct walker *walker, uint64_t address, int64_t frame_bytes)
 {
 	walker->pending = array_reserve(walker->pending, &walker->pending_capacity,
-					walker->pending_count + 1, sizeof(address));
-	walker->pending[walker->pending_count++] = address;
+					walker->pending_count + 1, sizeof(*walker->pending));
+	walker->pending[walker->pending_count++] = (struct step){ address, frame_bytes };
 }
 
 /* The number of the region around an address, or -1. */
@@ -54,7 +62,7 @@ static int enter_region(struct walker *walker, uint64_t address)
 	    !region_around(walker->binary, address, &region))
 		return -1;
 	walk->regions[walk->region_count] = region;
-	walker->is_seen[walk->region_count] = xcalloc(region.end - region.start, sizeof(bool));
+	walker->seen[walk->region_count] = xcalloc(region.end - region.start, sizeof(struct step));
 	return (int)walk->region_count++;
 }
 
@@ -62,19 +70,19 @@ static int enter_region(struct walker *walker, uint64_t address)
  * No jump that we can read leads to the cases of a switch, or to the handlers of exceptions. They
  * are found by taking all of the region for code, if it decodes exactly to its end.
  */
-static void sweep(struct walker *walker, int index)
+static void sweep(struct walker *walker, size_t index)
 {
 	struct region region = walker->walk->regions[index];
 	size_t count_before = walker->pending_count;
 	struct instruction instruction;
 	uint64_t address = region.start;
 
-	if (walker->is_swept[index])
+	if (!walker->needs_sweep[index] || walker->is_swept[index])
 		return;
 	walker->is_swept[index] = true;
 	for (; address < region.end && decode(walker->binary, address, &instruction);
 	     address += instruction.size_bytes)
-		add_pending(walker, address);
+		add_pending(walker, address, STACK_UNKNOWN);
 	if (address != region.end)
 		walker->pending_count = count_before;
 }
@@ -89,50 +97,58 @@ static void add_return(struct walker *walker, uint64_t address, int index)
 		(struct return_site){ address, walk->regions[index].start };
 }
 
-static void visit(struct walker *walker, uint64_t address)
+static void visit(struct walker *walker, struct step step)
 {
+	uint64_t address = step.address;
+	int64_t frame_bytes = STACK_UNKNOWN;
 	struct walk *walk = walker->walk;
 	int index = enter_region(walker, address);
 	struct instruction instruction;
-	bool *is_seen;
+	struct step *seen;
 
 	if (index < 0 || !decode(walker->binary, address, &instruction)) {
-		walk->may_leave_unseen = true;
+		walker->unseen_exit_count++;
 		return;
 	}
-	is_seen = &walker->is_seen[index][address - walk->regions[index].start];
-	if (*is_seen)
+	seen = &walker->seen[index][address - walk->regions[index].start];
+	if (seen->address) {
+		walker->frames_disagree |= step.frame_bytes != STACK_UNKNOWN &&
+					   step.frame_bytes != seen->frame_bytes;
 		return;
-	*is_seen = true;
+	}
+	*seen = step;
+	if (step.frame_bytes != STACK_UNKNOWN && instruction.pushed_bytes != STACK_UNKNOWN)
+		frame_bytes = step.frame_bytes + instruction.pushed_bytes;
 	switch (instruction.flow) {
 	case FLOW_RETURN:
 		add_return(walker, address, index);
 		return;
 	case FLOW_COMPUTED_JUMP:
-		sweep(walker, index);
+		walker->needs_sweep[index] = true;
+		if (index == 0 && frame_bytes == 0 && instruction.takes_probe)
+			walk->tail_jump = address;
 		/* fall through */
 	case FLOW_AWAY:
-		walk->may_leave_unseen = true;
+		walker->unseen_exit_count++;
 		return;
 	case FLOW_TRAP:
 		return;
 	case FLOW_CALL:
 		walk->calls_itself |= instruction.target == walker->start;
-		if (walker->has_handlers)
-			sweep(walker, index);
+		walker->needs_sweep[index] |= walker->has_handlers;
 		break;
 	case FLOW_BRANCH:
 	case FLOW_JUMP:
 		walker->loops_to_entry |= index == 0 && instruction.target >= walker->start &&
 					  instruction.target <= walk->entry;
-		add_pending(walker, past_stub(walker->binary, instruction.target));
+		add_pending(walker, past_stub(walker->binary, instruction.target), frame_bytes);
 		break;
 	case FLOW_NEXT:
 		break;
 	}
 	if (instruction.flow != FLOW_JUMP &&
 	    address + instruction.size_bytes < walk->regions[index].end)
-		add_pending(walker, address + instruction.size_bytes);
+		add_pending(walker, address + instruction.size_bytes, frame_bytes);
 }
 
 static bool find_entry(const struct binary *binary, uint64_t address, uint64_t *entry)
@@ -156,11 +172,18 @@ const char *walk_function(const struct binary *binary, uint64_t address, struct 
 	*walk = (struct walk){ 0 };
 	if (!find_entry(binary, address, &walk->entry))
 		return "the kernel cannot probe its first instruction";
-	add_pending(&walker, address);
-	while (walker.pending_count)
+	add_pending(&walker, address, 0);
+	while (walker.pending_count) {
 		visit(&walker, walker.pending[--walker.pending_count]);
+		/* Sweeps come last, as they know nothing of the stack. */
+		for (size_t i = 0; !walker.pending_count && i < walk->region_count; i++)
+			sweep(&walker, i);
+	}
+	walk->may_leave_unseen = walker.unseen_exit_count > 0;
+	if (walker.unseen_exit_count > 1 || walker.frames_disagree)
+		walk->tail_jump = 0;
 	for (size_t i = 0; i < walk->region_count; i++)
-		free(walker.is_seen[i]);
+		free(walker.seen[i]);
 	free(walker.pending);
 	return walker.loops_to_entry ? "it starts with a loop, whose rounds would count as calls" :
 				       NULL;

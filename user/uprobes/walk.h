@@ -16,6 +16,8 @@ struct walk {
 	struct return_site *returns; /* the caller frees them */
 	size_t return_count;
 	bool may_leave_unseen; /* by some other way than these returns */
+	/* If not 0, the only other way: a computed jump of its own, with the stack as on entry. */
+	uint64_t tail_jump;
 	bool calls_itself;
 };
 
