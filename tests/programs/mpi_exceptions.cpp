@@ -1,4 +1,4 @@
-// One rank whose error handler throws. With the argument "send" or "start", that call fails.
+// One rank whose error handler throws. With an argument, such as "start", that call fails.
 #define OMPI_SKIP_MPICXX
 #define MPICH_SKIP_MPICXX
 #include <cstdio>
@@ -22,6 +22,8 @@ int main(int argc, char **argv)
 	try {
 		if (argc > 1 && std::strcmp(argv[1], "start") == 0)
 			MPI_Start(&request);
+		else if (argc > 1 && std::strcmp(argv[1], "win_lock") == 0)
+			MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, MPI_WIN_NULL);
 		else if (argc > 1)
 			MPI_Send(data, 1, MPI_INT, 99, 0, MPI_COMM_WORLD);
 	} catch (int) {

@@ -375,7 +375,7 @@ def test_a_program_that_catches_exceptions_gives_the_same_trace(build, library):
     mpitrace(f"mpirun.{library}", "-n", 1, app)
     assert read_actions() == [["init", "isend 0 1 8 6", "irecv 0 1 8 6", "wait 0 0 1", "wait 0 0 1",
                                "isend 0 2 4 6", "recv 0 2 4 6", "wait 0 0 2", "finalize"]]
-    for name in "Send", "Start":
+    for name in "Send", "Start", "Win_lock":
         assert_refused(mpitrace(f"mpirun.{library}", "-n", 1, app, name.lower(), status=None),
                        f"rank 0: MPI_{name}: an exception")
         assert read_profile()[0, "Sendrecv_replace"][0] == 1

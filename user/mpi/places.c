@@ -22,22 +22,28 @@ static void add_point(struct points *points, uint64_t offset, uint64_t cookie)
 	points->items[points->count++] = (struct probe_point){ offset, cookie };
 }
 
-/* False if they cannot all be found. */
+/*
+ * False if they cannot all be found. A function that is refused anyway makes do with those that
+ * can: to miss its end only takes a call from the profile, and is reported.
+ */
 static bool add_ends(struct points *instructions, struct points *tail_jumps,
-		     const struct binary *binary, uint64_t address)
+		     const struct binary *binary, const struct library_function *function)
 {
+	bool is_refused = function->signature.function->kind == KIND_REFUSED;
+	uint64_t address = function->address;
 	struct walk walk;
-	bool is_whole = !walk_function(binary, address, &walk) &&
-			(!walk.may_leave_unseen || (walk.tail_jump && walk.tail_jump != address));
+	bool is_enough = !walk_function(binary, address, &walk) &&
+			 (!walk.may_leave_unseen || is_refused ||
+			  (walk.tail_jump && walk.tail_jump != address));
 
-	for (size_t i = 0; is_whole && i < walk.return_count; i++)
-		is_whole = walk.returns[i].address != address;
-	for (size_t i = 0; is_whole && i < walk.return_count; i++)
+	for (size_t i = 0; is_enough && i < walk.return_count; i++)
+		is_enough = walk.returns[i].address != address;
+	for (size_t i = 0; is_enough && i < walk.return_count; i++)
 		add_point(instructions, binary_offset_of(binary, walk.returns[i].address), 0);
-	if (is_whole && walk.tail_jump)
+	if (is_enough && walk.tail_jump && walk.tail_jump != address)
 		add_point(tail_jumps, binary_offset_of(binary, walk.tail_jump), 0);
 	free(walk.returns);
-	return is_whole;
+	return is_enough;
 }
 
 int places_add(struct probes *probes, const struct library *library, const struct mpi_bpf *skeleton,
@@ -50,7 +56,7 @@ int places_add(struct probes *probes, const struct library *library, const struc
 	for (size_t i = 0; i < library->function_count; i++) {
 		const struct library_function *function = &library->functions[i];
 		bool is_diverted = !may_unwind ||
-				   !add_ends(&instructions, &tail_jumps, binary, function->address);
+				   !add_ends(&instructions, &tail_jumps, binary, function);
 
 		add_point(&entries, function->offset,
 			  first_plan + i + (is_diverted ? MPI_COOKIE_DIVERTED : 0));
