@@ -21,7 +21,7 @@ test-unit:
 # TESTS picks some, as in: make test-system TESTS='-k traffic'
 test-system:
 	$(MAKE) $(JOBS) all
-	$(PYTHON) -B -m pytest -p no:cacheprovider -q -rs $(TESTS)
+	$(PYTHON) -B -m pytest -p no:cacheprovider -q -rs -n 2 --dist loadfile $(TESTS)
 
 run-unit-tests: $(UNIT_TESTS)
 	set -e; for test in $^; do $$test; done

@@ -36,6 +36,11 @@ def bpfsample(*arguments, **options):
     return run(BPFSAMPLE, *arguments, **options)
 
 
+def make(*arguments, **options):
+    """One at a time, as test files run side by side."""
+    return run("flock", ROOT / "Makefile", "make", "-C", ROOT, *arguments, timeout=900, **options)
+
+
 def guest(script, *vm_options, **options):
     """Runs a shell script in a guest; see tools/vm --help."""
     return run(ROOT / "tools" / "vm", *vm_options, "--", script, timeout=900, **options)

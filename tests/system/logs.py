@@ -3,7 +3,7 @@
 import functools
 import zlib
 
-from lab import ROOT, Rows, run
+from lab import ROOT, Rows, make, run
 
 READER = ROOT / "build" / "bpfsample-report"
 START_S = 1700000000
@@ -34,7 +34,7 @@ def rows(*arguments, **options):
 
 @functools.cache
 def generator():
-    run("make", "-s", "-C", ROOT, "build/synthetic-log", timeout=600)
+    make("build/synthetic-log")
     return ROOT / "build" / "synthetic-log"
 
 

@@ -8,16 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from lab import ROOT, Rows, bpfsample, guest, needs_root, run, sections
+from lab import Rows, bpfsample, guest, make, needs_root, run, sections
 
 FILES = ["bin/bpfsample", "bin/bpfsample-report", "bin/bpfsample-trace",
          "share/bash-completion/completions/bpfsample",
          "share/bpfsample/retention.conf", "share/bpfsample/slurm/prolog",
          "share/bpfsample/slurm/epilog", "share/doc/bpfsample/docs/cluster.md"]
-
-
-def make(*arguments, **options):
-    return run("make", "-C", ROOT, *arguments, timeout=900, **options)
 
 
 def needs(program):

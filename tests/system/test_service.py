@@ -7,7 +7,7 @@ import zlib
 import pytest
 
 from fabric import Fabric
-from lab import BPFSAMPLE, PROGRAMS, ROOT, Rows, guest, needs_root, records, run, sections
+from lab import BPFSAMPLE, PROGRAMS, Rows, guest, make, needs_root, records, run, sections
 
 CAP_SYS_ADMIN, CAP_PERFMON, CAP_BPF = 1 << 21, 1 << 38, 1 << 39
 
@@ -15,7 +15,7 @@ CAP_SYS_ADMIN, CAP_PERFMON, CAP_BPF = 1 << 21, 1 << 38, 1 << 39
 @pytest.fixture(scope="module")
 def seen(tmp_path_factory):
     stage = tmp_path_factory.mktemp("service") / "stage"
-    run("make", "-C", ROOT, "install", f"DESTDIR={stage}", "PREFIX=/usr/local", timeout=600)
+    make("install", f"DESTDIR={stage}", "PREFIX=/usr/local")
     # The guest has its own build of the programs in the same place.
     shutil.rmtree(stage / "usr/local/bin")
     done = guest("service.sh", "--systemd", "--add", stage, "--add", PROGRAMS / "service.sh",
