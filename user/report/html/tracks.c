@@ -10,14 +10,14 @@ static const struct {
 	const char *chart, *line;
 	const char *title; /* where the figure's own is too short to stand alone */
 } shared_charts[FIGURES] = {
-	[FIGURE_BUSY] = { "CPU [%]", "busy" },
-	[FIGURE_IOWAIT] = { "CPU [%]", "I/O wait" },
-	[FIGURE_PORT_OUT] = { "Port traffic, RDMA included [MB/s]", "out" },
-	[FIGURE_PORT_IN] = { "Port traffic, RDMA included [MB/s]", "in" },
-	[FIGURE_IP_OUT] = { "IP traffic [MB/s]", "out" },
-	[FIGURE_IP_IN] = { "IP traffic [MB/s]", "in" },
-	[FIGURE_DISK_READ] = { "Disks [MB/s]", "read" },
-	[FIGURE_DISK_WRITE] = { "Disks [MB/s]", "write" },
+	[FIGURE_BUSY] = { "CPU [%]", "busy", NULL },
+	[FIGURE_IOWAIT] = { "CPU [%]", "I/O wait", NULL },
+	[FIGURE_PORT_OUT] = { "Port traffic, RDMA included [MB/s]", "out", NULL },
+	[FIGURE_PORT_IN] = { "Port traffic, RDMA included [MB/s]", "in", NULL },
+	[FIGURE_IP_OUT] = { "IP traffic [MB/s]", "out", NULL },
+	[FIGURE_IP_IN] = { "IP traffic [MB/s]", "in", NULL },
+	[FIGURE_DISK_READ] = { "Disks [MB/s]", "read", NULL },
+	[FIGURE_DISK_WRITE] = { "Disks [MB/s]", "write", NULL },
 	[FIGURE_MEMORY] = { "Memory [GiB]", "available", "Memory available [GiB]" },
 };
 
