@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from lab import Sampler, needs_root, report
+from lab import Sampler, needs_root, report, run, wait_until
 from network import ARPHRD_INFINIBAND, IFF_VNET_HDR, NETDEV_COLUMNS, connect
 
 pytestmark = needs_root
@@ -151,7 +151,7 @@ def test_stacked_device_has_no_receive_count(log, pair):
 
 def attached_programs(sampler):
     folder = f"/proc/{sampler.process.pid}/fd"
-    return sum("bpf_link" in os.readlink(f"{folder}/{fd}") for fd in os.listdir(folder))
+    return run("ls", "-l", folder, status=None).stdout.count("bpf_link")
 
 
 def test_interface_that_comes_is_renamed_and_goes(log, pair):
@@ -183,10 +183,12 @@ def test_new_device_under_an_old_name_is_never_subtracted_from(log, pair, watche
     near, far = pair
     connect(near, far)
     near.send("10.0.0.2", 5, 10)
-    with Sampler(log, "-i", "1h", "-n", 1, "-I", watched, prefix=near.prefix):
+    with Sampler(log, "-i", "1h", "-n", 1, "-I", watched, prefix=near.prefix) as sampler:
         near.send("10.0.0.2", 20, 10)
         near.ip("link del ib0")
+        wait_until(lambda: attached_programs(sampler) == 0)
         connect(near, far)
+        wait_until(lambda: watched == "none" or attached_programs(sampler) == 2)
         near.send("10.0.0.2", 300, 10)
     rows = report(log).where(name="ib0", metric="tx_packets", cpu="")
     assert rows.where(scope="netdev").column("state") == ["reset"]
