@@ -50,3 +50,5 @@ def measure(part: Part) -> None:
 
     part.target("plain C program / empty pair", ns[plain] / ns[floor], 1.15)
     part.target("plain C program / bpftrace", ns[plain] / ns["bpftrace"], 1)
+    part.target("C++ or a library / empty pair", ns["bpfsample, C++ or a library"] / ns[floor],
+                1.15)

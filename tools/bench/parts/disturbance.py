@@ -18,19 +18,25 @@ def stolen_us(command: Command, cpu: int) -> float:
     """The gaps that a loop reading the clock sees in the median interval.
 
     The scheduler's and the hypervisor's ticks take many times what we measure, and vary. They
-    come at fixed places in the millisecond, so gaps at those places are left out.
+    come at fixed places in the millisecond, so gaps at those places are left out, unless another
+    task ran in them: perf stat moves itself to each CPU, and may get it only at a tick.
     """
     with running(command):
-        numbers = output(*on_cpu(cpu, program("clock_gaps"), SPIN_MS)).split()
-    gaps = [(int(at) // 1000, int(ns) / 1e3) for at, ns in zip(numbers[::2], numbers[1::2])]
-    places = Counter(at_us // BIN_US % BINS for at_us, _ in gaps)
-    ticks = {(place + near) % BINS for place, count in places.items() for near in (-1, 0, 1)
-             if count > SPIN_MS / 30}
+        lines = output(*on_cpu(cpu, program("clock_gaps"), SPIN_MS)).splitlines()
+    gaps = [(int(at) // 1000, int(ns) / 1e3, int(switches))
+            for at, ns, switches in map(str.split, lines)]
     intervals = [0.0] * (SPIN_MS * 1000 // INTERVAL_US)
-    for at_us, gap_us in gaps:
+    places = Counter(step % BINS for step in {gap[0] // BIN_US for gap in gaps})
+    # A tool can hit one place once an interval at most, as perf's whole milliseconds do.
+    ticks = {(place + near) % BINS for place, count in places.items() for near in (-1, 0, 1)
+             if count > 1.2 * len(intervals)}
+    tick_us = statistics.median([gap_us for at_us, gap_us, switches in gaps
+                                 if at_us // BIN_US % BINS in ticks and not switches] or [0.0])
+    for at_us, gap_us, switches in gaps:
         index = (at_us - gaps[0][0]) // INTERVAL_US
-        if index < len(intervals) and at_us // BIN_US % BINS not in ticks:
-            intervals[index] += gap_us
+        at_tick = at_us // BIN_US % BINS in ticks
+        if index < len(intervals) and (switches or not at_tick):
+            intervals[index] += gap_us - at_tick * tick_us
     return statistics.median(intervals)
 
 
