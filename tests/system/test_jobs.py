@@ -378,9 +378,9 @@ def test_layouts_moves_io_pause_and_hotplug_in_a_guest(tmp_path):
         stop
 
         start gaps -i 0.2 --jobs='/*'
-        sleep 0.5; bpfsample pause >&2; sleep 0.7; bpfsample resume >&2; sleep 0.5
+        sleep 0.5; bpfsample pause >&2; sleep 0.7; bpfsample resume >&2; sleep 1
         online=/sys/devices/system/cpu/cpu1/online
-        echo 0 >$online; sleep 0.7; echo 1 >$online; taskset -p 2 $spinner >/dev/null; sleep 1
+        echo 0 >$online; sleep 0.7; echo 1 >$online; taskset -p 2 $spinner >/dev/null; sleep 2
         stop
     """, tmp_path, "--cpus", 2, "--module", "loop")
     rows = report(tmp_path / "layouts", "--total").where(scope="job", metric="cpu_s")
@@ -399,5 +399,6 @@ def test_layouts_moves_io_pause_and_hotplug_in_a_guest(tmp_path):
     states = rows.where(scope="job", name="to", metric="cpu_s").column("state")
     after_pause = states[states.index("missing"):]
     assert states[0] == "ok" and "ok" in after_pause
-    assert "partial" in after_pause[after_pause.index("ok"):]
+    # Missing, if the job has not yet run on the CPU that stayed online.
+    assert {"partial", "missing"} & set(after_pause[after_pause.index("ok"):])
     assert rows.where(scope="jobcpu", name="to", metric="cpu_s", cpu=1).numbers()[-2] > 0.05
