@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import re
+import select
 import resource
 import subprocess
 import time
@@ -161,7 +162,11 @@ def test_long_work_shows_progress_on_a_terminal():
         process.stdin.write(synthetic("--records", 300))
         time.sleep(1.1)
         process.communicate(synthetic("--records", 300, "--start", START_S + 3000))
-    assert re.fullmatch(rb"(\x1b\[Kbpfsample: read \d+ MB\r)+\x1b\[K", os.read(screen, 4096))
+    # A terminal hands its bytes on in pieces, some after the writer has gone.
+    shown = b""
+    while not shown.endswith(b"\r\x1b[K") and select.select([screen], [], [], 5)[0]:
+        shown += os.read(screen, 4096)
+    assert re.fullmatch(rb"(\x1b\[Kbpfsample: read \d+ MB\r)+\x1b\[K", shown)
     os.close(screen)
 
 
