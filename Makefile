@@ -29,16 +29,21 @@ OUR_CFLAGS := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' \
 BPF_CFLAGS := -std=gnu11 -target bpf -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -Iinclude \
 	-idirafter /usr/include/$(shell uname -m)-linux-gnu \
 	-Wall -Wextra -Wno-unused-parameter $(WERROR)
-# Each program keeps only the objects and libraries that it uses.
 OUR_LDFLAGS := -pthread -Wl,--gc-sections,--as-needed,-z,relro,-z,now
-LIBS := -lbpf -lelf -lz -ldeflate -libmad -libumad -ldl -lm
 
-# A folder with a main.c is a program: user/sampler is bpfsample, user/NAME is bpfsample-NAME.
-MAINS := $(wildcard user/*/main.c)
-PROGRAMS := $(subst -sampler,,$(MAINS:user/%/main.c=$(BUILD)/bpfsample-%))
-SOURCES := $(filter-out $(MAINS),$(sort $(shell find user -name '*.c')))
+# Each program is one folder of user/, linked with what it uses of user/lib and with these.
+SAMPLER_LIBS := -lbpf -lelf -lz -ldeflate -libmad -libumad -ldl -lm
+REPORT_LIBS := -lz -ldeflate -lm
+TRACE_LIBS := -lbpf -lelf -lz -liberty -lZydis -ldl -lm
+# Tests and benchmarks reach into all three.
+LIBS = $(SAMPLER_LIBS) $(REPORT_LIBS) $(TRACE_LIBS)
+
+PROGRAMS := $(addprefix $(BUILD)/,bpfsample bpfsample-report bpfsample-trace)
+objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(sort $(shell find $(1) -name '*.c')))
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 SKELETONS := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/skeletons/%.skel.h)
+LIBRARY := $(BUILD)/libshared.a
+# All code but the programs' main(), for tests and benchmarks.
 ARCHIVE := $(BUILD)/libbpfsample.a
 
 LINK = $(CC) $(CFLAGS) $(OUR_LDFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
@@ -53,13 +58,18 @@ HAND_BACK := $(if $(SUDO_UID),trap 'chown -fR --from=0 --reference=. $(BUILD) ||
 
 all: $(PROGRAMS)
 
-$(BUILD)/bpfsample: $(BUILD)/obj/user/sampler/main.o $(ARCHIVE)
+$(BUILD)/bpfsample: private LIBS = $(SAMPLER_LIBS)
+$(BUILD)/bpfsample: $(call objects_of,user/sampler) $(LIBRARY)
+$(BUILD)/bpfsample-report: private LIBS = $(REPORT_LIBS)
+$(BUILD)/bpfsample-report: $(call objects_of,user/report) $(LIBRARY)
+$(BUILD)/bpfsample-trace: private LIBS = $(TRACE_LIBS)
+$(BUILD)/bpfsample-trace: $(call objects_of,user/trace) $(LIBRARY)
+$(PROGRAMS):
 	$(LINK)
 
-$(BUILD)/bpfsample-%: $(BUILD)/obj/user/%/main.o $(ARCHIVE)
-	$(LINK)
-
-$(ARCHIVE): $(SOURCES:%.c=$(BUILD)/obj/%.o)
+$(LIBRARY): $(call objects_of,user/lib)
+$(ARCHIVE): $(filter-out %/main.o,$(call objects_of,user))
+$(LIBRARY) $(ARCHIVE):
 	@rm -f $@
 	@$(AR) rcs $@ $^
 
@@ -90,5 +100,5 @@ run:
 clean:
 	rm -rf $(BUILD)
 
-include $(wildcard user/*/*.mk tests/*.mk tools/*/*.mk packaging/*.mk)
+include $(sort $(shell find user -name '*.mk')) $(wildcard tests/*.mk tools/*/*.mk packaging/*.mk)
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,4 +1,4 @@
-/* For programs that user/uprobes/probes.h attaches: which probe was hit, and what it sees. */
+/* For programs that user/trace/uprobes/probes.h attaches: which probe was hit, and what it sees. */
 #pragma once
 
 #include "kernel_types.h"

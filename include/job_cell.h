@@ -1,4 +1,4 @@
-/* What bpf/jobs.bpf.c stores and sends, and user/jobs/ reads. */
+/* What bpf/jobs.bpf.c stores and sends, and user/sampler/jobs/ reads. */
 #pragma once
 
 #include <linux/types.h>

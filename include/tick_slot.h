@@ -1,4 +1,5 @@
-/* What bpf/tick.bpf.c stores, and user/counters/tick.c reads from the mapped array. */
+/* What bpf/tick.bpf.c stores, and user/sampler/sources/counters/tick.c reads from the mapped array.
+ */
 #pragma once
 
 #include <linux/bpf.h>

@@ -1,4 +1,5 @@
-/* What bpf/traffic.bpf.c and user/traffic/tap.c share through mapped memory. */
+/* What bpf/traffic.bpf.c and user/sampler/sources/traffic/traffic_probe.c share through mapped
+ * memory. */
 #pragma once
 
 #include <linux/types.h>

@@ -3,10 +3,10 @@
 #include <errno.h>
 
 #include "../unit/fake_machine.h"
-#include "groups/build.h"
-#include "groups/event_names.h"
-#include "log/encode.h"
-#include "report/input/log_decode.h"
+#include "lib/log/decode.h"
+#include "lib/log/encode.h"
+#include "lib/pmu/build.h"
+#include "lib/pmu/event_names.h"
 
 static void *made_up;
 

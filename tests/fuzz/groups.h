@@ -1,7 +1,7 @@
 /* Builds a group for a made-up machine, and checks that a log can carry it. */
 #pragma once
 
-#include "groups/definition.h"
 #include "harness.h"
+#include "lib/pmu/definition.h"
 
 void build_and_check(const char *name, const struct definition *def);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "base/file.h"
+#include "lib/base/file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -3,8 +3,8 @@
 
 #include <stdint.h>
 
-#include "base/alloc.h"
-#include "base/buffer.h"
+#include "lib/base/alloc.h"
+#include "lib/base/buffer.h"
 
 /* Called by libFuzzer for each input. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

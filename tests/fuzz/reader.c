@@ -5,8 +5,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "report/commands.h"
+#include "lib/base/file.h"
+#include "report/compare/command.h"
+#include "report/report.h"
 
 #define WORDS_MAX 16
 #define OUTPUT_MAX_BYTES (256 << 20)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "harness.h"
-#include "report/input/input.h"
+#include "report/read/input.h"
 
 /* Takes the choice of a command line off the input. */
 const char *take_command(struct span *input);

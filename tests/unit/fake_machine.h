@@ -4,7 +4,7 @@
 #include <ftw.h>
 #include <sys/stat.h>
 
-#include "groups/machine.h"
+#include "lib/pmu/machine.h"
 #include "unit.h"
 
 struct fake {

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "calls/statistics.h"
+#include "trace/calls/statistics.h"
 #include "unit.h"
 
 static void every_duration_lies_in_its_bucket(void **state)

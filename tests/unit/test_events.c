@@ -3,8 +3,8 @@
 
 #include <errno.h>
 
-#include "counters/counted.h"
 #include "fake_machine.h"
+#include "sampler/sources/counters/event_set.h"
 
 static void cpus_are_known_by_their_ids(void **state)
 {

@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "model/formula.h"
+#include "lib/model/formula.h"
 #include "unit.h"
 
 /* a, b and c are inputs 0 to 2. */

@@ -2,9 +2,9 @@
 #include <errno.h>
 
 #include "fake_machine.h"
-#include "groups/data.h"
-#include "groups/definition.h"
-#include "groups/event_names.h"
+#include "lib/pmu/data.h"
+#include "lib/pmu/definition.h"
+#include "lib/pmu/event_names.h"
 
 #define FILE_TEXT                                                                              \
 	"SHORT Stalls\n\nEVENTSET\nFIXC0 INSTR_RETIRED_ANY\nPMC0:EDGEDETECT ICACHE_MISSES\n\n" \

@@ -2,7 +2,7 @@
 
 #include <iconv.h>
 
-#include "base/json.h"
+#include "lib/base/json.h"
 
 static void check(struct span text, const char *expected)
 {

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "fake_machine.h"
-#include "jobs/usage.h"
-#include "traffic/links.h"
+#include "sampler/jobs/usage.h"
+#include "sampler/sources/traffic/links.h"
 
 #define LOOPBACK_IFINDEX 1
 

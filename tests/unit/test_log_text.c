@@ -1,9 +1,9 @@
 /* Given other tools' values, our text must be theirs, character for character. */
-#include "base/number.h"
-#include "groups/group.h"
-#include "log/encode.h"
-#include "log/format.h"
-#include "proc/meminfo.h"
+#include "lib/base/number.h"
+#include "lib/log/encode.h"
+#include "lib/log/format.h"
+#include "lib/model/meminfo.h"
+#include "lib/pmu/group.h"
 #include "unit.h"
 
 static const char *after(const char *text, const char *mark)

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "mpi/rehearsal.h"
-#include "mpi/translate.h"
+#include "trace/mpi/deadlock_check.h"
+#include "trace/mpi/translate.h"
 
 static const char *rehearse_two(const char *first, const char *second, struct error *err)
 {

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include "node/describe.h"
-#include "node/formats.h"
-#include "node/node.h"
+#include "sampler/node/describe.h"
+#include "sampler/node/formats.h"
+#include "sampler/node/node.h"
 
 static void header_facts_are_those_of_the_full_description(void **state)
 {

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "node/formats.h"
-#include "node/smbios.h"
+#include "sampler/node/formats.h"
+#include "sampler/node/smbios.h"
 
 #define DEVICE_BYTES 0x5c
 #define DDR4 0x1a

@@ -1,7 +1,7 @@
 /* Our number formatting must give the very digits of printf. */
 #include <math.h>
 
-#include "base/number.h"
+#include "lib/base/number.h"
 #include "unit.h"
 
 #define ROUNDS 100000

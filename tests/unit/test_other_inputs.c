@@ -5,12 +5,12 @@
 
 #include "unit.h"
 
-#include "base/cpuset.h"
-#include "log/tables.h"
-#include "ports/perfquery.h"
-#include "report/input/input.h"
-#include "report/periods.h"
-#include "report/rows.h"
+#include "lib/base/cpuset.h"
+#include "lib/log/tables.h"
+#include "report/read/input.h"
+#include "report/read/periods.h"
+#include "report/read/rows.h"
+#include "sampler/sources/ports/perfquery.h"
 
 #define ROUNDS 300
 #define FIELDS 3

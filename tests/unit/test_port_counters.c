@@ -1,4 +1,4 @@
-#include "ports/perfquery.h"
+#include "sampler/sources/ports/perfquery.h"
 #include "unit.h"
 
 static void take_counter(struct span line, struct port_reading *reading)

@@ -6,14 +6,14 @@
 
 #include "unit.h"
 
-#include "base/clock.h"
-#include "log/encode.h"
-#include "report/input/input.h"
-#include "report/input/log_decode.h"
-#include "report/input/log_seek.h"
-#include "report/labels.h"
-#include "report/moment.h"
-#include "report/output/quote.h"
+#include "lib/base/clock.h"
+#include "lib/base/quote.h"
+#include "lib/log/decode.h"
+#include "lib/log/encode.h"
+#include "lib/log/seek.h"
+#include "report/read/input.h"
+#include "report/read/labels.h"
+#include "report/read/moment.h"
 
 #define RECORDS 12
 #define START_MS 1700000000000ULL

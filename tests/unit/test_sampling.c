@@ -2,13 +2,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/cpuset.h"
-#include "base/number.h"
-#include "counters/counted.h"
-#include "log/encode.h"
-#include "output/tail.h"
-#include "sampler/beat.h"
+#include "lib/base/clock.h"
+#include "lib/base/cpuset.h"
+#include "lib/base/number.h"
+#include "lib/log/encode.h"
+#include "sampler/schedule.h"
+#include "sampler/sources/counters/event_set.h"
+#include "sampler/writer/tail.h"
 #include "tick_slot.h"
 #include "unit.h"
 

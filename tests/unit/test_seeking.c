@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "output/writer.h"
-#include "report/input/log_seek.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/log/seek.h"
+#include "sampler/writer/writer.h"
 
 #define START_MS 1700000000000
 #define RECORDS 1000

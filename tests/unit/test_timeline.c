@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "report/html/timeline.h"
+#include "report/formats/html/timeline.h"
 
 #define START_MS 1700000000000
 

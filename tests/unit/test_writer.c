@@ -4,9 +4,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "output/writer.h"
+#include "lib/base/clock.h"
 #include "sampler/recorder.h"
+#include "sampler/writer/writer.h"
 #include "unit.h"
 
 #define HOUR_MS (3600 * 1000UL)

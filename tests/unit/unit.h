@@ -11,9 +11,9 @@
 
 #include <cmocka.h>
 
-#include "base/alloc.h"
-#include "base/buffer.h"
-#include "base/file.h"
+#include "lib/base/alloc.h"
+#include "lib/base/buffer.h"
+#include "lib/base/file.h"
 
 /* SplitMix64: the same numbers on every machine. */
 static inline uint64_t random_next(uint64_t *seed)

@@ -5,14 +5,14 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "base/alloc.h"
-#include "base/clock.h"
-#include "base/number.h"
-#include "base/options.h"
-#include "groups/group.h"
-#include "log/encode.h"
-#include "model/job.h"
-#include "ports/perfquery.h"
+#include "lib/base/alloc.h"
+#include "lib/base/clock.h"
+#include "lib/base/number.h"
+#include "lib/base/options.h"
+#include "lib/log/encode.h"
+#include "lib/model/job.h"
+#include "lib/pmu/group.h"
+#include "sampler/sources/ports/perfquery.h"
 
 #define CLOCK_HZ 2600000000ULL
 #define TICKS_PER_S 100

@@ -1,6 +1,7 @@
 /* bpfsample-report: the commands that read logs. bpfsample runs it for them. */
-#include "base/options.h"
-#include "report/commands.h"
+#include "lib/base/options.h"
+#include "report/compare/command.h"
+#include "report/report.h"
 
 static const struct subcommand commands[] = {
 	{ "report", report_command },

@@ -1,12 +1,12 @@
 /* bpfsample report: wires the stream of samples to a format. */
 #include <stdlib.h>
 
-#include "report/commands.h"
-#include "report/grouping.h"
-#include "report/output/format.h"
-#include "report/recognise.h"
-#include "report/stream.h"
-#include "report/totals.h"
+#include "report/analysis/grouping.h"
+#include "report/analysis/totals.h"
+#include "report/formats/format.h"
+#include "report/read/recognise.h"
+#include "report/read/stream.h"
+#include "report/report.h"
 
 struct settings {
 	const struct format *format;

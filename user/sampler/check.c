@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "jobs/layout.h"
-#include "kernel/loading.h"
+#include "lib/base/clock.h"
+#include "lib/bpf/loading.h"
+#include "sampler/jobs/layout.h"
 #include "sampler/settings.h"
-#include "sources/sources.h"
+#include "sampler/sources/sources.h"
 
 #define TRIAL_NS (50 * NS_PER_MS)
 #define DEVICE_WAIT_NS NS_PER_S

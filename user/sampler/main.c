@@ -5,14 +5,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
-#include "base/nearest.h"
-#include "base/options.h"
-#include "counters/pause.h"
-#include "groups/command.h"
-#include "node/node.h"
+#include "lib/base/alloc.h"
+#include "lib/base/nearest.h"
+#include "lib/base/options.h"
 #include "sampler/check.h"
+#include "sampler/groups.h"
+#include "sampler/node/node.h"
 #include "sampler/sampler.h"
+#include "sampler/sources/counters/pause.h"
 
 #define TYPING_SLIPS_MAX 2
 

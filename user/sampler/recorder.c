@@ -3,9 +3,9 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "node/node.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "sampler/node/node.h"
 
 /* A RoCE port takes some twenty firmware commands, which have been seen to need 130 ms. */
 #define DEVICE_WAIT_MAX_NS (500 * NS_PER_MS)

@@ -1,9 +1,9 @@
 /* Turns samples into records of the log, and loses no count while the log cannot be written. */
 #pragma once
 
-#include "output/writer.h"
 #include "sampler/settings.h"
-#include "sources/sources.h"
+#include "sampler/sources/sources.h"
+#include "sampler/writer/writer.h"
 
 /* All zero but `settings` is valid to close. */
 struct recorder {

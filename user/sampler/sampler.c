@@ -5,12 +5,12 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "base/child.h"
-#include "base/clock.h"
-#include "base/file.h"
-#include "kernel/loading.h"
-#include "sampler/beat.h"
+#include "lib/base/child.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/bpf/loading.h"
 #include "sampler/recorder.h"
+#include "sampler/schedule.h"
 #include "sampler/service.h"
 #include "sampler/signals.h"
 

@@ -5,8 +5,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "base/clock.h"
-#include "base/span.h"
+#include "lib/base/clock.h"
+#include "lib/base/span.h"
 
 static void tell(const struct service *service, const char *message)
 {

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "jobs/layout.h"
-#include "output/log_name.h"
+#include "sampler/jobs/layout.h"
+#include "sampler/writer/log_name.h"
 
 static int parse_cpus(void *target, const char *text, struct error *err)
 {

@@ -1,7 +1,7 @@
 /* The sampler's command line. */
 #pragma once
 
-#include "sources/source.h"
+#include "sampler/sources/source.h"
 
 #define DEFAULT_INTERVAL_NS (10 * 1000000000ULL)
 

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/error.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
 
 #define SIGNAL_STOP_NOW SIGRTMIN
 #define GUARD_STACK_BYTES (256 * 1024)

@@ -1,7 +1,7 @@
 /* bpfsample-trace: the commands that look inside a job. bpfsample runs it for them. */
-#include "base/options.h"
-#include "calls/command.h"
-#include "mpi/command.h"
+#include "lib/base/options.h"
+#include "trace/calls/command.h"
+#include "trace/mpi/command.h"
 
 static const struct subcommand commands[] = {
 	{ "calls", calls_command },

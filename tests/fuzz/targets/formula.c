@@ -1,5 +1,5 @@
 /* Metric formulas. */
-#include "model/formula.h"
+#include "lib/model/formula.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* Users' group files. */
 #include "../groups.h"
-#include "groups/group_file.h"
+#include "lib/pmu/group_file.h"
 
 void fuzz(struct span input)
 {

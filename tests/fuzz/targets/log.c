@@ -3,10 +3,10 @@
 #include <zlib.h>
 
 #include "../reader.h"
-#include "base/number.h"
-#include "log/format.h"
-#include "output/tail.h"
-#include "report/input/gunzip.h"
+#include "lib/base/number.h"
+#include "lib/log/format.h"
+#include "lib/log/gunzip.h"
+#include "sampler/writer/tail.h"
 
 enum form { PLAIN, AS_IT_IS, GZIP, TORN_GZIP, FORM_COUNT };
 

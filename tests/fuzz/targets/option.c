@@ -1,14 +1,14 @@
 /* The values of options. What can be printed again must then read back the same. */
 #include "../groups.h"
-#include "base/clock.h"
-#include "base/cpuset.h"
-#include "base/options.h"
-#include "jobs/layout.h"
-#include "output/log_name.h"
-#include "report/input/cells.h"
-#include "report/labels.h"
-#include "report/moment.h"
-#include "report/selection.h"
+#include "lib/base/clock.h"
+#include "lib/base/cpuset.h"
+#include "lib/base/options.h"
+#include "report/import/cells.h"
+#include "report/read/labels.h"
+#include "report/read/moment.h"
+#include "report/read/selection.h"
+#include "sampler/jobs/layout.h"
+#include "sampler/writer/log_name.h"
 
 #define YEAR_10000_MS 253402300800000
 

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#include "base/clock.h"
+#include "lib/base/clock.h"
 
 #define GAP_MIN_NS 500
 #define GAPS_MAX 20000

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "empty_uprobes.skel.h"
-#include "uprobes/follow.h"
-#include "uprobes/locate.h"
+#include "trace/uprobes/follow.h"
+#include "trace/uprobes/locate.h"
 
 static void must(bool succeeded, const struct error *error)
 {

@@ -13,10 +13,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/file.h"
 #include "floor.skel.h"
-#include "groups/group.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/pmu/group.h"
 
 static int must(int result, const char *what)
 {

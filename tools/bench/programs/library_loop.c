@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
+#include "lib/base/clock.h"
 
 static const char text[] = "3.14159265358979";
 

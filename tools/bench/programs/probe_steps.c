@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "uprobes/locate.h"
-#include "uprobes/sites.h"
+#include "trace/uprobes/locate.h"
+#include "trace/uprobes/sites.h"
 
 struct tally {
 	double functions, cheap_entries, cheap_returns, as_cheap_as_pair;

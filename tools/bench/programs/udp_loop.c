@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/clock.h"
+#include "lib/base/clock.h"
 
 #define BATCHES 1000
 

@@ -2,11 +2,11 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/alloc.h"
-#include "report/commands.h"
+#include "lib/base/alloc.h"
+#include "report/compare/command.h"
 #include "report/compare/notes.h"
 #include "report/compare/print.h"
-#include "report/input/cells.h"
+#include "report/import/cells.h"
 
 static const struct style {
 	const char *name;

@@ -1,9 +1,9 @@
 #include "report/compare/flatten.h"
 
-#include "base/alloc.h"
-#include "model/job.h"
-#include "report/input/perf_name.h"
-#include "report/rows.h"
+#include "lib/base/alloc.h"
+#include "lib/model/job.h"
+#include "report/import/perf_name.h"
+#include "report/read/rows.h"
 
 /* EVENT:COUNTER stands for one of a socket's like units, which other tools add up. */
 static struct span name_without_counter(const struct field *field)

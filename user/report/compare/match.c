@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/alloc.h"
-#include "base/number.h"
+#include "lib/base/alloc.h"
+#include "lib/base/number.h"
 #include "report/compare/pairing.h"
 
 static long double exact_number(const struct figure *figure)

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/clock.h"
+#include "lib/base/clock.h"
 
 #define LENGTH_TOLERANCE 0.01
 

@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "base/alloc.h"
-#include "base/number.h"
+#include "lib/base/alloc.h"
+#include "lib/base/number.h"
 #include "report/compare/synonyms.h"
-#include "report/input/likwid_run.h"
+#include "report/import/likwid_run.h"
 
 /* What two rows must share. Each round pairs rows that the stricter ones before it left over. */
 static const struct round {

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "base/alloc.h"
-#include "base/number.h"
-#include "report/output/quote.h"
+#include "lib/base/alloc.h"
+#include "lib/base/number.h"
+#include "lib/base/quote.h"
 
 #define LIST_WIDTH 100
 

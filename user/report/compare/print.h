@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/compare/match.h"
-#include "report/output/output.h"
+#include "report/formats/output.h"
 
 void compare_print_text(const struct matching *matching, struct output *out);
 void compare_print_csv(const struct matching *matching, struct output *out);

@@ -7,10 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
-#include "base/file.h"
-#include "model/job.h"
-#include "report/input/origin.h"
+#include "lib/base/alloc.h"
+#include "lib/base/file.h"
+#include "lib/model/job.h"
+#include "report/read/origin.h"
 
 #define ROUNDING_MAX_MS 999
 

@@ -3,9 +3,9 @@
 
 #include <stdio.h>
 
-#include "report/periods.h"
-#include "report/stream.h"
-#include "report/totals.h"
+#include "report/analysis/totals.h"
+#include "report/read/periods.h"
+#include "report/read/stream.h"
 
 struct host_times {
 	struct periods covered;

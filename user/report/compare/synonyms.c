@@ -2,8 +2,8 @@
 
 #include <ctype.h>
 
-#include "base/alloc.h"
-#include "report/input/perf_name.h"
+#include "lib/base/alloc.h"
+#include "report/import/perf_name.h"
 
 #define NAMES_MAX 5
 

@@ -1,7 +1,7 @@
 /* The names that perf, LIKWID and our groups have for the same event. */
 #pragma once
 
-#include "base/buffer.h"
+#include "lib/base/buffer.h"
 
 /*
  * Adds a text that is the same for all names of an event. With `or_close`, also for events that

@@ -1,1 +1,0 @@
-$(BUILD)/bpfsample-trace: private LIBS += -liberty

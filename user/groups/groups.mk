@@ -1,8 +1,0 @@
-# The event tables and built-in groups go into the program as one text, each under its file's name.
-GROUP_DATA := $(sort $(wildcard user/groups/data/*/*.txt))
-
-$(BUILD)/group-data.txt: $(GROUP_DATA) $(sort $(dir $(GROUP_DATA)))
-	@mkdir -p $(@D)
-	cd user/groups/data && tail -v -n +1 $(GROUP_DATA:user/groups/data/%=%) >$(abspath $@)
-
-$(BUILD)/obj/user/groups/data.o: $(BUILD)/group-data.txt

@@ -1,0 +1,121 @@
+#include "lib/base/child.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <pwd.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/base/file.h"
+
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
+
+static int become_calling_user(void)
+{
+	const char *uid_text = getenv("SUDO_UID"), *gid_text = getenv("SUDO_GID");
+	const struct passwd *user;
+	uint64_t uid, gid;
+
+	if (getuid() != 0 || !uid_text)
+		return 0;
+	errno = EINVAL;
+	if (!span_to_u64(span_of(uid_text), &uid) || uid >= UINT32_MAX)
+		return -1;
+	user = getpwuid((uid_t)uid);
+	if (!gid_text || !span_to_u64(span_of(gid_text), &gid))
+		gid = user ? user->pw_gid : uid;
+	if (gid >= UINT32_MAX) {
+		errno = EINVAL;
+		return -1;
+	}
+	if (user) {
+		setenv("HOME", user->pw_dir, 1);
+		setenv("USER", user->pw_name, 1);
+		setenv("LOGNAME", user->pw_name, 1);
+	}
+	if ((user ? initgroups(user->pw_name, (gid_t)gid) : setgroups(0, NULL)) < 0 ||
+	    setgid((gid_t)gid) < 0)
+		return -1;
+	return setuid((uid_t)uid);
+}
+
+/* With nothing inheritable, the ambient set is empty too. Root has its own back after exec. */
+static int drop_inheritable_capabilities(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+
+	if (syscall(SYS_capget, &header, sets) < 0)
+		return -1;
+	for (int i = 0; i < _LINUX_CAPABILITY_U32S_3; i++)
+		sets[i].inheritable = 0;
+	return (int)syscall(SYS_capset, &header, sets);
+}
+
+static void __attribute__((noreturn)) run_when_released(int gate_fd, char **command)
+{
+	int code = become_calling_user() < 0 || drop_inheritable_capabilities() < 0 ? errno : 0;
+	char go;
+
+	unsetenv("NOTIFY_SOCKET");
+	if (read(gate_fd, &go, 1) != 1)
+		_exit(EXIT_FAILURE);
+	if (code) {
+		notice("cannot drop privileges to run %s: %s; check SUDO_UID and SUDO_GID",
+		       command[0], strerror(code));
+		_exit(EXIT_CANNOT_RUN);
+	}
+	execvp(command[0], command);
+	code = errno;
+	notice("cannot run %s: %s; %s", command[0], strerror(code),
+	       code == ENOENT ? "give its full path (sudo has its own PATH)" :
+				"check that it is a program that this user may run");
+	_exit(code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+int child_fork(struct child *child, char **command, struct error *err)
+{
+	int gate[2];
+
+	/* If our parent left it ignored, the exit status would be thrown away. */
+	signal(SIGCHLD, SIG_DFL);
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0 ||
+	    (child->pid = fork()) < 0)
+		return error_set(err, "raise the limits on processes and open files",
+				 "cannot start %s: %s", command[0], strerror(errno));
+	close(gate[child->pid == 0]);
+	if (child->pid == 0)
+		run_when_released(gate[0], command);
+	child->gate_fd = gate[1];
+	return 0;
+}
+
+void child_release(struct child *child)
+{
+	send(child->gate_fd, "", 1, MSG_NOSIGNAL);
+	fd_close(&child->gate_fd);
+}
+
+bool child_has_ended(const struct child *child)
+{
+	siginfo_t info = { 0 };
+
+	return waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOWAIT | WNOHANG) == 0 &&
+	       info.si_pid;
+}
+
+int child_wait(const struct child *child)
+{
+	siginfo_t info;
+
+	while (waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOWAIT) < 0)
+		if (errno != EINTR)
+			return EXIT_FAILURE;
+	return info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status;
+}

@@ -1,0 +1,30 @@
+/* A user's command, forked before we acquire anything, and held until the measuring has begun. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "lib/base/error.h"
+
+struct child {
+	pid_t pid; /* 0 if there is none */
+	int gate_fd;
+};
+
+/*
+ * Call it before starting threads or blocking signals. Under sudo the command runs as the calling
+ * user. It inherits no capability, and never runs if we exit first.
+ */
+int child_fork(struct child *child, char **command, struct error *err);
+
+/*
+ * Lets the command run. If it cannot, the child has said why, and ends with status 127 (not found)
+ * or 126.
+ */
+void child_release(struct child *child);
+
+/* The child is never reaped, so that its process id stays safe to signal. */
+bool child_has_ended(const struct child *child);
+
+/* Waits for the end. Gives the exit status as a shell does: 128 + N after signal N. */
+int child_wait(const struct child *child);

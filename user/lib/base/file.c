@@ -1,0 +1,134 @@
+#include "lib/base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#define PAGE_BYTES 4096
+#define LIST_ENTRY_MAX_BYTES 512
+
+void fd_close(int *fd)
+{
+	int saved = errno;
+
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+	errno = saved;
+}
+
+int file_read(const char *path, size_t limit_bytes, struct buffer *out)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	buffer_clear(out);
+	if (fd < 0)
+		return -1;
+	while (out->length <= limit_bytes) {
+		ssize_t got = read(fd, buffer_reserve(out, PAGE_BYTES), PAGE_BYTES);
+
+		if (got <= 0)
+			return (int)got;
+		out->length += (size_t)got;
+	}
+	errno = EFBIG;
+	return -1;
+}
+
+static int read_line_at(char *out, size_t size, const char *path_format, va_list args)
+{
+	AUTO_BUFFER struct buffer content = { 0 };
+	struct span rest;
+	char path[PATH_MAX];
+
+	out[0] = '\0';
+	vsnprintf(path, sizeof(path), path_format, args);
+	if (file_read(path, 1 << 20, &content) < 0)
+		return -1;
+	rest = buffer_span(&content);
+	span_copy(span_trim(span_take_until(&rest, '\n')), out, size);
+	return 0;
+}
+
+int file_read_line(char *out, size_t size, const char *path_format, ...)
+{
+	va_list args;
+	int result;
+
+	va_start(args, path_format);
+	result = read_line_at(out, size, path_format, args);
+	va_end(args);
+	return result;
+}
+
+int file_read_u64(uint64_t *number, const char *path_format, ...)
+{
+	char line[32], *end;
+	uint64_t parsed;
+	va_list args;
+	int result;
+
+	va_start(args, path_format);
+	result = read_line_at(line, sizeof(line), path_format, args);
+	va_end(args);
+	if (result < 0)
+		return -1;
+	parsed = strtoull(line, &end, line[0] == '0' && line[1] == 'x' ? 16 : 10);
+	if (end == line || *end || line[0] == '-') {
+		errno = EINVAL;
+		return -1;
+	}
+	*number = parsed;
+	return 0;
+}
+
+/* Goes on while a read fills the buffer or brings `full_read_bytes`. */
+static int reread(int fd, struct buffer *out, size_t full_read_bytes, size_t limit_bytes)
+{
+	size_t room;
+	ssize_t got;
+
+	buffer_clear(out);
+	do {
+		char *place = buffer_reserve(out, PAGE_BYTES);
+
+		room = MIN(out->capacity, limit_bytes) - out->length;
+		got = pread(fd, place, room, (off_t)out->length);
+		if (got < 0) {
+			buffer_clear(out);
+			return -1;
+		}
+		out->length += (size_t)got;
+	} while (out->length < limit_bytes &&
+		 ((size_t)got == room || (size_t)got >= full_read_bytes));
+	return 0;
+}
+
+int file_reread_whole(int fd, struct buffer *out)
+{
+	return reread(fd, out, SIZE_MAX, SIZE_MAX);
+}
+
+int file_reread_list(int fd, size_t limit_bytes, struct buffer *out)
+{
+	/* The kernel fills its page with whole entries, so one that left room was the last. */
+	return reread(fd, out, PAGE_BYTES - LIST_ENTRY_MAX_BYTES, limit_bytes);
+}
+
+int fd_write_all(int fd, struct span bytes)
+{
+	while (bytes.length) {
+		ssize_t written = write(fd, bytes.data, bytes.length);
+
+		if (written < 0 && errno != EINTR)
+			return -1;
+		if (written > 0)
+			bytes = span_after(bytes, (size_t)written);
+	}
+	return 0;
+}

@@ -1,0 +1,106 @@
+#include "lib/base/span.h"
+
+#include <strings.h>
+
+#include "lib/base/alloc.h"
+
+static bool is_blank(char c)
+{
+	return c == ' ' || c == '\t' || c == '\r' || c == '\n';
+}
+
+static struct span skip_blanks(struct span text)
+{
+	while (text.length && is_blank(text.data[0]))
+		text = span_after(text, 1);
+	return text;
+}
+
+bool span_is_any_case(struct span text, const char *word)
+{
+	return text.length == strlen(word) && strncasecmp(text.data, word, text.length) == 0;
+}
+
+struct span span_trim(struct span text)
+{
+	text = skip_blanks(text);
+	while (text.length && is_blank(text.data[text.length - 1]))
+		text.length--;
+	return text;
+}
+
+struct span span_take_until(struct span *rest, char separator)
+{
+	const char *found = rest->length ? memchr(rest->data, separator, rest->length) : NULL;
+	struct span taken = { rest->data, found ? (size_t)(found - rest->data) : rest->length };
+
+	if (rest->length)
+		*rest = span_after(*rest, taken.length + (found ? 1 : 0));
+	return taken;
+}
+
+bool span_take_line(struct span *rest, struct span *line)
+{
+	if (!rest->length)
+		return false;
+	*line = span_take_until(rest, '\n');
+	if (line->length && line->data[line->length - 1] == '\r')
+		line->length--;
+	return true;
+}
+
+struct span span_take_word(struct span *rest)
+{
+	struct span text = skip_blanks(*rest);
+	struct span word = { text.data, 0 };
+
+	while (word.length < text.length && !is_blank(text.data[word.length]))
+		word.length++;
+	*rest = word.length ? span_after(text, word.length) : text;
+	return word;
+}
+
+bool span_take_u64(struct span *rest, uint64_t *number)
+{
+	struct span text = skip_blanks(*rest);
+	uint64_t sum = 0;
+	size_t digits = 0;
+
+	for (; digits < text.length; digits++) {
+		unsigned digit = (unsigned char)text.data[digits] - (unsigned)'0';
+
+		if (digit > 9)
+			break;
+		if (__builtin_mul_overflow(sum, 10, &sum) ||
+		    __builtin_add_overflow(sum, digit, &sum))
+			return false;
+	}
+	if (!digits)
+		return false;
+	*rest = span_after(text, digits);
+	*number = sum;
+	return true;
+}
+
+bool span_to_u64(struct span text, uint64_t *number)
+{
+	return span_take_u64(&text, number) && text.length == 0;
+}
+
+char *span_dup(struct span text)
+{
+	char *copy = xcalloc(text.length + 1, 1);
+
+	span_copy(text, copy, text.length + 1);
+	return copy;
+}
+
+bool span_copy(struct span text, char *out, size_t size)
+{
+	size_t length = text.length < size ? text.length : size - 1;
+
+	if (length)
+		memcpy(out, text.data, length);
+	out[length] = '\0';
+	return length == text.length;
+}

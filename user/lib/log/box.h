@@ -1,0 +1,41 @@
+/* A table in LIKWID's frame, with LIKWID's way of writing numbers. */
+#pragma once
+
+#include "lib/base/buffer.h"
+#include "lib/model/value.h"
+
+/* What a cell's text reads back as. LIKWID's STAT rows are worked out from these. */
+struct printed {
+	double number;
+	bool is_number;
+};
+
+/* All zero is a valid box to start. It keeps its memory from one table to the next. */
+struct box {
+	struct buffer text; /* of all cells, row by row */
+	struct box_cell *cells;
+	size_t *widths;
+	size_t cell_count;
+	size_t cell_capacity;
+	size_t column_count;
+	size_t width_capacity;
+	size_t column; /* of the next cell */
+};
+
+/* Cells are then added row by row. The first row is the heading. */
+void box_start(struct box *box, size_t column_count);
+void box_free(struct box *box);
+
+/* Adds a centred cell. What was added to `box->text` since the last cell stands before `text`. */
+void box_add_text(struct box *box, const char *text);
+
+/* These make a cell of what was added to `box->text` since the last: centred, or to the right. */
+void box_end_text(struct box *box);
+void box_end_number(struct box *box);
+
+/* These add a number, aligned to the right, or "-" where there is none. */
+struct printed box_add_count(struct box *box, struct value value);
+struct printed box_add_real(struct box *box, struct real value);
+
+/* Adds the table and an empty line to `out`. */
+void box_draw(const struct box *box, struct buffer *out);

@@ -1,0 +1,22 @@
+/*
+ * The one copy of each schema and run that the inputs have described. They stay unchanged until
+ * the catalog is freed, so whoever gets a sample may keep them, and compare them by address.
+ */
+#pragma once
+
+#include "lib/base/index.h"
+#include "lib/model/run.h"
+
+/* All zero is a valid empty catalog. */
+struct catalog {
+	struct index schemas;
+	struct index runs;
+};
+
+/* Takes the schema over. Where an equal one is kept, that is returned and this one freed. */
+const struct schema *catalog_keep_schema(struct catalog *catalog, struct schema *schema);
+
+/* Gives a lasting copy of the run. The copy lists no schemas: each block points to its own. */
+const struct run *catalog_keep_run(struct catalog *catalog, const struct run *run);
+
+void catalog_free(struct catalog *catalog);

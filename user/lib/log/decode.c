@@ -1,0 +1,309 @@
+#include "lib/log/decode.h"
+
+#include <stdlib.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/cpuset.h"
+#include "lib/base/number.h"
+#include "lib/log/format.h"
+
+#define HEADER_ITEMS_MAX 1024
+#define TEXT_MAX_BYTES 4096
+#define QUOTED_MAX_BYTES 60
+
+/* What a header's lines build up. */
+struct header {
+	struct run run;
+	struct schema *schema; /* the one still being described */
+};
+
+void log_decoder_init(struct log_decoder *decoder, struct catalog *catalog)
+{
+	*decoder = (struct log_decoder){ .catalog = catalog, .proc = proc_new(catalog) };
+}
+
+void log_decoder_free(struct log_decoder *decoder)
+{
+	proc_free(decoder->proc);
+	free(decoder->schemas.schemas);
+	record_free(&decoder->record);
+}
+
+static int bad_line(struct span line, struct error *err)
+{
+	if (line.length > QUOTED_MAX_BYTES)
+		line.length = QUOTED_MAX_BYTES;
+	return error_set(err, NULL, "'%.*s' is not valid, or is beyond a limit", SPAN_ARG(line));
+}
+
+static bool take_name(struct span *rest, char name[NAME_MAX_BYTES + 1])
+{
+	struct span word = span_take_until(rest, ' ');
+
+	return word.length && log_unescape(word, name, NAME_MAX_BYTES + 1);
+}
+
+static void close_schema(struct log_decoder *decoder, struct header *header)
+{
+	struct run *list = &decoder->schemas;
+
+	if (!header->schema)
+		return;
+	list->schemas = array_reserve(list->schemas, &decoder->schema_capacity,
+				      list->schema_count + 1, sizeof(struct schema *));
+	list->schemas[list->schema_count++] =
+		(struct schema *)catalog_keep_schema(decoder->catalog, header->schema);
+	header->schema = NULL;
+}
+
+static bool decode_schema(struct log_decoder *decoder, struct header *header, struct span rest)
+{
+	char scope[NAME_MAX_BYTES + 1], name[NAME_MAX_BYTES + 1];
+
+	close_schema(decoder, header);
+	if (!take_name(&rest, scope) || !take_name(&rest, name) || !scope[0] ||
+	    scope[strspn(scope, "abcdefghijklmnopqrstuvwxyz")] ||
+	    decoder->schemas.schema_count == HEADER_ITEMS_MAX)
+		return false;
+	header->schema = schema_new(scope, name[0] ? name : NULL, NULL, 0);
+	return true;
+}
+
+static bool decode_field(struct schema *schema, struct span rest)
+{
+	char name[NAME_MAX_BYTES + 1], counter[NAME_MAX_BYTES + 1], encoding[TEXT_MAX_BYTES];
+	struct field field = { .name = name };
+	struct span kind;
+	uint64_t decimals;
+
+	if (!schema || schema->field_count == SCHEMA_FIELDS_MAX || !take_name(&rest, name))
+		return false;
+	kind = span_take_until(&rest, ' ');
+	while (field_kind_names[field.kind] && !span_is(kind, field_kind_names[field.kind]))
+		field.kind++;
+	if (!field_kind_names[field.kind] || !span_to_u64(span_take_until(&rest, ' '), &decimals) ||
+	    decimals > DECIMALS_MAX)
+		return false;
+	field.decimals = (unsigned)decimals;
+	if (take_name(&rest, counter) && counter[0])
+		field.counter = counter;
+	if (log_unescape(span_take_until(&rest, ' '), encoding, sizeof(encoding)) && encoding[0])
+		field.encoding = encoding;
+	schema_add_field(schema, &field);
+	return true;
+}
+
+static bool decode_metric(struct schema *schema, struct span rest)
+{
+	char formula[FORMULA_MAX_BYTES + 1], name[TEXT_MAX_BYTES];
+	struct error err;
+
+	return schema && log_unescape(span_take_until(&rest, ' '), formula, sizeof(formula)) &&
+	       log_unescape(rest, name, sizeof(name)) &&
+	       schema_add_metric(schema, name, formula, &err) == 0;
+}
+
+static bool decode_fact(struct run *run, struct span rest)
+{
+	char key[NAME_MAX_BYTES + 1];
+	AUTO_FREE char *text = xcalloc(rest.length + 1, 1);
+
+	if (run->fact_count == HEADER_ITEMS_MAX || !take_name(&rest, key) ||
+	    !log_unescape(rest, text, rest.length + 1))
+		return false;
+	run_add_fact(run, key, text);
+	return true;
+}
+
+static bool decode_header_line(struct log_decoder *decoder, struct header *header, struct span rest)
+{
+	struct span keyword = span_take_until(&rest, ' ');
+
+	if (span_is(keyword, "SCHEMA"))
+		return decode_schema(decoder, header, rest);
+	if (span_is(keyword, "FIELD"))
+		return decode_field(header->schema, rest);
+	if (span_is(keyword, "METRIC"))
+		return decode_metric(header->schema, rest);
+	if (span_is(keyword, "INFO"))
+		return decode_fact(&header->run, rest);
+	if (span_is(keyword, "MODE"))
+		header->run.user_only = span_is(span_take_word(&rest), "user");
+	for (const struct header_line *line = header_lines; line->keyword; line++) {
+		char *member = (char *)&header->run + line->offset;
+
+		if (span_is(keyword, line->keyword))
+			return line->text_size ? log_unescape(rest, member, line->text_size) :
+						 span_take_u64(&rest, (uint64_t *)member);
+	}
+	return true;
+}
+
+static void decode_opening_values(struct proc *proc, struct span text)
+{
+	char name[NAME_MAX_BYTES + 1];
+	struct span line;
+
+	while (span_take_line(&text, &line)) {
+		struct span keyword = span_take_until(&line, ' ');
+
+		if (span_is(keyword, "OPENING_STAT"))
+			proc_take_line(proc, line);
+		else if (span_is(keyword, "OPENING_NETDEV") && take_name(&line, name))
+			proc_take_interface(proc, span_of(name), line);
+	}
+	proc_set_opening(proc);
+}
+
+int log_decode_header(struct log_decoder *decoder, struct span text, struct error *err)
+{
+	const struct run *before = decoder->run;
+	struct span rest = text, line;
+	struct header header = { 0 };
+	bool is_valid = true;
+
+	decoder->schemas.schema_count = 0;
+	while (is_valid && span_take_line(&rest, &line))
+		is_valid = decode_header_line(decoder, &header, line);
+	close_schema(decoder, &header);
+	decoder->run = is_valid ? catalog_keep_run(decoder->catalog, &header.run) : NULL;
+	run_clear(&header.run);
+	if (!is_valid)
+		return bad_line(line, err);
+	if (decoder->run != before)
+		proc_forget(decoder->proc);
+	decode_opening_values(decoder->proc, text);
+	return 0;
+}
+
+static bool take_value(struct span *rest, struct value *value)
+{
+	bool has_number = span_take_u64(rest, &value->count);
+
+	if (!has_number) {
+		if (!span_starts(*rest, " " LOG_NONE))
+			return false;
+		*rest = span_after(*rest, strlen(" " LOG_NONE));
+	}
+	value->state = has_number ? STATE_OK : STATE_MISSING;
+	if (!rest->length || rest->data[0] == ' ')
+		return true;
+	return rest->data[0] == '/' &&
+	       state_parse(span_after(span_take_word(rest), 1), &value->state) &&
+	       state_has_number(value->state) == has_number;
+}
+
+/* `rest` starts with the blank before the CPU. */
+static bool decode_row(struct log_decoder *decoder, struct block *block, struct span rest)
+{
+	size_t fields = block->schema->field_count;
+	struct value *values, cpu = { 0 };
+	uint64_t elapsed_ns;
+	int number;
+
+	if (!take_value(&rest, &cpu) || cpu.count >= CPUS_MAX || !span_take_u64(&rest, &elapsed_ns))
+		return false;
+	number = cpu.state == STATE_OK ? (int)cpu.count : WHOLE_NODE;
+	if (block->row_count &&
+	    (block->rows[0].cpu == WHOLE_NODE || number <= block->rows[block->row_count - 1].cpu))
+		return false;
+	decoder->value_count += fields + 1;
+	if (decoder->value_count > RECORD_VALUES_MAX)
+		return false;
+	values = block_add_row(block, number, elapsed_ns);
+	for (size_t i = 0; i < fields; i++)
+		if (!take_value(&rest, &values[i]))
+			return false;
+	return true;
+}
+
+static bool is_keyword(struct span word)
+{
+	for (size_t i = 0; i < word.length; i++)
+		if (word.data[i] < 'A' || word.data[i] > 'Z')
+			return false;
+	return word.length;
+}
+
+/* `label` is the scope and name of the last block as written, and is updated. */
+static bool decode_own_line(struct log_decoder *decoder, struct span line, struct span *label)
+{
+	struct record *rec = &decoder->record;
+	char name[NAME_MAX_BYTES + 1];
+	const struct schema *schema;
+	struct span rest = line, keyword;
+
+	if (!label->length || line.length <= label->length || line.data[label->length] != ' ' ||
+	    memcmp(line.data, label->data, label->length) != 0) {
+		keyword = span_take_until(&rest, ' ');
+		if (!is_keyword(keyword) || !take_name(&rest, name))
+			return true;
+		if (span_is(keyword, "NEWLINK"))
+			proc_mark_new_link(decoder->proc, name);
+		schema = run_find_schema(&decoder->schemas, keyword, name);
+		if (!schema)
+			return true;
+		if (!rest.length || rec->block_count == RECORD_BLOCKS_MAX)
+			return false;
+		record_add_block(rec, schema, name);
+		*label = (struct span){ line.data, line.length - rest.length - 1 };
+	}
+	return decode_row(decoder, &rec->blocks[rec->block_count - 1],
+			  span_after(line, label->length));
+}
+
+/* Reads the two numbers after a keyword, if the line has that keyword. */
+static bool take_pair(struct span line, const char *keyword, uint64_t *first, uint64_t *second)
+{
+	if (!span_starts(line, keyword))
+		return false;
+	line = span_after(line, strlen(keyword));
+	return span_take_u64(&line, first) && span_take_u64(&line, second);
+}
+
+bool log_crc_matches(struct span text, struct span written)
+{
+	uint32_t crc = log_crc(text);
+	char digits[LOG_CRC_DIGITS + 1], *end;
+
+	span_copy(span_trim(written), digits, sizeof(digits));
+	return strtoul(digits, &end, 16) == crc && end == digits + LOG_CRC_DIGITS;
+}
+
+bool log_decode_frame(struct span *text, struct proc *proc, struct log_frame *frame)
+{
+	uint64_t seconds, time_ms;
+	unsigned times_seen = 0;
+	struct span line;
+
+	while (span_take_line(text, &line)) {
+		if (take_pair(line, "RECORD ", &frame->elapsed_ns, &frame->header_bytes_back))
+			return times_seen == 2 && frame->start_ms <= frame->end_ms &&
+			       !(proc && proc_is_beyond_limits(proc));
+		if (take_pair(line, "PERFQUERY ", &seconds, &time_ms))
+			*(times_seen++ ? &frame->end_ms : &frame->start_ms) = time_ms;
+		else if (proc)
+			proc_take_line(proc, line);
+	}
+	return false;
+}
+
+int log_decode_record(struct log_decoder *decoder, struct span text, struct error *err)
+{
+	struct record *rec = &decoder->record;
+	struct span line, label = { 0 };
+
+	if (!log_decode_frame(&text, decoder->proc, &decoder->frame))
+		return error_set(
+			err, NULL,
+			"its times are absent or run backwards, or its /proc parts are beyond a limit");
+	record_clear(rec);
+	rec->start_ms = decoder->frame.start_ms;
+	rec->end_ms = decoder->frame.end_ms;
+	rec->elapsed_ns = decoder->frame.elapsed_ns;
+	decoder->value_count = 0;
+	while (span_take_line(&text, &line))
+		if (!decode_own_line(decoder, line, &label))
+			return bad_line(line, err);
+	return 0;
+}

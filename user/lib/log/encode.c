@@ -1,0 +1,191 @@
+#include "lib/log/encode.h"
+
+#include "lib/base/clock.h"
+#include "lib/base/number.h"
+#include "lib/log/format.h"
+
+static void add_number(struct buffer *out, uint64_t number)
+{
+	buffer_add_char(out, ' ');
+	buffer_add_u64(out, number);
+}
+
+static void end_line(struct buffer *out)
+{
+	buffer_add_char(out, '\n');
+}
+
+static uint32_t crc_since(const struct buffer *out, size_t start)
+{
+	return log_crc(span_after(buffer_span(out), start));
+}
+
+static void add_schema(const struct schema *schema, struct buffer *out)
+{
+	buffer_printf(out, "SCHEMA %s", schema->scope);
+	log_add_word(out, schema->name);
+	end_line(out);
+	for (size_t i = 0; i < schema->field_count; i++) {
+		const struct field *field = &schema->fields[i];
+
+		buffer_add(out, "FIELD");
+		log_add_word(out, field->name);
+		buffer_printf(out, " %s %u", field_kind_names[field->kind], field->decimals);
+		if (field->counter || field->encoding) {
+			log_add_word(out, field->counter);
+			log_add_word(out, field->encoding);
+		}
+		end_line(out);
+	}
+	for (size_t i = 0; i < schema->metric_count; i++) {
+		buffer_add(out, "METRIC");
+		log_add_word(out, schema->metrics[i].text);
+		log_add_text(out, schema->metrics[i].name);
+		end_line(out);
+	}
+}
+
+static void add_opening_values(const struct snapshot *opening, struct buffer *out)
+{
+	struct span rest = buffer_span(&opening->netdev), line, word;
+
+	while (span_take_line(&rest, &line)) {
+		char name[NAME_MAX_BYTES + 1];
+
+		span_copy(span_trim(span_take_until(&line, ':')), name, sizeof(name));
+		if (!line.length)
+			continue;
+		buffer_add(out, "OPENING_NETDEV");
+		log_add_word(out, name);
+		while ((word = span_take_word(&line)).length)
+			buffer_printf(out, " %.*s", SPAN_ARG(word));
+		end_line(out);
+	}
+	rest = buffer_span(&opening->stat);
+	while (span_take_line(&rest, &line) && span_starts(line, "cpu"))
+		buffer_printf(out, "OPENING_STAT %.*s\n", SPAN_ARG(line));
+}
+
+void encode_header(const struct run *run, const struct snapshot *opening, struct buffer *out)
+{
+	size_t start = out->length;
+
+	buffer_printf(out, LOG_MAGIC "%d\n", LOG_VERSION);
+	for (const struct header_line *line = header_lines; line->keyword; line++) {
+		const char *member = (const char *)run + line->offset;
+
+		buffer_add(out, line->keyword);
+		if (line->text_size)
+			log_add_text(out, member);
+		else
+			add_number(out, *(const uint64_t *)member);
+		end_line(out);
+	}
+	buffer_printf(out, "MODE %s\n", run->user_only ? "user" : "user+kernel");
+	for (size_t i = 0; i < run->fact_count; i++) {
+		buffer_add(out, "INFO");
+		log_add_word(out, run->facts[i].key);
+		log_add_text(out, run->facts[i].text);
+		end_line(out);
+	}
+	for (size_t i = 0; i < run->schema_count; i++)
+		add_schema(run->schemas[i], out);
+	add_opening_values(opening, out);
+	buffer_printf(out, LOG_HEADER_END "%0*x\n", LOG_CRC_DIGITS, crc_since(out, start));
+}
+
+static void add_port_reading(struct buffer *out, uint64_t seconds, uint64_t time_ms,
+			     const struct snapshot *snapshot)
+{
+	buffer_add(out, "PERFQUERY");
+	add_number(out, seconds);
+	add_number(out, time_ms);
+	end_line(out);
+	buffer_add_span(out, buffer_span(&snapshot->ports));
+}
+
+static void add_older_parts(const struct log_entry *entry, struct buffer *out)
+{
+	const struct record *rec = entry->record;
+
+	buffer_add(out, LOG_RECORD_START);
+	buffer_add_u64(out, rec->start_ms / 1000);
+	end_line(out);
+	add_port_reading(out, 0, rec->start_ms, entry->opening);
+	add_port_reading(out, (rec->elapsed_ns + NS_PER_S / 2) / NS_PER_S, rec->end_ms,
+			 entry->closing);
+	buffer_add_span(out, buffer_span(&entry->closing->netdev));
+	buffer_add_span(out, buffer_span(&entry->closing->memory));
+	buffer_add_span(out, buffer_span(&entry->closing->stat));
+}
+
+static void add_new_links(const struct snapshot *closing, struct buffer *out)
+{
+	struct span rest = buffer_span(&closing->new_links), line;
+
+	while (span_take_line(&rest, &line)) {
+		char name[NAME_MAX_BYTES + 1];
+
+		span_copy(line, name, sizeof(name));
+		buffer_add(out, "NEWLINK");
+		log_add_word(out, name);
+		end_line(out);
+	}
+}
+
+static void add_value(struct buffer *out, struct value value)
+{
+	if (state_has_number(value.state))
+		add_number(out, value.count);
+	else
+		buffer_add(out, " " LOG_NONE);
+	if (value.state != STATE_OK && value.state != STATE_MISSING) {
+		buffer_add_char(out, '/');
+		buffer_add(out, state_name(value.state));
+	}
+}
+
+static void add_block(const struct block *block, struct buffer *out)
+{
+	for (size_t row = 0; row < block->row_count; row++) {
+		const struct value *values = block_values(block, row);
+
+		for (const char *at = block->schema->scope; *at; at++)
+			buffer_add_char(out, (char)(*at - 'a' + 'A'));
+		log_add_word(out, block->name);
+		if (block->rows[row].cpu == WHOLE_NODE)
+			buffer_add(out, " " LOG_NONE);
+		else
+			add_number(out, (uint64_t)block->rows[row].cpu);
+		add_number(out, block->rows[row].elapsed_ns);
+		for (size_t i = 0; i < block->schema->field_count; i++)
+			add_value(out, values[i]);
+		end_line(out);
+	}
+}
+
+void encode_record(const struct log_entry *entry, uint64_t header_bytes_back, struct tables *tables,
+		   struct buffer *out)
+{
+	const struct record *rec = entry->record;
+	size_t start = out->length;
+	uint32_t crc;
+
+	add_older_parts(entry, out);
+	buffer_add(out, "RECORD");
+	add_number(out, rec->elapsed_ns);
+	add_number(out, header_bytes_back);
+	end_line(out);
+	add_new_links(entry->closing, out);
+	for (size_t i = 0; i < rec->block_count; i++)
+		add_block(&rec->blocks[i], out);
+	if (tables)
+		tables_add(tables, entry->run, rec, out);
+
+	crc = crc_since(out, start);
+	buffer_add(out, LOG_RECORD_END);
+	buffer_add_u64(out, entry->sequence);
+	buffer_add_char(out, ' ');
+	buffer_add_hex(out, crc, LOG_CRC_DIGITS);
+	end_line(out);
+}

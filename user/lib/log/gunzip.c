@@ -1,0 +1,143 @@
+#include "lib/log/gunzip.h"
+
+#include <stdlib.h>
+#include <zlib.h>
+
+#include "lib/base/alloc.h"
+
+#define MAGIC "\x1f\x8b\x08"
+#define MAGIC_BYTES 3
+#define STEP_BYTES (256 << 10)
+#define RATIO_FREE_BYTES (16 << 20)
+/* zlib takes the members after a torn one for its rest, and notices within this distance. */
+#define LOOK_BACK_BYTES (512 << 10)
+
+struct gunzip {
+	z_stream stream;
+	struct buffer packed;
+	size_t position; /* of the next byte to unpack */
+	size_t retry_position; /* where to look for a member if this one fails */
+	bool in_member;
+	bool searching; /* since damage, no member has given any text */
+	bool damage_untold;
+	uint64_t packed_bytes;
+	uint64_t text_bytes;
+};
+
+bool gunzip_recognises(struct span head)
+{
+	return span_starts(head, MAGIC);
+}
+
+struct gunzip *gunzip_new(void)
+{
+	struct gunzip *gunzip = xcalloc(1, sizeof(*gunzip));
+
+	if (inflateInit2(&gunzip->stream, MAX_WBITS + 16) != Z_OK)
+		abort();
+	return gunzip;
+}
+
+void gunzip_free(struct gunzip *gunzip)
+{
+	if (!gunzip)
+		return;
+	inflateEnd(&gunzip->stream);
+	buffer_free(&gunzip->packed);
+	free(gunzip);
+}
+
+void gunzip_feed(struct gunzip *gunzip, struct span packed)
+{
+	size_t dropped = gunzip->in_member ? gunzip->retry_position : gunzip->position;
+
+	if (gunzip->position - dropped > LOOK_BACK_BYTES)
+		dropped = gunzip->position - LOOK_BACK_BYTES;
+	gunzip->packed.length -= dropped;
+	if (dropped)
+		memmove(gunzip->packed.data, gunzip->packed.data + dropped, gunzip->packed.length);
+	if (!gunzip->packed.length && !packed.length)
+		buffer_free(&gunzip->packed);
+	gunzip->position -= dropped;
+	gunzip->retry_position = 0;
+	gunzip->packed_bytes += packed.length;
+	buffer_add_span(&gunzip->packed, packed);
+}
+
+static bool start_member(struct gunzip *gunzip)
+{
+	struct span rest = span_after(buffer_span(&gunzip->packed), gunzip->position);
+	const char *found = memmem(rest.data, rest.length, MAGIC, MAGIC_BYTES);
+	size_t skipped;
+
+	if (rest.length < MAGIC_BYTES)
+		return false;
+	skipped = found ? (size_t)(found - rest.data) : rest.length - (MAGIC_BYTES - 1);
+	if (skipped && !gunzip->searching)
+		gunzip->searching = gunzip->damage_untold = true;
+	gunzip->position += skipped;
+	gunzip->retry_position = gunzip->position + 1;
+	gunzip->in_member = found;
+	inflateReset(&gunzip->stream);
+	return found;
+}
+
+static void give_up_member(struct gunzip *gunzip)
+{
+	gunzip->damage_untold |= !gunzip->searching;
+	gunzip->searching = true;
+	gunzip->in_member = false;
+	gunzip->position = gunzip->retry_position;
+}
+
+static int inflate_step(struct gunzip *gunzip, struct buffer *text)
+{
+	z_stream *stream = &gunzip->stream;
+	int status;
+
+	stream->next_in = (Bytef *)gunzip->packed.data + gunzip->position;
+	stream->avail_in = (uInt)(gunzip->packed.length - gunzip->position);
+	stream->next_out = (Bytef *)buffer_reserve(text, STEP_BYTES);
+	stream->avail_out = STEP_BYTES;
+	status = inflate(stream, Z_SYNC_FLUSH);
+	gunzip->position = gunzip->packed.length - stream->avail_in;
+	text->length += STEP_BYTES - stream->avail_out;
+	gunzip->text_bytes += STEP_BYTES - stream->avail_out;
+	return status;
+}
+
+/* Tells a torn member with others after it from the unfinished last one. */
+static bool member_follows(const struct gunzip *gunzip)
+{
+	struct span rest = span_after(buffer_span(&gunzip->packed), gunzip->retry_position);
+
+	/* The fourth byte, the flags, is 0 in the members of a log. */
+	return memmem(rest.data, rest.length, MAGIC, MAGIC_BYTES + 1);
+}
+
+enum gunzip_result gunzip_unpack(struct gunzip *gunzip, bool at_end, struct buffer *text)
+{
+	for (size_t length = text->length; text->length == length;) {
+		bool has_member = gunzip->in_member || start_member(gunzip);
+		int status;
+
+		if (gunzip->damage_untold) {
+			gunzip->damage_untold = false;
+			return GUNZIP_DAMAGE;
+		}
+		if (!has_member)
+			return GUNZIP_HUNGRY;
+		status = inflate_step(gunzip, text);
+		if (status == Z_BUF_ERROR && !(at_end && member_follows(gunzip)))
+			return GUNZIP_HUNGRY;
+		if (status != Z_OK && status != Z_STREAM_END) {
+			give_up_member(gunzip);
+			continue;
+		}
+		gunzip->in_member = status == Z_OK;
+		gunzip->searching &= text->length == length;
+	}
+	if (gunzip->text_bytes > RATIO_FREE_BYTES + gunzip->packed_bytes * GUNZIP_RATIO_MAX)
+		return GUNZIP_BOMB;
+	return GUNZIP_TEXT;
+}

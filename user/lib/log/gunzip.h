@@ -1,0 +1,24 @@
+/* Unpacks a series of gzip members, and finds the next whole one after a damaged one. */
+#pragma once
+
+#include "lib/base/buffer.h"
+
+enum gunzip_result {
+	GUNZIP_TEXT, /* some was added, and there may be more */
+	GUNZIP_HUNGRY, /* all that was fed is unpacked */
+	GUNZIP_DAMAGE, /* what is added next does not continue what was added before */
+	GUNZIP_BOMB,
+};
+
+/* Beyond the first 16 MiB. Logs pack by a factor of 5 to 50. */
+#define GUNZIP_RATIO_MAX 300
+
+struct gunzip;
+
+bool gunzip_recognises(struct span head);
+struct gunzip *gunzip_new(void);
+void gunzip_free(struct gunzip *gunzip);
+void gunzip_feed(struct gunzip *gunzip, struct span packed);
+
+/* With `at_end`, nothing more will be fed. A last member that is cut short is no damage. */
+enum gunzip_result gunzip_unpack(struct gunzip *gunzip, bool at_end, struct buffer *text);

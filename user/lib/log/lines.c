@@ -1,0 +1,157 @@
+#include "lib/log/lines.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "lib/log/gunzip.h"
+
+#define READ_BYTES (64 << 10)
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define MARK_BYTES 3
+
+void lines_free(struct lines *lines)
+{
+	buffer_free(&lines->text);
+	gunzip_free(lines->gunzip);
+	lines->gunzip = NULL;
+}
+
+static enum lines_result read_bytes(struct lines *lines, struct buffer *out, struct error *err)
+{
+	ssize_t count = read(lines->fd, buffer_reserve(out, READ_BYTES), READ_BYTES);
+
+	if (count < 0) {
+		error_format(err, NULL, "cannot read it: %s", strerror(errno));
+		return LINES_FAILED;
+	}
+	out->length += (size_t)count;
+	lines->read_offset += (uint64_t)count;
+	return count ? LINES_OK : LINES_END;
+}
+
+static enum lines_result unpack(struct lines *lines, struct error *err)
+{
+	AUTO_BUFFER struct buffer packed = { 0 };
+	enum lines_result status = LINES_OK;
+
+	for (;;) {
+		switch (gunzip_unpack(lines->gunzip, status == LINES_END && !lines->growing,
+				      &lines->text)) {
+		case GUNZIP_TEXT:
+			return LINES_OK;
+		case GUNZIP_DAMAGE:
+			lines->damage_ahead = true;
+			return LINES_DAMAGE;
+		case GUNZIP_BOMB:
+			error_format(err, "if it is a real log, unpack it first",
+				     "it unpacks to over %d times its size", GUNZIP_RATIO_MAX);
+			return LINES_FAILED;
+		case GUNZIP_HUNGRY:
+			break;
+		}
+		if (status == LINES_END)
+			return LINES_END;
+		buffer_clear(&packed);
+		status = read_bytes(lines, &packed, err);
+		if (status == LINES_FAILED)
+			return status;
+		gunzip_feed(lines->gunzip, buffer_span(&packed));
+	}
+}
+
+enum lines_result lines_read_ahead(struct lines *lines, struct error *err)
+{
+	bool at_start = lines->read_offset < MARK_BYTES;
+	enum lines_result status;
+
+	if (lines->damage_ahead)
+		return LINES_DAMAGE;
+	if (lines->taken) {
+		lines->text.length -= lines->taken;
+		memmove(lines->text.data, lines->text.data + lines->taken, lines->text.length);
+		lines->taken = 0;
+	}
+	status = lines->gunzip ? unpack(lines, err) : read_bytes(lines, &lines->text, err);
+	if (at_start && gunzip_recognises(lines_ahead(lines))) {
+		lines->gunzip = gunzip_new();
+		gunzip_feed(lines->gunzip, lines_ahead(lines));
+		buffer_clear(&lines->text);
+		status = unpack(lines, err);
+	}
+	if (at_start && span_starts(lines_ahead(lines), BYTE_ORDER_MARK))
+		lines->taken = MARK_BYTES;
+	return status;
+}
+
+static enum lines_result give_line(struct lines *lines, struct span *line, bool terminated)
+{
+	lines->taken += line->length + terminated;
+	lines->unterminated = !terminated;
+	lines->number++;
+	while (line->length && line->data[line->length - 1] == '\r')
+		line->length--;
+	return LINES_OK;
+}
+
+enum lines_result lines_next(struct lines *lines, struct span *line, struct error *err)
+{
+	for (size_t searched = 0;;) {
+		enum lines_result status;
+		const char *end;
+
+		*line = lines_ahead(lines);
+		end = memchr(line->data + searched, '\n', line->length - searched);
+		if (end) {
+			line->length = (size_t)(end - line->data);
+			return give_line(lines, line, true);
+		}
+		if (line->length > LINE_MAX_BYTES) {
+			error_format(err, NULL, "line %llu is longer than %d MiB",
+				     (unsigned long long)lines_number_in_file(lines,
+									      lines->number + 1),
+				     LINE_MAX_BYTES >> 20);
+			return LINES_FAILED;
+		}
+		searched = lines->read_offset < MARK_BYTES ? 0 : line->length;
+		status = lines_read_ahead(lines, err);
+		*line = lines_ahead(lines);
+		if (status == LINES_DAMAGE) {
+			lines->taken = lines->text.length;
+			lines->damage_ahead = false;
+		}
+		if (status == LINES_END && line->length && !lines->growing)
+			return give_line(lines, line, false);
+		/* A thousand files may be waiting to grow. */
+		if (status == LINES_END && !line->length)
+			buffer_free(&lines->text);
+		if (status != LINES_OK)
+			return status;
+	}
+}
+
+void lines_seek(struct lines *lines, uint64_t offset)
+{
+	lseek(lines->fd, (off_t)offset, SEEK_SET);
+	buffer_clear(&lines->text);
+	lines->taken = 0;
+	lines->number = 0;
+	lines->start_offset = lines->read_offset = offset;
+}
+
+uint64_t lines_number_in_file(const struct lines *lines, uint64_t number)
+{
+	char chunk[READ_BYTES];
+	ssize_t count;
+
+	for (uint64_t offset = 0; offset < lines->start_offset; offset += (uint64_t)count) {
+		uint64_t left = lines->start_offset - offset;
+
+		count = pread(lines->fd, chunk, left < sizeof(chunk) ? left : sizeof(chunk),
+			      (off_t)offset);
+		if (count <= 0)
+			break;
+		for (ssize_t i = 0; i < count; i++)
+			number += chunk[i] == '\n';
+	}
+	return number;
+}

@@ -1,0 +1,54 @@
+/* The lines of a plain or gzip file or pipe, in bounded memory. */
+#pragma once
+
+#include "lib/base/buffer.h"
+#include "lib/base/error.h"
+
+#define LINE_MAX_BYTES (4 << 20)
+
+enum lines_result {
+	LINES_OK,
+	LINES_END, /* of the file; or, if it is `growing`, of what it holds for now */
+	LINES_DAMAGE, /* a damaged gzip member was skipped */
+	LINES_FAILED,
+};
+
+/* Set `fd`, which stays the caller's, and `growing`; all else starts as zero. */
+struct lines {
+	int fd;
+	bool growing; /* more may be appended, so a last line without its end is held back */
+	bool unterminated; /* the last line given had no line end */
+	uint64_t number; /* of the last line given, counted from `start_offset` */
+	uint64_t start_offset; /* 0 unless after lines_seek */
+	uint64_t read_offset; /* in the file */
+	struct buffer text;
+	size_t taken; /* of `text` */
+	bool damage_ahead; /* at the end of `text` */
+	struct gunzip *gunzip;
+};
+
+void lines_free(struct lines *lines);
+
+/* Gives a line without its LF or CRLF, valid until the next call. */
+enum lines_result lines_next(struct lines *lines, struct span *line, struct error *err);
+
+/* The text that was read and not yet given as lines. */
+static inline struct span lines_ahead(const struct lines *lines)
+{
+	return span_after(buffer_span(&lines->text), lines->taken);
+}
+
+/* Makes lines_ahead longer. */
+enum lines_result lines_read_ahead(struct lines *lines, struct error *err);
+
+/* Where the next line of a plain file starts. */
+static inline uint64_t lines_offset(const struct lines *lines)
+{
+	return lines->read_offset - lines_ahead(lines).length;
+}
+
+/* Goes on from this byte of a plain file. */
+void lines_seek(struct lines *lines, uint64_t offset);
+
+/* The number in the whole file of the line that had this `number`. After a seek it is slow. */
+uint64_t lines_number_in_file(const struct lines *lines, uint64_t number);

@@ -1,0 +1,269 @@
+#include "lib/log/tables.h"
+
+#include <stdlib.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/number.h"
+
+#define FRAME_WIDTH 80
+
+/* The blocks that share one set of tables: a group of counters, or all interfaces. */
+struct section {
+	const struct block *blocks;
+	size_t block_count;
+	bool is_traffic;
+};
+
+struct statistics {
+	double sum, min, max;
+	size_t count;
+};
+
+static bool is_group(const struct block *block)
+{
+	return strcmp(block->schema->scope, "counter") == 0;
+}
+
+static bool is_traffic(const struct block *block)
+{
+	return strcmp(block->schema->scope, "traffic") == 0;
+}
+
+bool tables_show(const struct block *block)
+{
+	return is_group(block) || is_traffic(block);
+}
+
+static bool in_section(const struct section *section, const struct block *block)
+{
+	return !section->is_traffic || is_traffic(block);
+}
+
+static void add_columns(struct tables *tables, const struct block *block)
+{
+	size_t column = 0;
+
+	tables->cpus = array_reserve(tables->cpus, &tables->cpu_capacity,
+				     tables->cpu_count + block->row_count, sizeof(int));
+	for (size_t row = 0; row < block->row_count; row++) {
+		int cpu = block->rows[row].cpu;
+
+		while (column < tables->cpu_count && tables->cpus[column] < cpu)
+			column++;
+		if (column < tables->cpu_count && tables->cpus[column] == cpu)
+			continue;
+		memmove(&tables->cpus[column + 1], &tables->cpus[column],
+			(tables->cpu_count++ - column) * sizeof(int));
+		tables->cpus[column] = cpu;
+	}
+}
+
+static void start_boxes(struct tables *tables, bool for_events)
+{
+	static const char *const stat_headings[] = { "Sum", "Min", "Max", "Avg" };
+	struct box *boxes[] = { &tables->per_cpu, &tables->stat };
+	size_t columns[] = { tables->cpu_count, ARRAY_SIZE(stat_headings) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(boxes); i++) {
+		box_start(boxes[i], columns[i] + (for_events ? 2 : 1));
+		box_add_text(boxes[i], for_events ? "Event" : "Metric");
+		if (for_events)
+			box_add_text(boxes[i], "Counter");
+	}
+	for (size_t column = 0; column < tables->cpu_count; column++) {
+		int cpu = tables->cpus[column];
+
+		buffer_add(&tables->per_cpu.text, cpu == WHOLE_NODE ? "Node" : "Core ");
+		if (cpu != WHOLE_NODE)
+			buffer_add_u64(&tables->per_cpu.text, (uint64_t)cpu);
+		box_end_text(&tables->per_cpu);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(stat_headings); i++)
+		box_add_text(&tables->stat, stat_headings[i]);
+}
+
+/* An interface's rows read "ib0_RX_BYTES" and "ib0 RX bandwidth". `field` is NULL for a metric. */
+static void add_labels(struct tables *tables, const struct section *section,
+		       const struct block *block, const struct field *field, const char *name)
+{
+	struct buffer *text = &tables->per_cpu.text;
+	size_t start = text->length, name_start;
+
+	if (section->is_traffic) {
+		buffer_add_printable(text, block->name);
+		buffer_add_char(text, field ? '_' : ' ');
+	}
+	name_start = text->length;
+	buffer_add_printable(text, name);
+	for (size_t i = name_start; section->is_traffic && field && i < text->length; i++)
+		if (text->data[i] >= 'a' && text->data[i] <= 'z')
+			text->data[i] += 'A' - 'a';
+	buffer_add_span(&tables->stat.text, span_after(buffer_span(text), start));
+	buffer_add(&tables->stat.text, " STAT");
+	box_end_text(&tables->per_cpu);
+	box_end_text(&tables->stat);
+	if (field) {
+		box_add_text(&tables->per_cpu, field->counter ? field->counter : "-");
+		box_add_text(&tables->stat, field->counter ? field->counter : "-");
+	}
+}
+
+static void gather(struct statistics *stats, struct printed cell)
+{
+	if (!cell.is_number)
+		return;
+	if (!stats->count || cell.number < stats->min)
+		stats->min = cell.number;
+	if (!stats->count || cell.number > stats->max)
+		stats->max = cell.number;
+	stats->sum += cell.number;
+	stats->count++;
+}
+
+static void add_statistics(struct box *box, const struct statistics *stats)
+{
+	enum state state = stats->count ? STATE_OK : STATE_MISSING;
+
+	box_add_real(box, (struct real){ stats->sum, state });
+	box_add_real(box, (struct real){ stats->min, state });
+	box_add_real(box, (struct real){ stats->max, state });
+	box_add_real(box, (struct real){ stats->sum / (double)stats->count, state });
+}
+
+static struct printed add_cell(struct tables *tables, const struct block *block, size_t row,
+			       const struct field *field, size_t index)
+{
+	struct value value;
+
+	if (!field)
+		return box_add_real(&tables->per_cpu,
+				    tables->metrics[row * block->schema->metric_count + index]);
+	value = block_values(block, row)[index];
+	tables->states_seen |= 1U << value.state;
+	if (!field->decimals)
+		return box_add_count(&tables->per_cpu, value);
+	return box_add_real(&tables->per_cpu,
+			    (struct real){ field_number(field, value), value.state });
+}
+
+/* One line of both boxes, for the field or metric with this index. */
+static void add_line(struct tables *tables, const struct section *section,
+		     const struct block *block, bool is_event, size_t index)
+{
+	const struct field *field = is_event ? &block->schema->fields[index] : NULL;
+	const char *name = field ? field->name : block->schema->metrics[index].name;
+	struct statistics stats = { 0 };
+	size_t row = 0;
+
+	add_labels(tables, section, block, field, name);
+	for (size_t column = 0; column < tables->cpu_count; column++) {
+		if (row < block->row_count && block->rows[row].cpu == tables->cpus[column])
+			gather(&stats, add_cell(tables, block, row++, field, index));
+		else
+			box_add_text(&tables->per_cpu, "-");
+	}
+	add_statistics(&tables->stat, &stats);
+}
+
+static void evaluate_block(struct tables *tables, const struct run *run, const struct block *block)
+{
+	size_t count = block->schema->metric_count;
+
+	tables->metrics = array_reserve(tables->metrics, &tables->metric_capacity,
+					block->row_count * count, sizeof(*tables->metrics));
+	for (size_t row = 0; row < block->row_count; row++)
+		metrics_evaluate(run, block->schema, block_values(block, row),
+				 block->rows[row].elapsed_ns, &tables->metrics[row * count]);
+}
+
+static void add_table_pair(struct tables *tables, const struct run *run,
+			   const struct section *section, bool for_events, struct buffer *out)
+{
+	start_boxes(tables, for_events);
+	for (size_t i = 0; i < section->block_count; i++) {
+		const struct block *block = &section->blocks[i];
+		const struct schema *schema = block->schema;
+		size_t lines = for_events ? schema->field_count : schema->metric_count;
+
+		if (!in_section(section, block))
+			continue;
+		if (!for_events)
+			evaluate_block(tables, run, block);
+		for (size_t line = 0; line < lines; line++)
+			add_line(tables, section, block, for_events, line);
+	}
+	if (tables->per_cpu.cell_count == tables->per_cpu.column_count)
+		return;
+	box_draw(&tables->per_cpu, out);
+	if (tables->cpu_count > 1)
+		box_draw(&tables->stat, out);
+}
+
+static void add_rule(struct buffer *out)
+{
+	buffer_add_repeated(out, '-', FRAME_WIDTH);
+	buffer_add_char(out, '\n');
+}
+
+static void add_frame(const struct run *run, struct buffer *out)
+{
+	add_rule(out);
+	buffer_add(out, "CPU name:\t");
+	buffer_add_printable(out, run->cpu_name);
+	buffer_add(out, "\nCPU type:\t");
+	buffer_add_printable(out, run->cpu_type);
+	buffer_add(out, "\nCPU clock:\t");
+	if (run->clock_hz)
+		buffer_add_decimal(out, (run->clock_hz + 5000000) / 10000000, 2);
+	buffer_add(out, run->clock_hz ? " GHz\n" : "-\n");
+	add_rule(out);
+}
+
+static void add_section(struct tables *tables, const struct run *run, const struct section *section,
+			unsigned *sections_shown, struct buffer *out)
+{
+	tables->cpu_count = 0;
+	tables->states_seen = 0;
+	for (size_t i = 0; i < section->block_count; i++)
+		if (in_section(section, &section->blocks[i]))
+			add_columns(tables, &section->blocks[i]);
+	if (!tables->cpu_count)
+		return;
+	if (!(*sections_shown)++)
+		add_frame(run, out);
+	buffer_add(out, "Group ");
+	buffer_add_u64(out, *sections_shown);
+	buffer_add(out, ": ");
+	buffer_add_printable(out, section->is_traffic ? "TRAFFIC" : section->blocks->name);
+	buffer_add_char(out, '\n');
+	add_table_pair(tables, run, section, true, out);
+	add_table_pair(tables, run, section, false, out);
+	if (tables->states_seen & 1U << STATE_SCALED)
+		buffer_add(
+			out,
+			"NOTE scaled: some counts above were multiplexed, and are estimates\n\n");
+	if (tables->states_seen & 1U << STATE_PARTIAL)
+		buffer_add(out, "NOTE partial: some counts above cover only part of the time\n\n");
+}
+
+void tables_add(struct tables *tables, const struct run *run, const struct record *rec,
+		struct buffer *out)
+{
+	unsigned sections_shown = 0;
+
+	for (size_t i = 0; i < rec->block_count; i++)
+		if (is_group(&rec->blocks[i]))
+			add_section(tables, run, &(struct section){ &rec->blocks[i], 1, false },
+				    &sections_shown, out);
+	add_section(tables, run, &(struct section){ rec->blocks, rec->block_count, true },
+		    &sections_shown, out);
+}
+
+void tables_free(struct tables *tables)
+{
+	box_free(&tables->per_cpu);
+	box_free(&tables->stat);
+	free(tables->cpus);
+	free(tables->metrics);
+	*tables = (struct tables){ 0 };
+}

@@ -1,0 +1,56 @@
+/* The values of one named thing (a group, an interface, a port): a row a CPU, a column a field. */
+#pragma once
+
+#include <stdint.h>
+
+#include "lib/model/run.h"
+#include "lib/model/schema.h"
+#include "lib/model/value.h"
+
+/* The CPU of a row that stands for the whole node. A block with such a row has no other. */
+#define WHOLE_NODE (-1)
+
+struct row {
+	int cpu;
+	uint64_t elapsed_ns; /* the time that its counts cover; 0 if it has none */
+};
+
+struct block {
+	const struct schema *schema;
+	struct row *rows; /* by rising CPU */
+	struct value *values;
+	size_t row_count;
+	size_t row_capacity;
+	size_t value_capacity;
+	char name[NAME_MAX_BYTES + 1]; /* may be empty */
+};
+
+/* Empties the block and keeps its memory. All zero is a valid block to reset. */
+void block_reset(struct block *block, const struct schema *schema, const char *name);
+void block_free(struct block *block);
+
+/* Adds a row after the others. Its values start as missing, and move with the next row. */
+struct value *block_add_row(struct block *block, int cpu, uint64_t elapsed_ns);
+
+static inline struct value *block_values(const struct block *block, size_t row)
+{
+	return block->values + row * schema_width(block->schema);
+}
+
+struct value combine_over_time(enum field_kind kind, struct value earlier, struct value later);
+
+/* Adds a later interval of the same thing. A CPU that only `later` has gets a row. */
+void block_add_later(struct block *total, const struct block *later);
+
+/* The node's row: `values` summed over the CPUs. Returns their mean elapsed time. */
+uint64_t block_sum_rows(const struct block *block, struct value *values);
+
+/* A stated metric as a row holds it. */
+struct value value_of_stated(struct real metric);
+
+/* A field's value in its unit. */
+double field_number(const struct field *field, struct value value);
+
+/* Works out all the schema's metrics for one row's values. */
+void metrics_evaluate(const struct run *run, const struct schema *schema,
+		      const struct value *values, uint64_t elapsed_ns, struct real *metrics);

@@ -1,0 +1,82 @@
+/* What the numbers of a block mean. A log's header carries the schemas of its records. */
+#pragma once
+
+#include <stddef.h>
+
+#include "lib/base/error.h"
+#include "lib/model/formula.h"
+
+#define SCHEMA_FIELDS_MAX 256
+#define SCHEMA_METRICS_MAX 128
+#define NAME_MAX_BYTES 255
+
+/* How a field's values combine over time. Over CPUs and hosts, all kinds are summed. */
+enum field_kind {
+	FIELD_COUNT, /* a difference over the interval: summed */
+	FIELD_LEVEL, /* a reading at the interval's end: the last one holds */
+	FIELD_PEAK, /* the highest holds */
+};
+
+struct field {
+	const char *name; /* with its unit: rx_bytes, cpu_s */
+	enum field_kind kind;
+	unsigned decimals; /* the value is count / 10^decimals */
+	const char *counter; /* its name in formulas and tables, such as PMC0; or NULL */
+	const char *encoding; /* the raw perf event, for the header; or NULL */
+};
+
+struct metric {
+	char *name;
+	char *text;
+	struct formula *formula; /* may be NULL for a stated metric */
+};
+
+struct schema {
+	char *scope; /* lower case: counter, traffic, port... */
+	char *name; /* the one block name that it describes; NULL for any in its scope */
+	struct field *fields;
+	size_t field_count;
+	struct metric *metrics;
+	size_t metric_count;
+	/* 0; or metric_count, if another tool worked them out. They follow a row's fields. */
+	size_t stated_count;
+};
+
+/* How many values a row has. At most SCHEMA_FIELDS_MAX. */
+static inline size_t schema_width(const struct schema *schema)
+{
+	return schema->field_count + schema->stated_count;
+}
+
+/* The inputs of a schema's formulas: these, then the fields in order. */
+enum {
+	INPUT_TIME,
+	INPUT_INVERSE_CLOCK,
+	INPUT_SOCKETS,
+	INPUT_NUMA_DOMAINS,
+	INPUT_FIRST_FIELD,
+};
+
+/* All strings given to a schema are copied. */
+struct schema *schema_new(const char *scope, const char *name, const struct field *fields,
+			  size_t field_count);
+void schema_free(struct schema *schema);
+
+/* The caller keeps within SCHEMA_FIELDS_MAX. */
+void schema_add_field(struct schema *schema, const struct field *field);
+
+/* The formula may use the fields added so far, by their `counter`. */
+int schema_add_metric(struct schema *schema, const char *name, const char *formula,
+		      struct error *err);
+
+/*
+ * Adds a metric whose values are read, not worked out. Such values cannot be summed, so a sum
+ * has the metric only if a `formula` is known. The caller keeps within both limits.
+ */
+void schema_add_stated_metric(struct schema *schema, const char *name, const char *formula);
+
+/* The index of the field with this name, or -1. */
+int schema_find_field(const struct schema *schema, const char *name);
+
+/* True if values of one can be added to values of the other. */
+bool schema_equal(const struct schema *a, const struct schema *b);

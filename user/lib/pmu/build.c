@@ -1,0 +1,278 @@
+#include "lib/pmu/build.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "lib/base/alloc.h"
+
+#define NANOJOULE_DECIMALS 9
+#define NO_FIELD (-1)
+
+struct builder {
+	const struct machine *machine;
+	const struct definition *def;
+	struct group *group;
+	int fields[SCHEMA_FIELDS_MAX]; /* for each event line */
+	struct cpuset channels_named;
+	size_t channel_count;
+	struct error *err;
+};
+
+static bool same(struct span a, struct span b)
+{
+	return a.length == b.length && strncasecmp(a.data, b.data, a.length) == 0;
+}
+
+static struct span without_options(struct span counter)
+{
+	return span_take_until(&counter, ':');
+}
+
+static int field_of_role(const struct builder *builder, struct span role)
+{
+	for (size_t i = 0; role.length && i < builder->def->event_count; i++)
+		if (builder->fields[i] != NO_FIELD && same(builder->def->events[i].role, role))
+			return builder->fields[i];
+	return NO_FIELD;
+}
+
+static bool has_alternative(const struct definition *def, size_t index)
+{
+	struct span role = def->events[index].role;
+
+	for (size_t i = index + 1; role.length && i < def->event_count; i++)
+		if (same(def->events[i].role, role))
+			return true;
+	return false;
+}
+
+static bool counter_is_used(const struct schema *schema, struct span counter)
+{
+	for (size_t i = 0; i < schema->field_count; i++)
+		if (same(without_options(span_of(schema->fields[i].counter)),
+			 without_options(counter)))
+			return true;
+	return false;
+}
+
+static char *next_free_counter(const struct builder *builder)
+{
+	for (unsigned number = 0;; number++) {
+		char *name = xasprintf("PMC%u", number);
+		bool taken = counter_is_used(builder->group->schema, span_of(name));
+
+		for (size_t i = 0; i < builder->def->event_count; i++)
+			taken |= same(without_options(builder->def->events[i].counter),
+				      span_of(name));
+		if (!taken)
+			return name;
+		free(name);
+	}
+}
+
+/* Rows need names of their own, so an event that stands on several counters has each added. */
+static char *row_name(const struct definition *def, const struct event_line *line,
+		      const char *counter)
+{
+	for (size_t i = 0; !line->role.length && i < def->event_count; i++)
+		if (&def->events[i] != line && same(def->events[i].event, line->event))
+			return xasprintf("%.*s:%.*s", SPAN_ARG(line->event),
+					 SPAN_ARG(without_options(span_of(counter))));
+	return span_dup(line->event);
+}
+
+/* Takes the set's events over. */
+static int add_field(struct builder *builder, const struct event_line *line, bool is_numbered,
+		     struct event_set *set)
+{
+	struct group *group = builder->group;
+	AUTO_FREE char *counter = is_numbered ? span_dup(line->counter) :
+						next_free_counter(builder);
+	AUTO_FREE char *name = row_name(builder->def, line, counter);
+	size_t field = group->schema->field_count;
+
+	schema_add_field(group->schema,
+			 &(struct field){
+				 .name = name,
+				 .counter = counter,
+				 .encoding = buffer_string(&set->encoding),
+				 .decimals = set->events[0].scale > 0 ? NANOJOULE_DECIMALS : 0,
+			 });
+	group->events =
+		xreallocarray(group->events, group->event_count + set->count, sizeof(struct event));
+	for (size_t i = 0; i < set->count; i++) {
+		set->events[i].field = field;
+		group->events[group->event_count++] = set->events[i];
+	}
+	set->count = 0;
+	return (int)field;
+}
+
+static enum event_result add_line(struct builder *builder, size_t index)
+{
+	const struct event_line *line = &builder->def->events[index];
+	bool is_numbered = line->counter.length &&
+			   !(line->role.length && span_is(line->counter, "PMC"));
+	bool dispensable = line->optional || has_alternative(builder->def, index);
+	__attribute__((cleanup(event_set_free))) struct event_set set = { 0 };
+	AUTO_FREE char *event = span_dup(line->event);
+	struct schema *schema = builder->group->schema;
+	enum event_result result;
+	struct counter counter;
+
+	/* LIKWID's name for the second counter of a wide event, which the kernel takes by itself.
+	 */
+	if (strcasecmp(event, "MERGE") == 0 &&
+	    strcmp(builder->machine->model->vendor, "amd") == 0 && schema->field_count)
+		return EVENT_OK;
+	if (field_of_role(builder, line->role) != NO_FIELD)
+		return EVENT_OK;
+	if (line->role.length && (builder->fields[index] = schema_find_field(schema, event)) >= 0)
+		return EVENT_OK;
+	if (counter_parse(is_numbered ? line->counter : span_of(""), &counter, builder->err) < 0) {
+		error_prefix(builder->err, "event %s", event);
+		return EVENT_FAILED;
+	}
+	if (is_numbered && counter_is_used(schema, line->counter)) {
+		error_format(builder->err, "give each event a counter of its own",
+			     "the counter %.*s is used twice",
+			     SPAN_ARG(without_options(line->counter)));
+		return EVENT_FAILED;
+	}
+	result = event_resolve(builder->machine, event, &counter, &set, builder->err);
+	if (result != EVENT_OK)
+		return dispensable && result != EVENT_FAILED ? EVENT_OK : result;
+	if (dispensable && set.events[0].uncountable)
+		return EVENT_OK;
+	if (counter.box >= 0) {
+		cpuset_add(&builder->channels_named, counter.box);
+		builder->channel_count = set.box_count;
+	}
+	builder->fields[index] = add_field(builder, line, is_numbered, &set);
+	return EVENT_OK;
+}
+
+/* Writes counters in place of roles, which are in capitals. False if a role has no event here. */
+static bool fill_roles(const struct builder *builder, struct span formula, struct buffer *out)
+{
+	while (formula.length) {
+		struct span word = { formula.data, 0 };
+		int field;
+
+		while (word.length < formula.length &&
+		       (isalnum((unsigned char)word.data[word.length]) ||
+			strchr("._", word.data[word.length])))
+			word.length++;
+		word.length += !word.length;
+		formula = span_after(formula, word.length);
+		if (!isupper((unsigned char)word.data[0])) {
+			buffer_add_span(out, word);
+			continue;
+		}
+		field = field_of_role(builder, word);
+		if (field == NO_FIELD)
+			return false;
+		buffer_add(out, builder->group->schema->fields[field].counter);
+	}
+	return true;
+}
+
+static bool name_is_used(const struct schema *schema, const char *name)
+{
+	for (size_t i = 0; i < schema->metric_count; i++)
+		if (strcmp(schema->metrics[i].name, name) == 0)
+			return true;
+	return schema_find_field(schema, name) >= 0;
+}
+
+static int add_metric(struct builder *builder, const struct metric_line *line)
+{
+	struct schema *schema = builder->group->schema;
+	AUTO_FREE char *name = span_dup(line->name);
+	AUTO_BUFFER struct buffer formula = { 0 };
+
+	if (!builder->def->is_for_model)
+		buffer_add_span(&formula, line->formula);
+	else if (name_is_used(schema, name) || !fill_roles(builder, line->formula, &formula))
+		return 0;
+	/* Some of LIKWID's own groups repeat a name. */
+	for (unsigned repeat = 2; name_is_used(schema, name); repeat++) {
+		free(name);
+		name = xasprintf("%.*s (%u)", SPAN_ARG(line->name), repeat);
+	}
+	return schema_add_metric(schema, name, buffer_string(&formula), builder->err);
+}
+
+/* A file that adds channels up means all of them, and kernels number some with gaps. */
+static int check_channels(const struct builder *builder)
+{
+	size_t named = cpuset_count(&builder->channels_named);
+
+	if (named < 2 || named >= builder->channel_count)
+		return 0;
+	return error_set(
+		builder->err, "name them all, or use the built-in group MEM",
+		"it names %zu of this machine's %zu memory channels, so a sum would be too low",
+		named, builder->channel_count);
+}
+
+static enum event_result build(struct builder *builder)
+{
+	const struct definition *def = builder->def;
+
+	if (def->needs_smt_off && builder->machine->smt_active) {
+		error_format(builder->err, "turn SMT off, or use another group",
+			     "it has REQUIRE_NOHT, and SMT is on");
+		return EVENT_ABSENT;
+	}
+	for (size_t i = 0; i < def->event_count; i++) {
+		enum event_result result = add_line(builder, i);
+
+		if (result == EVENT_OK)
+			continue;
+		if (def->events[i].line && !def->is_for_model)
+			error_prefix(builder->err, "line %u", def->events[i].line);
+		return result;
+	}
+	for (size_t i = 0; i < def->metric_count; i++) {
+		if (add_metric(builder, &def->metrics[i]) < 0) {
+			error_prefix(builder->err, "line %u", def->metrics[i].line);
+			return EVENT_FAILED;
+		}
+	}
+	return check_channels(builder) < 0 ? EVENT_ABSENT : EVENT_OK;
+}
+
+enum event_result group_build(const struct machine *machine, const char *name,
+			      const struct definition *def, struct group **group, struct error *err)
+{
+	struct builder builder = { .machine = machine, .def = def, .err = err };
+	enum event_result result;
+
+	for (size_t i = 0; i < def->event_count; i++)
+		builder.fields[i] = NO_FIELD;
+	builder.group = xcalloc(1, sizeof(*builder.group));
+	builder.group->schema = schema_new("counter", name, NULL, 0);
+	result = build(&builder);
+	if (result != EVENT_OK) {
+		group_free(builder.group);
+		return result;
+	}
+	builder.group->summary = def->summary.length ? span_dup(def->summary) : NULL;
+	builder.group->description = def->description.length ? span_dup(def->description) : NULL;
+	*group = builder.group;
+	return EVENT_OK;
+}
+
+void group_free(struct group *group)
+{
+	if (!group)
+		return;
+	for (size_t i = 0; i < group->event_count; i++)
+		event_free(&group->events[i]);
+	free(group->events);
+	schema_free(group->schema);
+	free(group->summary);
+	free(group->description);
+	free(group);
+}

@@ -1,0 +1,87 @@
+#include "lib/pmu/counter_name.h"
+
+#include <fnmatch.h>
+
+#include "lib/base/alloc.h"
+#include "lib/pmu/pmu.h"
+
+#define CORE_COUNTERS "@(FIXC|PMC)+([0-9])"
+#define CHANNEL_COUNTERS "@(MBOX|UMC)[0-9]?([0-9])C[0-9]"
+/* MBOXCm and UMCCm, which are ours, stand for all channels together. */
+#define OTHER_COUNTERS "@(PWR|DFC|SW|MBOXC|UMCC)+([0-9])"
+
+static const struct option {
+	const char *name;
+	uint64_t mask;
+} options[] = {
+	{ "EDGEDETECT", 1ULL << 18 },
+	{ "ANYTHREAD", OPTION_ANY_THREAD },
+	{ "INVERT", 1ULL << 23 },
+	{ "THRESHOLD", 0xffULL << 24 },
+	{ "KERNEL", 0 },
+};
+
+static bool matches(struct span name, const char *pattern)
+{
+	char text[16];
+
+	return span_copy(name, text, sizeof(text)) &&
+	       fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
+
+bool counter_is_known(struct span text)
+{
+	return matches(span_take_until(&text, ':'),
+		       "@(" CORE_COUNTERS "|" CHANNEL_COUNTERS "|" OTHER_COUNTERS ")");
+}
+
+static int apply_option(struct span text, struct counter *counter, struct error *err)
+{
+	struct span digits = text, name = span_take_until(&digits, '=');
+
+	for (const struct option *option = options; option < options + ARRAY_SIZE(options);
+	     option++) {
+		uint64_t step = option->mask & -option->mask, value = 1;
+		uint64_t most = step ? option->mask / step : 1;
+
+		if (!span_is_any_case(name, option->name))
+			continue;
+		/* LIKWID reads even bare digits as hex, which is not what they look like. */
+		if ((digits.length || most > 1) &&
+		    (!event_number_parse(digits, &value) || value > most ||
+		     (value > 9 && !matches(digits, "0x*"))))
+			return error_set(err, "write it in hex, with 0x",
+					 "the option '%.*s' needs a value from 0x0 to %#llx",
+					 SPAN_ARG(text), (unsigned long long)most);
+		counter->option_bits = (counter->option_bits & ~option->mask) | value * step;
+		counter->option_mask |= option->mask;
+		if (!option->mask)
+			counter->with_kernel = value;
+		return 0;
+	}
+	return error_set(err,
+			 "the options are EDGEDETECT, INVERT, THRESHOLD=0xN, ANYTHREAD and KERNEL",
+			 "the counter option '%.*s' is not supported", SPAN_ARG(text));
+}
+
+int counter_parse(struct span text, struct counter *counter, struct error *err)
+{
+	struct span name = span_take_until(&text, ':');
+
+	*counter = (struct counter){ .box = -1 };
+	if (name.length && !counter_is_known(name))
+		return error_set(
+			err, "use FIXCn, PMCn, PWRn, MBOXnCm, UMCnCm, DFCn or SWn, or leave it out",
+			"the counter '%.*s' is not supported", SPAN_ARG(name));
+	if (matches(name, CHANNEL_COUNTERS)) {
+		uint64_t box = 0;
+
+		name = span_after(name, strcspn(name.data, "0123456789"));
+		span_take_u64(&name, &box);
+		counter->box = (int)box;
+	}
+	while (text.length)
+		if (apply_option(span_take_until(&text, ':'), counter, err) < 0)
+			return -1;
+	return 0;
+}

@@ -1,0 +1,369 @@
+#include "lib/pmu/event.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdlib.h>
+
+#include "lib/base/alloc.h"
+#include "lib/pmu/event_names.h"
+
+/* Arm's events below this number are optional, and one that is lacking opens and counts 0. */
+#define ARM_COMMON_EVENTS 0x40
+
+struct request {
+	const struct machine *machine;
+	const char *name;
+	const struct counter *counter;
+	bool from_table;
+	struct perf_event_attr mode; /* the exclude bits */
+	struct event_set *set;
+	struct error *err;
+};
+
+void event_free(struct event *event)
+{
+	free(event->cpus);
+	free(event->cpus_path);
+}
+
+void event_set_free(struct event_set *set)
+{
+	for (size_t i = 0; i < set->count; i++)
+		event_free(&set->events[i]);
+	free(set->events);
+	buffer_free(&set->encoding);
+	*set = (struct event_set){ 0 };
+}
+
+/*
+ * Faults happen in either mode. Switches and migrations happen in the kernel and would read a false
+ * 0, the clocks ignore the request, and PMUs outside the core know no modes.
+ */
+static bool tells_modes_apart(const struct perf_event_attr *attr, bool is_core)
+{
+	if (attr->type != PERF_TYPE_SOFTWARE)
+		return is_core;
+	return attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
+	       (attr->config >= PERF_COUNT_SW_PAGE_FAULTS_MIN &&
+		attr->config <= PERF_COUNT_SW_EMULATION_FAULTS);
+}
+
+static enum event_result try_event(const struct request *request, const struct event *event)
+{
+	int cpu = sched_getcpu(), code;
+
+	if (event->cpus && !cpuset_has(event->cpus, cpu))
+		cpu = cpuset_next(event->cpus, 0);
+	if (cpu < 0) {
+		error_format(request->err, NULL, "no CPU that can count %s is online",
+			     request->name);
+		return EVENT_ABSENT;
+	}
+	code = request->machine->try_event ? request->machine->try_event(&event->attr, cpu) : 0;
+	if (!code)
+		return EVENT_OK;
+	event_open_error(request->err, code, request->name, cpu);
+	return code == EACCES || code == EPERM || code == EMFILE || code == ENFILE ? EVENT_FAILED :
+										     EVENT_ABSENT;
+}
+
+/* Keeps the event if it opens. `pmu` is NULL where no file describes it. */
+static enum event_result add_event(const struct request *request, struct event event,
+				   const struct pmu *pmu, bool is_core)
+{
+	struct event_set *set = request->set;
+	enum event_result result;
+
+	if (tells_modes_apart(&event.attr, is_core)) {
+		event.attr.exclude_user |= request->mode.exclude_user;
+		event.attr.exclude_kernel |= request->mode.exclude_kernel;
+		event.attr.exclude_hv = event.attr.exclude_kernel;
+	} else {
+		event.uncountable = request->mode.exclude_user || request->mode.exclude_kernel;
+	}
+	if (pmu && (pmu->is_shared || (is_core && request->machine->pmus.core_count > 1)))
+		pmu_set_cpus(pmu, &event);
+	event.shared = pmu && pmu->is_shared;
+	result = try_event(request, &event);
+	if (result != EVENT_OK) {
+		event_free(&event);
+		return result;
+	}
+	set->events = xreallocarray(set->events, set->count + 1, sizeof(event));
+	set->events[set->count++] = event;
+	return EVENT_OK;
+}
+
+static enum event_result without_pmu(const struct request *request)
+{
+	no_pmu_error(request->err);
+	error_prefix(request->err, "cannot count %s", request->name);
+	return EVENT_ABSENT;
+}
+
+static enum event_result add_core_kind(const struct request *request, struct event event,
+				       const struct pmu *pmu)
+{
+	const struct machine *machine = request->machine;
+
+	if (request->from_table && strcmp(machine->model->vendor, "arm") == 0 &&
+	    event.attr.config < ARM_COMMON_EVENTS && !pmu_lists_config(pmu, event.attr.config)) {
+		error_format(request->err, "'bpfsample groups' lists what it can count",
+			     "this CPU cannot count %s: the PMU %s does not list it", request->name,
+			     pmu->name);
+		return EVENT_ABSENT;
+	}
+	/* Arm's kernel picks the PMU by the CPU, and before 6.6 refuses to be told. */
+	if (machine->pmus.core_count > 1 && event.attr.type == PERF_TYPE_RAW)
+		event.attr.type = pmu->type;
+	else if (span_starts(span_of(pmu->name), "cpu_") && event.attr.type != PERF_TYPE_RAW)
+		event.attr.config |= (uint64_t)pmu->type << PERF_PMU_TYPE_SHIFT;
+	return add_event(request, event, pmu, true);
+}
+
+/* One kind of core that counts it is enough. */
+static enum event_result add_core_event(const struct request *request, struct event event)
+{
+	const struct pmu_list *pmus = &request->machine->pmus;
+	size_t count_before = request->set->count;
+
+	if (request->machine->on_paper)
+		return add_event(request, event, NULL, true);
+	if (!pmus->core_count)
+		return without_pmu(request);
+	for (size_t i = 0; i < pmus->count; i++)
+		if (pmus->items[i].is_core &&
+		    add_core_kind(request, event, &pmus->items[i]) == EVENT_FAILED)
+			return EVENT_FAILED;
+	return request->set->count > count_before ? EVENT_OK : EVENT_ABSENT;
+}
+
+static void describe_configs(struct buffer *out, const struct perf_event_attr *attr)
+{
+	buffer_printf(out, "%#llx", attr->config);
+	if (attr->config1 || attr->config2)
+		buffer_printf(out, ":%#llx", attr->config1);
+	if (attr->config2)
+		buffer_printf(out, ":%#llx", attr->config2);
+}
+
+static enum event_result add_plain_event(const struct request *request, struct event event)
+{
+	static const char *const type_names[] = {
+		[PERF_TYPE_HARDWARE] = "hardware",
+		[PERF_TYPE_SOFTWARE] = "software",
+		[PERF_TYPE_HW_CACHE] = "cache",
+		[PERF_TYPE_RAW] = "raw",
+	};
+
+	buffer_printf(&request->set->encoding, "%s:", type_names[event.attr.type]);
+	describe_configs(&request->set->encoding, &event.attr);
+	if (event.attr.type == PERF_TYPE_SOFTWARE)
+		return add_event(request, event, NULL, false);
+	return add_core_event(request, event);
+}
+
+static enum event_result unknown_pmu(const struct request *request, struct span pmu_name)
+{
+	/* Nothing loads AMD's by itself. */
+	static const char *const modules[][2] = {
+		{ "amd_", "amd-uncore" },
+		{ "uncore_", "intel-uncore" },
+		{ "power", "rapl" },
+	};
+
+	if (!request->machine->pmus.core_count && span_is(pmu_name, "cpu"))
+		return without_pmu(request);
+	error_format(request->err, "load its driver; virtual machines mostly lack it",
+		     "cannot count %s: there is no PMU '%.*s' in " PMU_ROOT, request->name,
+		     SPAN_ARG(pmu_name));
+	for (size_t i = 0; i < ARRAY_SIZE(modules); i++)
+		if (span_starts(pmu_name, modules[i][0]))
+			error_set_cure(
+				request->err,
+				"run 'modprobe %s'; virtual machines and kernels older than the CPU lack it",
+				modules[i][1]);
+	return EVENT_ABSENT;
+}
+
+/* PMU/TERMS/. All the PMUs of that name must count it, or the sum would be too low. */
+static enum event_result add_pmu_event(const struct request *request, struct span code)
+{
+	const struct pmu_list *pmus = &request->machine->pmus;
+	struct span terms = code, pmu_name = span_take_until(&terms, '/');
+	struct event_set *set = request->set;
+	size_t count_before = set->count;
+	int box = request->counter->box;
+
+	if (!terms.length ||
+	    memchr(terms.data, '/', terms.length) != terms.data + terms.length - 1) {
+		error_format(request->err,
+			     "check the path, or write PMU/EVENT/ or PMU/TERM=VALUE,.../",
+			     "'%s' is neither a file nor a well-formed event", request->name);
+		return EVENT_FAILED;
+	}
+	terms.length--;
+	if (request->machine->on_paper) {
+		buffer_add_span(&set->encoding, code);
+		return add_event(request, (struct event){ .attr.type = PERF_TYPE_MAX }, NULL,
+				 span_is(pmu_name, "cpu"));
+	}
+	set->box_count = 0;
+	for (size_t i = 0; i < pmus->count; i++) {
+		const struct pmu *pmu = &pmus->items[i];
+		struct event event = { 0 };
+		enum event_result result;
+
+		if (!pmu_is_called(pmu, pmu_name) || ((int)set->box_count++ != box && box >= 0))
+			continue;
+		if (pmu_encode(pmu, terms, &event, request->err) < 0) {
+			error_prefix(request->err, "cannot count %s", request->name);
+			return EVENT_ABSENT;
+		}
+		if (set->count == count_before) {
+			buffer_printf(&set->encoding,
+				      "%.*s:", SPAN_ARG(box < 0 ? pmu_name : span_of(pmu->name)));
+			describe_configs(&set->encoding, &event.attr);
+		}
+		result = add_event(request, event, pmu, pmu->is_core);
+		if (result != EVENT_OK)
+			return result;
+	}
+	if (set->count > count_before)
+		return EVENT_OK;
+	if (!set->box_count)
+		return unknown_pmu(request, pmu_name);
+	error_format(request->err, "leave that counter out, or use the built-in group MEM",
+		     "cannot count %s on channel %d: this machine has %zu PMUs %.*s", request->name,
+		     box, set->box_count, SPAN_ARG(pmu_name));
+	return EVENT_ABSENT;
+}
+
+static enum event_result add_libpfm_event(const struct request *request)
+{
+	const struct machine *machine = request->machine;
+	struct event event = { 0 };
+
+	if (machine->on_paper) {
+		error_format(request->err, "leave --cpu out",
+			     "libpfm4 is asked for '%s' on this machine's CPU only", request->name);
+		return EVENT_FAILED;
+	}
+	if (libpfm_encode(request->name, &event.attr, request->err) < 0)
+		return EVENT_FAILED;
+	if (event.attr.type <= PERF_TYPE_RAW && event.attr.type != PERF_TYPE_TRACEPOINT &&
+	    machine->pmus.core_count <= 1)
+		return add_plain_event(request, event);
+	error_format(
+		request->err, "name its PMU, as in PMU/event=0x3c,umask=0x1/",
+		"libpfm4's names, such as '%s', serve only for core events, on a CPU with one kind of core",
+		request->name);
+	return EVENT_FAILED;
+}
+
+static bool parse_raw(const char *code, struct perf_event_attr *attr)
+{
+	AUTO_FREE char *hex = NULL;
+	uint64_t config;
+
+	if (code[0] != 'r')
+		return false;
+	hex = xasprintf("%s%s", strncmp(code, "r0x", 3) == 0 ? "" : "0x", code + 1);
+	if (!event_number_parse(span_of(hex), &config))
+		return false;
+	attr->type = PERF_TYPE_RAW;
+	attr->config = config;
+	return true;
+}
+
+static bool options_fit(const struct request *request, bool is_raw)
+{
+	const char *vendor = request->machine->model->vendor;
+	uint64_t mask = request->counter->option_mask;
+
+	return !mask || (is_raw && (strcmp(vendor, "intel") == 0 ||
+				    (strcmp(vendor, "amd") == 0 && !(mask & OPTION_ANY_THREAD))));
+}
+
+static enum event_result unknown_event(const struct request *request)
+{
+	struct nearest nearest = { .wanted = request->name };
+	AUTO_BUFFER struct buffer names = { 0 };
+
+	event_names_offer(request->machine->model, &nearest);
+	nearest_format(&nearest, &names);
+	error_format(request->err, NULL, "unknown event '%s' for the CPU model %s", request->name,
+		     request->machine->model->name);
+	error_set_cure(request->err, "the nearest are %s", buffer_string(&names));
+	return EVENT_UNKNOWN;
+}
+
+/* `code` is in one of perf's forms, or libpfm4's. */
+static enum event_result add_code(const struct request *request, const char *code)
+{
+	const struct counter *counter = request->counter;
+	struct event event = { 0 };
+	bool is_raw = parse_raw(code, &event.attr);
+	bool is_plain = is_raw || generic_event_find(code, &event.attr);
+
+	if (!is_plain && !strpbrk(code, "/:"))
+		return unknown_event(request);
+	if (!options_fit(request, is_raw) || (counter->box >= 0 && !strchr(code, '/'))) {
+		error_format(
+			request->err,
+			"options need a core event of Intel or AMD, and ANYTHREAD one of Intel",
+			"%s cannot be counted with this counter or its options", request->name);
+		return EVENT_FAILED;
+	}
+	event.attr.config = (event.attr.config & ~counter->option_mask) | counter->option_bits;
+	if (is_plain)
+		return add_plain_event(request, event);
+	return strchr(code, '/') ? add_pmu_event(request, span_of(code)) :
+				   add_libpfm_event(request);
+}
+
+/* Takes perf's modifier u or k off the end of `name`. */
+static void take_mode(char *name, struct perf_event_attr *mode)
+{
+	size_t length = strlen(name);
+
+	if (length < 3 || !strchr("uk", name[length - 1]) || !strchr(":/", name[length - 2]))
+		return;
+	mode->exclude_kernel |= name[length - 1] == 'u';
+	mode->exclude_user = name[length - 1] == 'k';
+	name[length - (name[length - 2] == ':' ? 2 : 1)] = '\0';
+}
+
+enum event_result event_resolve(const struct machine *machine, const char *name,
+				const struct counter *counter, struct event_set *set,
+				struct error *err)
+{
+	AUTO_FREE char *bare_name = xstrdup(name);
+	struct request request = {
+		.machine = machine,
+		.name = bare_name,
+		.counter = counter,
+		.set = set,
+		.err = err,
+		.mode.exclude_kernel = machine->user_only && !counter->with_kernel,
+	};
+	enum event_result result = EVENT_OK;
+	struct table_row row;
+
+	take_mode(bare_name, &request.mode);
+	if (request.mode.exclude_user && request.mode.exclude_kernel) {
+		error_format(err, "leave --user out", "%s counts the kernel only", name);
+		return EVENT_FAILED;
+	}
+	request.from_table = event_table_find(machine->model, bare_name, &row);
+	if (!request.from_table)
+		return add_code(&request, bare_name);
+	while (row.code.length && result == EVENT_OK) {
+		AUTO_FREE char *code = span_dup(span_take_until(&row.code, '+'));
+
+		result = add_code(&request, code);
+		if (row.code.length)
+			buffer_add_char(&set->encoding, '+');
+	}
+	return result;
+}

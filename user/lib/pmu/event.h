@@ -1,0 +1,26 @@
+/* From an event's name to the perf events that count it. */
+#pragma once
+
+#include "lib/pmu/counter_name.h"
+#include "lib/pmu/machine.h"
+
+/* One row of a group. Its count is the sum of its events: one a kind of core, or one a channel. */
+struct event_set {
+	struct event *events;
+	size_t count;
+	struct buffer encoding;
+	size_t box_count; /* how many PMUs the counter's box was picked from */
+};
+
+enum event_result {
+	EVENT_OK,
+	EVENT_UNKNOWN, /* no such name */
+	EVENT_ABSENT, /* this machine cannot count it */
+	EVENT_FAILED, /* wrong as written, or no privilege: no reason to try another */
+};
+
+/* Fills `set`, which starts all zero and is freed whatever the result. */
+enum event_result event_resolve(const struct machine *machine, const char *name,
+				const struct counter *counter, struct event_set *set,
+				struct error *err);
+void event_set_free(struct event_set *set);

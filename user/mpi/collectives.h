@@ -1,7 +1,0 @@
-/* Collective calls as actions. */
-#pragma once
-
-#include "mpi/rank.h"
-
-/* Takes the rank's call in hand. */
-void collectives_write(struct rank *rank);

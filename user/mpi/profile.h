@@ -1,6 +1,0 @@
-/* The table of calls, bytes and time for each rank and function. */
-#pragma once
-
-#include "mpi/recording.h"
-
-void profile_format(const struct recordings *all, struct buffer *out);

@@ -1,0 +1,35 @@
+/* A job as the sum of its parts on each host. */
+#pragma once
+
+#include "report/analysis/totals.h"
+
+struct job_part {
+	const struct total *host;
+	const struct block *row; /* scope "job" */
+	const struct block *cpus; /* scope "jobcpu"; or NULL */
+};
+
+struct job_total {
+	const char *id;
+	struct job_part *parts; /* in the order of the hosts */
+	size_t count, capacity;
+};
+
+/* Fills `jobs` with struct job_total, by id. They point into `totals`, which is settled. */
+void job_totals_gather(struct index *jobs, const struct totals *totals);
+void job_totals_free(struct index *jobs);
+
+/* A field of a part's row, by name; missing if there is none. */
+struct value job_part_value(const struct job_part *part, const char *field);
+
+/* Over all parts: the first start, the last end, the common owner, or else the sum. */
+struct value job_total_value(const struct job_total *job, const char *field);
+
+/* How many CPUs it kept busy on average. */
+struct real job_part_busy_cpus(const struct job_part *part);
+
+/* The same, summed over its hosts. */
+struct real job_busy_cpus(const struct job_total *job);
+
+/* Prepares a job's block that has a row for each host, so that its rows can be summed. */
+void job_block_join_hosts(struct block *block);

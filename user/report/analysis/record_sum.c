@@ -1,0 +1,84 @@
+#include "report/analysis/record_sum.h"
+
+#include <stdlib.h>
+
+#include "lib/base/alloc.h"
+#include "report/read/rows.h"
+
+/* A node's row and CPUs' rows cannot share a block. */
+static bool can_take(const struct record_sum *sum, size_t position, const struct block *like)
+{
+	const struct block *block = &sum->record.blocks[position];
+
+	return block->schema == like->schema &&
+	       sum->shares[position].has_cpu_rows == rows_are_of_cpus(like) &&
+	       strcmp(block->name, like->name) == 0;
+}
+
+static size_t add_block(struct record_sum *sum, const struct block *like)
+{
+	size_t position = sum->record.block_count;
+
+	record_add_block(&sum->record, like->schema, like->name);
+	sum->shares = array_reserve(sum->shares, &sum->share_capacity, position + 1,
+				    sizeof(struct share));
+	sum->shares[position].has_cpu_rows = rows_are_of_cpus(like);
+	return position;
+}
+
+static size_t find_or_add(struct record_sum *sum, const struct block *like)
+{
+	struct index_entry *entry;
+	size_t position;
+
+	buffer_clear(&sum->key);
+	buffer_add(&sum->key, like->schema->scope);
+	buffer_add_char(&sum->key, ' ');
+	buffer_add(&sum->key, like->name);
+	entry = index_entry(&sum->positions, buffer_span(&sum->key));
+	if (!entry->item)
+		entry->item = (void *)(add_block(sum, like) + 1);
+	for (position = (size_t)entry->item - 1; !can_take(sum, position, like);
+	     position = sum->shares[position].twin - 1) {
+		if (!sum->shares[position].twin) {
+			size_t added = add_block(sum, like);
+
+			sum->shares[position].twin = (uint32_t)added + 1;
+		}
+	}
+	return position;
+}
+
+struct block *record_sum_block(struct record_sum *sum, const struct block *like)
+{
+	size_t position = sum->likely < sum->record.block_count &&
+					  can_take(sum, sum->likely, like) ?
+				  sum->likely :
+				  find_or_add(sum, like);
+
+	sum->likely = position + 1;
+	sum->shares[position].record_count++;
+	return &sum->record.blocks[position];
+}
+
+void record_sum_extend(struct record_sum *sum, const struct record *rec)
+{
+	struct record *own = &sum->record;
+
+	/* The wall clock may have stepped back, and some inputs have no time. */
+	if (!own->start_ms || (rec->start_ms && rec->start_ms < own->start_ms))
+		own->start_ms = rec->start_ms;
+	if (rec->end_ms > own->end_ms)
+		own->end_ms = rec->end_ms;
+	own->elapsed_ns += rec->elapsed_ns;
+	sum->record_count++;
+	sum->likely = 0;
+}
+
+void record_sum_free(struct record_sum *sum)
+{
+	record_free(&sum->record);
+	index_free(&sum->positions, NULL);
+	buffer_free(&sum->key);
+	free(sum->shares);
+}

@@ -1,0 +1,33 @@
+/* A record that sums others, with its blocks found fast: over a year there may be very many jobs.
+ */
+#pragma once
+
+#include "lib/base/buffer.h"
+#include "lib/base/index.h"
+#include "lib/model/record.h"
+
+/* What is known of each block of the sum. */
+struct share {
+	uint64_t record_count; /* that had it */
+	uint32_t twin; /* 1 + the position of the next with its scope and name; or 0 */
+	bool has_cpu_rows;
+};
+
+/* All zero is valid. */
+struct record_sum {
+	struct record record;
+	uint64_t record_count;
+	struct share *shares;
+	size_t share_capacity;
+	struct index positions; /* by scope and name: 1 + the position of the first such block */
+	struct buffer key;
+	size_t likely; /* records list their blocks in much the same order */
+};
+
+/* The block to add `like` to. It is made, with no rows, if need be. */
+struct block *record_sum_block(struct record_sum *sum, const struct block *like);
+
+/* Counts a record whose blocks have been added, and takes in its times. */
+void record_sum_extend(struct record_sum *sum, const struct record *rec);
+
+void record_sum_free(struct record_sum *sum);

@@ -1,0 +1,38 @@
+/* The formats of `report`. A new one is one file and one entry in the table in format.c. */
+#pragma once
+
+#include "report/formats/output.h"
+#include "report/read/selection.h"
+
+/* What the user asked for. It outlives the format's state. */
+struct report {
+	struct output *out;
+	const struct selection *selection; /* only its metrics are left for the format to apply */
+	size_t host_count; /* as far as the starts of the files show; more may turn up */
+	bool total; /* also with --group-by, where each sample is a whole group */
+	bool follow;
+};
+
+struct format {
+	const char *name;
+	/* It gets each interval even with --total. Others then get one sample a host. */
+	bool sums_itself;
+	/* Not called if the inputs fail and give no sample. Returns the state. */
+	void *(*begin)(const struct report *report);
+	/* A host's samples come in the order of their time, as a rule; hosts may alternate. */
+	void (*take)(void *state, const struct sample *sample);
+	/* With --follow, the inputs have nothing more for the moment. May be NULL. */
+	void (*pause)(void *state);
+	/* Writes what is left and frees the state. */
+	void (*end)(void *state);
+};
+
+extern const struct format text_format;
+extern const struct format csv_format;
+extern const struct format json_format;
+extern const struct format influx_format;
+extern const struct format prom_format;
+extern const struct format html_format;
+
+/* An option parser for a target of type const struct format *. */
+int option_format(void *target, const char *text, struct error *err);

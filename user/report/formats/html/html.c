@@ -1,0 +1,248 @@
+/* One self-contained page: the samples as JSON, inside the script and styles that draw them. */
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/json.h"
+#include "report/analysis/findings.h"
+#include "report/formats/format.h"
+#include "report/formats/html/host_json.h"
+#include "report/formats/html/job_spans.h"
+#include "report/formats/html/tracks.h"
+
+/* Cells are shared among the hosts. One costs up to 20 bytes of the page. */
+#define ONE_NODE_CELLS 48000
+#define MANY_NODES_CELLS 200000
+#define CORE_CELLS 150000
+#define NODE_DIGITS 4
+#define CORE_DIGITS 3
+#define HOSTS_WITH_CORES_MAX 32
+/* Of the jobs, or the devices of one kind. */
+#define PAGE_BLOCKS_MAX 2000
+#define HOST_BLOCKS_MIN 32
+#define DATA_MARK "@DATA@"
+
+__asm__(".pushsection .rodata.page_template, \"a\"\n"
+	".globl page_template\n"
+	".hidden page_template\n"
+	"page_template: .incbin \"" BUILD_FOLDER "/page.html\"\n"
+	".byte 0\n"
+	".popsection");
+
+extern const char page_template[];
+
+struct history {
+	struct timeline node, cores;
+	struct job_spans jobs;
+};
+
+struct html {
+	const struct report *report;
+	struct summary summary;
+	struct tracks tracks;
+	struct index histories; /* by host */
+	bool is_published;
+};
+
+static void *begin(const struct report *report)
+{
+	struct html *html = xcalloc(1, sizeof(*html));
+
+	html->report = report;
+	html->summary.totals.skips_job_cpus = !report->selection->job;
+	html->tracks.selection = report->selection;
+	if (report->follow)
+		output_use_versions(report->out);
+	return html;
+}
+
+/* Of those seen: a job or a time may select a few of a cluster's many. */
+static size_t host_count(const struct html *html)
+{
+	return html->histories.count ?: 1;
+}
+
+static size_t slot_limit(const struct html *html, const struct timeline *line, size_t cells)
+{
+	return MAX(TIMELINE_SLOTS_MIN, cells / host_count(html) / MAX(line->track_count, FIGURES));
+}
+
+static size_t node_cells(const struct html *html)
+{
+	return MAX(host_count(html), html->report->host_count) > 1 ? MANY_NODES_CELLS :
+								     ONE_NODE_CELLS;
+}
+
+static size_t block_limit(const struct html *html)
+{
+	return MAX(HOST_BLOCKS_MIN, PAGE_BLOCKS_MAX / host_count(html));
+}
+
+static bool has_cores(const struct html *html)
+{
+	return html->histories.count <= HOSTS_WITH_CORES_MAX;
+}
+
+static void thin_out(const struct html *html, struct history *history, size_t node_limit)
+{
+	if (!has_cores(html))
+		timeline_free(&history->cores);
+	timeline_settle(&history->node, slot_limit(html, &history->node, node_limit));
+	timeline_settle(&history->cores, slot_limit(html, &history->cores, CORE_CELLS));
+	job_spans_cut(&history->jobs, block_limit(html));
+}
+
+static struct history *history_of(struct html *html, const char *host)
+{
+	struct index_entry *entry = index_entry(&html->histories, span_of(host));
+	size_t count = html->histories.count;
+
+	if (entry->item)
+		return entry->item;
+	entry->item = xcalloc(1, sizeof(struct history));
+	html->summary.totals.summed_scope = has_cores(html) ? NULL : "traffic";
+	/* Each time the hosts have doubled, the earlier ones make room. */
+	for (size_t i = 0; (count & (count - 1)) == 0 && i < count; i++)
+		thin_out(html, html->histories.entries[i]->item, MANY_NODES_CELLS);
+	return entry->item;
+}
+
+static void take(void *state, const struct sample *sample)
+{
+	struct html *html = state;
+	const struct record *rec = sample->record;
+	struct history *history = history_of(html, sample->host);
+
+	summary_add(&html->summary, sample);
+	html->is_published = false;
+	if (sample->since_boot || sample->group_size || rec->end_ms <= rec->start_ms)
+		return;
+	timeline_start(&history->node, rec->start_ms, rec->end_ms,
+		       slot_limit(html, &history->node, node_cells(html)));
+	tracks_fill_node(&html->tracks, sample, html->summary.latest, &history->node);
+	job_spans_add(&history->jobs, rec);
+	job_spans_cut(&history->jobs, block_limit(html));
+	if (!has_cores(html))
+		return;
+	timeline_start(&history->cores, rec->start_ms, rec->end_ms,
+		       slot_limit(html, &history->cores, CORE_CELLS));
+	tracks_fill_cores(sample, &history->cores);
+}
+
+static void add_history(struct html *html, struct history *history, struct buffer *out)
+{
+	thin_out(html, history, host_count(html) > 1 ? MANY_NODES_CELLS : ONE_NODE_CELLS);
+	buffer_add(out, ",\"node\":");
+	timeline_format(&history->node, NODE_DIGITS, out);
+	buffer_add(out, ",\"cores\":");
+	timeline_format(&history->cores, CORE_DIGITS, out);
+	buffer_add_char(out, ',');
+	job_spans_format(&history->jobs, out);
+}
+
+static void add_hosts(struct html *html, struct output *out)
+{
+	struct host_json json;
+
+	host_json_init(&json, html->report->selection);
+	json.out = &out->text;
+	json.has_cores = has_cores(html);
+	json.block_limit = block_limit(html);
+	buffer_printf(&out->text, ",\"hasCores\":%d,\"hosts\":[", json.has_cores);
+	for (size_t i = 0; i < html->summary.hosts.count; i++) {
+		const struct index_entry *entry = html->summary.hosts.entries[i];
+
+		buffer_add(&out->text, i ? ",\n{" : "\n{");
+		host_json_add(&json, entry->item);
+		add_history(html, index_find(&html->histories, entry->key), &out->text);
+		buffer_add_char(&out->text, '}');
+		output_spill(out);
+	}
+	buffer_add_char(&out->text, ']');
+	host_json_free(&json);
+}
+
+static void add_findings(const struct summary *summary, struct buffer *out)
+{
+	AUTO_BUFFER struct buffer lines = { 0 };
+	const struct host_summary *worst =
+		summary->hosts.count > 1 ? summary_name_suspects(summary, &lines) : NULL;
+
+	buffer_add(out, ",\"findings\":");
+	json_add_string(out, buffer_span(&lines));
+	buffer_add(out, ",\"worst\":");
+	json_add_string(out, span_of(worst ? worst->total->host : ""));
+}
+
+static void add_job_findings(struct html *html, struct buffer *out)
+{
+	AUTO_BUFFER struct buffer lines = { 0 };
+	struct index jobs = { 0 };
+
+	if (html->report->selection->job)
+		job_totals_gather(&jobs, &html->summary.totals);
+	for (size_t i = 0; i < jobs.count; i++)
+		job_findings(jobs.entries[i]->item, &lines);
+	job_totals_free(&jobs);
+	buffer_add(out, ",\"jobFindings\":");
+	json_add_string(out, buffer_span(&lines));
+}
+
+static void publish(struct html *html)
+{
+	const char *mark = strstr(page_template, DATA_MARK);
+	struct output *out = html->report->out;
+
+	if (html->is_published)
+		return;
+	summary_settle(&html->summary);
+	buffer_add_span(&out->text, (struct span){ page_template, (size_t)(mark - page_template) });
+	buffer_add(&out->text, "{\"version\":\"" VERSION "\",");
+	tracks_format(&html->tracks, &out->text);
+	add_findings(&html->summary, &out->text);
+	add_job_findings(html, &out->text);
+	add_hosts(html, out);
+	buffer_add_char(&out->text, '}');
+	buffer_add(&out->text, mark + strlen(DATA_MARK));
+	output_publish(out);
+	html->is_published = true;
+}
+
+/* A file can be replaced by a newer page. A pipe gets one, at the end. */
+static void refresh(void *state)
+{
+	struct html *html = state;
+
+	if (html->report->out->draft_path)
+		publish(html);
+}
+
+static void free_history(void *item)
+{
+	struct history *history = item;
+
+	timeline_free(&history->node);
+	timeline_free(&history->cores);
+	job_spans_free(&history->jobs);
+	free(history);
+}
+
+static void end(void *state)
+{
+	struct html *html = state;
+
+	publish(html);
+	index_free(&html->histories, free_history);
+	tracks_free(&html->tracks);
+	summary_free(&html->summary);
+	free(html);
+}
+
+const struct format html_format = {
+	.name = "html",
+	.sums_itself = true,
+	.begin = begin,
+	.take = take,
+	.pause = refresh,
+	.end = end,
+};

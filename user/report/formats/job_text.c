@@ -1,0 +1,266 @@
+#include "report/formats/job_text.h"
+
+#include "lib/base/alloc.h"
+#include "lib/log/box.h"
+#include "lib/model/job.h"
+#include "report/analysis/findings.h"
+#include "report/formats/summary.h"
+#include "report/read/moment.h"
+#include "report/read/rows.h"
+
+/* With more hosts, events and metrics have no column for each. */
+#define HOST_COLUMNS_MAX 6
+
+/* A table being made, and a bit for each enum state in it. */
+struct table {
+	struct box box;
+	unsigned states;
+};
+
+static const struct {
+	const char *title, *field;
+	double factor;
+} amounts[] = {
+	{ "CPU time [s]", JOB_CPU_TIME, 1e-9 },
+	{ "Peak memory [MiB]", JOB_MEMORY_PEAK, 0x1p-20 },
+	{ "Read [MB]", JOB_READ, 1e-6 },
+	{ "Written [MB]", JOB_WRITTEN, 1e-6 },
+};
+
+static void add_figure(struct table *table, struct real value)
+{
+	figure_format(&table->box.text, value);
+	box_end_number(&table->box);
+	table->states |= 1U << value.state;
+}
+
+static void add_time(struct box *box, struct value time_ms)
+{
+	if (state_has_number(time_ms.state))
+		buffer_add_time(&box->text, time_ms.count);
+	box_add_text(box, state_has_number(time_ms.state) ? "" : "-");
+}
+
+static void draw(struct table *table, struct buffer *out)
+{
+	box_draw(&table->box, out);
+	summary_explain_marks(table->states, out);
+	box_free(&table->box);
+}
+
+static void start_overview(struct table *table, const char *first, const char *second)
+{
+	const char *const titles[] = { first, second, "Owner", "Start", "End", "Busy cores" };
+
+	box_start(&table->box, ARRAY_SIZE(titles) + ARRAY_SIZE(amounts));
+	for (size_t i = 0; i < ARRAY_SIZE(titles); i++)
+		box_add_text(&table->box, titles[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(amounts); i++)
+		box_add_text(&table->box, amounts[i].title);
+}
+
+/* The cells after the first two. */
+static void add_overview(struct table *table, const struct job_total *job)
+{
+	box_add_count(&table->box, job_total_value(job, JOB_OWNER));
+	add_time(&table->box, job_total_value(job, JOB_START));
+	add_time(&table->box, job_total_value(job, JOB_END));
+	add_figure(table, job_busy_cpus(job));
+	for (size_t i = 0; i < ARRAY_SIZE(amounts); i++) {
+		struct value value = job_total_value(job, amounts[i].field);
+
+		add_figure(table,
+			   (struct real){ (double)value.count * amounts[i].factor, value.state });
+	}
+}
+
+static size_t host_count(const struct job_total *job)
+{
+	size_t count = 0;
+
+	/* A host has two parts if its sampler was started again with other groups. */
+	for (size_t i = 0; i < job->count; i++)
+		count += !i || job->parts[i].host != job->parts[i - 1].host;
+	return count;
+}
+
+static void warn_of_limits(const struct totals *totals, struct buffer *out)
+{
+	for (size_t i = 0; i < totals->hosts.count; i++) {
+		const struct total *host = totals->hosts.entries[i]->item;
+
+		for (size_t b = 0; b < host->sum.record.block_count; b++) {
+			const struct job_part limits = { host, &host->sum.record.blocks[b], NULL };
+
+			if (strcmp(limits.row->schema->scope, JOB_LIMIT_SCOPE) != 0 ||
+			    !(job_part_value(&limits, JOB_LIMIT_REFUSED).count ||
+			      job_part_value(&limits, JOB_LIMIT_UNPLACED).count))
+				continue;
+			buffer_add_printable(out, host->host);
+			buffer_add(out,
+				   " had more jobs than can be counted; the rest is in '" JOB_OTHER
+				   "'.\n\n");
+		}
+	}
+}
+
+void job_text_list(const struct totals *totals, struct buffer *out)
+{
+	struct table table = { 0 };
+	struct index jobs = { 0 };
+
+	job_totals_gather(&jobs, totals);
+	if (jobs.count) {
+		buffer_add(out, "Jobs; --job ID shows one\n");
+		start_overview(&table, "Job", "Hosts");
+		for (size_t i = 0; i < jobs.count; i++) {
+			const struct job_total *job = jobs.entries[i]->item;
+
+			box_add_text(&table.box, job->id);
+			box_add_count(&table.box, value_ok(host_count(job)));
+			add_overview(&table, job);
+		}
+		draw(&table, out);
+		warn_of_limits(totals, out);
+	}
+	job_totals_free(&jobs);
+}
+
+static void add_hosts_table(const struct job_total *job, struct buffer *out)
+{
+	struct table table = { 0 };
+	struct cpuset cpus;
+
+	start_overview(&table, "Host", "Cores");
+	for (size_t i = 0; i < job->count; i++) {
+		box_add_text(&table.box, job->parts[i].host->host);
+		job_part_allocated(&job->parts[i], &cpus);
+		cpuset_format(&cpus, &table.box.text);
+		box_add_text(&table.box, cpuset_count(&cpus) ? "" : "-");
+		add_overview(&table, &(struct job_total){ .parts = &job->parts[i], .count = 1 });
+	}
+	if (job->count > 1) {
+		box_add_text(&table.box, "all");
+		box_add_text(&table.box, "");
+		add_overview(&table, job);
+	}
+	draw(&table, out);
+}
+
+/* The parts that have one schema, as the rows of a block. A row's CPU is the part's position. */
+struct alike {
+	const struct job_total *job;
+	struct block block;
+	struct run run;
+};
+
+static void add_cell(struct table *table, const struct alike *alike, int position, bool is_event,
+		     size_t index)
+{
+	const struct block *block = &alike->block;
+	const struct field *field = &block->schema->fields[is_event ? index : 0];
+	struct rows row;
+	enum state state;
+
+	rows_of_cpu(&row,
+		    position == WHOLE_NODE ? &alike->run : alike->job->parts[position].host->run,
+		    block, position);
+	state = is_event ? row.values[index].state : row.metrics[index].state;
+	if (!is_event)
+		box_add_real(&table->box, row.metrics[index]);
+	else if (field->decimals)
+		box_add_real(&table->box,
+			     (struct real){ field_number(field, row.values[index]), state });
+	else
+		box_add_count(&table->box, row.values[index]);
+	table->states |= 1U << state;
+}
+
+static void add_counts_table(const struct alike *alike, bool for_events, struct buffer *out)
+{
+	const struct block *block = &alike->block;
+	const struct schema *schema = block->schema;
+	size_t hosts = block->row_count > HOST_COLUMNS_MAX ? 0 : block->row_count;
+	bool has_sum = block->row_count > 1;
+	struct table table = { 0 };
+
+	box_start(&table.box, 1 + hosts + has_sum);
+	box_add_text(&table.box, for_events ? "Event" : "Metric");
+	for (size_t row = 0; row < hosts; row++)
+		box_add_text(&table.box, alike->job->parts[block->rows[row].cpu].host->host);
+	if (has_sum)
+		box_add_text(&table.box, "all");
+	for (size_t i = 0; i < (for_events ? schema->field_count : schema->metric_count); i++) {
+		if (for_events && !schema->fields[i].counter)
+			continue;
+		box_add_text(&table.box,
+			     for_events ? schema->fields[i].name : schema->metrics[i].name);
+		for (size_t row = 0; row < hosts; row++)
+			add_cell(&table, alike, block->rows[row].cpu, for_events, i);
+		if (has_sum)
+			add_cell(&table, alike, WHOLE_NODE, for_events, i);
+	}
+	if (table.box.cell_count > table.box.column_count)
+		box_draw(&table.box, out);
+	if (for_events && table.states & 1U << STATE_SCALED)
+		buffer_add(out, "Some counts above were multiplexed, and are estimates.\n\n");
+	if (for_events && table.states & 1U << STATE_PARTIAL)
+		buffer_add(out, "Some counts above cover only part of the job.\n\n");
+	box_free(&table.box);
+}
+
+static void add_counts_tables(const struct job_total *job, struct buffer *out)
+{
+	struct index schemas = { 0 };
+
+	for (size_t first = 0; first < job->count; first++) {
+		const struct schema *schema = job->parts[first].row->schema;
+		struct index_entry *seen = index_entry(&schemas, ADDRESS_KEY(schema));
+		struct alike alike = { .job = job, .run = *job->parts[first].host->run };
+
+		if (seen->item)
+			continue;
+		seen->item = seen;
+		block_reset(&alike.block, schema, "");
+		for (size_t i = first; i < job->count; i++) {
+			const struct block *row = job->parts[i].row;
+
+			if (row->schema != schema)
+				continue;
+			block_sum_rows(row, block_add_row(&alike.block, (int)i,
+							  row->rows[0].elapsed_ns));
+			keep_what_is_common(&alike.run, job->parts[i].host->run);
+		}
+		add_counts_table(&alike, true, out);
+		add_counts_table(&alike, false, out);
+		block_free(&alike.block);
+	}
+	index_free(&schemas, NULL);
+}
+
+static void add_job(const struct job_total *job, struct buffer *out)
+{
+	AUTO_BUFFER struct buffer findings = { 0 };
+
+	buffer_add(out, "Job ");
+	buffer_add_printable(out, job->id);
+	buffer_add(out, job->parts[0].host->run->user_only ? ", events of user mode only\n" : "\n");
+	add_hosts_table(job, out);
+	add_counts_tables(job, out);
+	job_findings(job, &findings);
+	buffer_printf(out, "Findings%s\n%s\n", findings.length ? "" : ": none",
+		      buffer_string(&findings));
+}
+
+bool job_text_tables(const struct totals *totals, struct buffer *out)
+{
+	struct index jobs = { 0 };
+	bool has_jobs;
+
+	job_totals_gather(&jobs, totals);
+	for (size_t i = 0; i < jobs.count; i++)
+		add_job(jobs.entries[i]->item, out);
+	has_jobs = jobs.count;
+	job_totals_free(&jobs);
+	return has_jobs;
+}

@@ -1,0 +1,11 @@
+/* The jobs' parts of the text report. */
+#pragma once
+
+#include "lib/base/buffer.h"
+#include "report/analysis/totals.h"
+
+/* A row for each job; nothing if there is none. */
+void job_text_list(const struct totals *totals, struct buffer *out);
+
+/* The tables and findings of each job in `totals`. False if there is none. */
+bool job_text_tables(const struct totals *totals, struct buffer *out);

@@ -1,0 +1,48 @@
+/* The lines of other tools, as they wrote them or a spreadsheet saved them: cells and numbers. */
+#pragma once
+
+#include "lib/base/buffer.h"
+#include "lib/model/value.h"
+
+/* Above a column for each rank of a large job. */
+#define CELLS_MAX 65536
+
+/* All zero is valid. */
+struct cells {
+	struct span *items; /* within the line; trimmed, and without quotes around them */
+	size_t count; /* without the empty ones at the end */
+	size_t capacity;
+	struct buffer name;
+};
+
+/* False if there are more than CELLS_MAX. */
+bool cells_split(struct cells *cells, struct span line, struct span separator);
+void cells_free(struct cells *cells);
+
+/* Empty past the last. */
+struct span cells_at(const struct cells *cells, size_t index);
+
+/* The text from one cell to a later one. */
+struct span cells_join(const struct cells *cells, size_t first, size_t last);
+
+/*
+ * A name that held the separator and so fell into several cells; valid until the next call. A
+ * spreadsheet puts its own separator for the name's commas, and that is undone.
+ */
+struct span cells_name(struct cells *cells, size_t first, size_t last, bool has_blanks);
+
+/* Takes a prefix, in any case, off the text. */
+bool take_prefix(struct span *text, const char *prefix);
+
+/* The line trimmed, without a terminal's colours or a web page's no-break spaces; maybe in `room`.
+ */
+struct span line_as_typed(struct span line, struct buffer *room);
+
+/* A finite number, with a decimal point or comma. A long double holds any 64-bit count exactly. */
+bool cell_number(struct span cell, long double *number);
+
+/* How many whole numbers the text is; 0 if it holds anything else. */
+size_t count_whole_numbers(struct span text);
+
+/* The number as the value of a field with so many decimals. */
+struct value value_of_number(long double number, unsigned decimals);

@@ -1,0 +1,333 @@
+#include "report/import/perf_line.h"
+
+#include <ctype.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/clock.h"
+#include "lib/model/schema.h"
+
+#define NS_DECIMALS 9
+#define COUNT_LINE_MAX_BYTES 4096
+#define UTILIZED "CPUs utilized"
+
+static bool parse_count(struct span text, struct perf_line *parsed)
+{
+	parsed->is_counted = !span_is_any_case(text, "<not counted>") &&
+			     !span_is_any_case(text, "<not supported>");
+	return !parsed->is_counted || cell_number(text, &parsed->number);
+}
+
+static bool parse_end(struct span text, struct perf_line *parsed)
+{
+	long double seconds;
+
+	if (!cell_number(text, &seconds))
+		return false;
+	parsed->end_ns = value_of_number(seconds, NS_DECIMALS).count;
+	return parsed->end_ns;
+}
+
+static bool parse_cpu(struct span text, struct perf_line *parsed)
+{
+	long double number;
+
+	if (!cell_number(text, &number) || number < 0)
+		return false;
+	parsed->cpu = number < UINT32_MAX ? (uint64_t)number : UINT32_MAX;
+	return parsed->has_cpu = true;
+}
+
+static bool is_whole_number(struct span text)
+{
+	uint64_t number;
+
+	return span_to_u64(text, &number);
+}
+
+static bool is_place(struct span text)
+{
+	return (take_prefix(&text, "S") || take_prefix(&text, "N")) &&
+	       is_whole_number(span_take_until(&text, '-'));
+}
+
+static bool has_fraction(struct span text)
+{
+	return memchr(text.data, '.', text.length) || memchr(text.data, ',', text.length);
+}
+
+/* A spreadsheet gives a large whole number a fraction too, before an exponent. */
+static bool has_decimals(struct span text)
+{
+	return has_fraction(text) && !memchr(text.data, '+', text.length);
+}
+
+static bool has_nine_decimals(struct span text)
+{
+	return is_whole_number(span_take_until(&text, '.')) && text.length == NS_DECIMALS;
+}
+
+/* Also if it has marks between its thousands. */
+static bool is_numeric(struct span text)
+{
+	for (size_t i = 0; i < text.length; i++)
+		if (!strchr(i ? "0123456789.,eE+- " : "0123456789", text.data[i]))
+			return false;
+	return text.length;
+}
+
+static bool parse_percent(struct span text, long double *percent)
+{
+	return cell_number(text, percent) && *percent >= 0 && *percent <= 100;
+}
+
+static bool is_name(struct span text)
+{
+	return text.length && text.length < NAME_MAX_BYTES &&
+	       isalnum((unsigned char)text.data[0]) && !cell_number(text, &(long double){ 0 });
+}
+
+/* What follows a count. A CPU, a place or a count follows an interval's time instead. */
+static bool is_unit(struct span text)
+{
+	struct span rest = text;
+
+	return !text.length || (isalpha((unsigned char)text.data[0]) &&
+				!take_prefix(&rest, "CPU") && !is_place(text));
+}
+
+static bool is_clock(struct span event)
+{
+	static const char *const clocks[] = { "cpu-clock", "task-clock", "duration_time",
+					      "user_time", "system_time" };
+	struct span name = span_take_until(&event, ':');
+
+	for (size_t i = 0; i < ARRAY_SIZE(clocks); i++)
+		if (span_is(name, clocks[i]))
+			return true;
+	return false;
+}
+
+/* Gives times their unit. False for a clock whose unit is none of perf's. */
+static bool settle_unit(struct perf_line *parsed, bool is_fractional)
+{
+	bool is_time = is_clock(parsed->event);
+
+	/* Where perf names no unit, old versions give milliseconds and new ones whole nanoseconds.
+	 */
+	if (span_is_any_case(parsed->unit, "msec") ||
+	    (is_time && !parsed->unit.length && is_fractional))
+		parsed->number *= NS_PER_MS;
+	else if (!span_is_any_case(parsed->unit, "ns"))
+		return !is_time || !parsed->unit.length;
+	parsed->unit.length = 0;
+	return true;
+}
+
+/* With -A, perf 6.12 adds the PMU, as in "cycles [cpu]". Only a socket's units need it. */
+static void drop_usual_pmu(struct span *event)
+{
+	const char *open = memrchr(event->data, '[', event->length);
+	struct span pmu;
+
+	if (!open || open == event->data || open[-1] != ' ')
+		return;
+	pmu = span_after(*event, (size_t)(open - event->data));
+	if (span_is(pmu, "[software]") || span_is(pmu, "[tracepoint]") || span_is(pmu, "[tool]") ||
+	    span_is(pmu, "[cpu]") || span_starts(pmu, "[armv"))
+		event->length -= pmu.length + 1;
+}
+
+/* The event may hold separators, so it reaches up to the running time and its percentage. */
+static bool parse_from_event(struct cells *cells, size_t first, struct perf_line *parsed)
+{
+	for (size_t time = first + 1; time + 1 < cells->count; time++) {
+		struct span before = cells->items[time - 1];
+		size_t last = time - 1;
+
+		if (!is_numeric(cells->items[time]))
+			continue;
+		if (has_decimals(cells->items[time]) ||
+		    !cell_number(cells->items[time], &parsed->running_ns) ||
+		    !parse_percent(cells->items[time + 1], &parsed->running_percent))
+			return false;
+		parsed->is_mean = last > first && before.length &&
+				  before.data[before.length - 1] == '%';
+		last -= parsed->is_mean;
+		/* An empty cell for a cgroup, unless the separator is the slash that ends a name.
+		 */
+		if (last > first && !cells->items[last].length &&
+		    cells->items[last].data[-1] != '/')
+			last--;
+		parsed->event = cells_name(cells, first, last, false);
+		drop_usual_pmu(&parsed->event);
+		if (cells->count == time + 4 && span_is(cells->items[time + 3], UTILIZED))
+			cell_number(cells->items[time + 2], &parsed->cpus_utilized);
+		return is_name(parsed->event);
+	}
+	return false;
+}
+
+static enum perf_line_kind parse_cells(struct cells *cells, struct perf_line *parsed)
+{
+	struct span cell = cells_at(cells, 0), count;
+	size_t at = 0;
+	bool is_marked;
+
+	*parsed = (struct perf_line){ 0 };
+	if (span_is(cell, "summary") || cells->count < 3)
+		return PERF_OTHER;
+	if (has_nine_decimals(cell) || (has_fraction(cell) && !is_unit(cells_at(cells, 1))))
+		at += parse_end(cell, parsed);
+	cell = cells_at(cells, at);
+	if (take_prefix(&cell, "CPU") && parse_cpu(cell, parsed)) {
+		at++;
+	} else if (is_place(cell)) {
+		parsed->place = cell;
+		at += 2; /* and how many CPUs it has */
+	}
+	/* A program's own table may start with a number too, but not with so many digits. */
+	is_marked = cells->count >= at + 4 &&
+		    (parsed->has_cpu || has_nine_decimals(cells->items[0]));
+	/* Or a CPU would drop out of the sum unnoticed, where other output cuts its line in two. */
+	is_marked |= parsed->has_cpu && has_nine_decimals(cells->items[0]);
+	count = cells_at(cells, at++);
+	if (!count.length)
+		return PERF_OTHER;
+	/* With -x, in a language that has a decimal comma. */
+	if (is_whole_number(count) && is_whole_number(cells_at(cells, at))) {
+		count = cells_join(cells, at - 1, at);
+		at++;
+	}
+	parsed->unit = cells_at(cells, at++);
+	if (parse_count(count, parsed) && is_unit(parsed->unit) &&
+	    parse_from_event(cells, at, parsed))
+		return settle_unit(parsed, has_decimals(count)) ? PERF_COUNT : PERF_DAMAGED;
+	for (size_t i = at; i < cells->count; i++)
+		is_marked |= span_is(cells->items[i], "100.00");
+	return is_marked ? PERF_DAMAGED : PERF_OTHER;
+}
+
+static enum perf_line_kind parse_with(struct perf_parser *parser, struct span line,
+				      struct span separator, struct perf_line *parsed)
+{
+	cells_split(&parser->cells, line, separator);
+	return parse_cells(&parser->cells, parsed);
+}
+
+/* The separator is some start of what follows the first cell. */
+static struct span after_first_cell(struct span line)
+{
+	size_t length = 0;
+
+	if (span_starts(line, "<") || span_starts(line, "\"")) {
+		char end = line.data[0] == '<' ? '>' : '"';
+
+		line = span_after(line, 1);
+		span_take_until(&line, end);
+		return line;
+	}
+	while (length < line.length &&
+	       (isalnum((unsigned char)line.data[length]) || line.data[length] == '.' ||
+		(line.data[length] == '-' && line.data[0] == 'S') ||
+		(length && line.data[length] == '+' && toupper(line.data[length - 1]) == 'E')))
+		length++;
+	return span_after(line, length);
+}
+
+static enum perf_line_kind find_separator(struct perf_parser *parser, struct span line,
+					  struct span rest, struct perf_line *parsed)
+{
+	enum perf_line_kind kind = PERF_OTHER;
+
+	for (size_t length = 1; length <= PERF_SEPARATOR_MAX_BYTES && length <= rest.length;
+	     length++) {
+		struct span separator = { rest.data, length };
+		enum perf_line_kind found = parse_with(parser, line, separator, parsed);
+
+		if (found == PERF_COUNT) {
+			span_copy(separator, parser->separator, sizeof(parser->separator));
+			return found;
+		}
+		/* Blanks also separate the words of a program's output. */
+		if (found == PERF_DAMAGED && rest.data[0] != ' ')
+			kind = found;
+	}
+	return kind;
+}
+
+static enum perf_line_kind parse_separated(struct perf_parser *parser, struct span line,
+					   struct perf_line *parsed)
+{
+	enum perf_line_kind kind = PERF_OTHER;
+	struct span rest = after_first_cell(line), fraction = rest;
+
+	if (parser->separator[0])
+		kind = parse_with(parser, line, span_of(parser->separator), parsed);
+	if (kind != PERF_OTHER)
+		return kind;
+	/* The first cell may have a decimal comma. */
+	if (take_prefix(&fraction, ",") && !span_starts(after_first_cell(fraction), ",") &&
+	    find_separator(parser, line, after_first_cell(fraction), parsed) == PERF_COUNT)
+		return PERF_COUNT;
+	kind = find_separator(parser, line, rest, parsed);
+	return kind == PERF_DAMAGED && parser->separator[0] ? PERF_OTHER : kind;
+}
+
+/*
+ * Finds a key's value. This is no job for a JSON library: perf writes nan, decimal commas and
+ * commas before the closing brace, and escapes nothing.
+ */
+static struct span member(struct span line, const char *quoted_key)
+{
+	const char *key = memmem(line.data, line.length, quoted_key, strlen(quoted_key));
+	struct span rest, word;
+
+	if (!key)
+		return span_of("");
+	rest = span_trim(span_after(line, (size_t)(key - line.data) + strlen(quoted_key)));
+	take_prefix(&rest, ":");
+	rest = span_trim(rest);
+	if (take_prefix(&rest, "\""))
+		return span_take_until(&rest, '"');
+	word = (struct span){ rest.data, 0 };
+	while (word.length < rest.length && !strchr(" \"}", rest.data[word.length]))
+		word.length++;
+	word.length -= word.length && word.data[word.length - 1] == ',';
+	return word;
+}
+
+static enum perf_line_kind parse_object(struct span line, struct perf_line *parsed)
+{
+	static const char *const places[] = { "\"core\"",  "\"die\"",	  "\"socket\"", "\"node\"",
+					      "\"cache\"", "\"cluster\"", "\"thread\"", NULL };
+	struct span count = member(line, "\"counter-value\"");
+	struct span end = member(line, "\"interval\""), cpu = member(line, "\"cpu\"");
+
+	*parsed = (struct perf_line){ .unit = member(line, "\"unit\""),
+				      .event = member(line, "\"event\""),
+				      .cgroup = member(line, "\"cgroup\""),
+				      .is_mean = member(line, "\"variance\"").length };
+	if (!count.length)
+		return PERF_OTHER;
+	drop_usual_pmu(&parsed->event);
+	for (size_t i = 0; places[i] && !parsed->place.length; i++)
+		parsed->place = member(line, places[i]);
+	if (span_is(member(line, "\"metric-unit\""), UTILIZED))
+		cell_number(member(line, "\"metric-value\""), &parsed->cpus_utilized);
+	if (parse_count(count, parsed) && is_name(parsed->event) && settle_unit(parsed, false) &&
+	    (!end.length || parse_end(end, parsed)) && (!cpu.length || parse_cpu(cpu, parsed)) &&
+	    cell_number(member(line, "\"event-runtime\""), &parsed->running_ns) &&
+	    cell_number(member(line, "\"pcnt-running\""), &parsed->running_percent))
+		return PERF_COUNT;
+	return PERF_DAMAGED;
+}
+
+enum perf_line_kind perf_line_parse(struct perf_parser *parser, struct span line,
+				    struct perf_line *parsed)
+{
+	line = span_trim(line);
+	if (line.length > COUNT_LINE_MAX_BYTES)
+		return PERF_OTHER;
+	return span_starts(line, "{") ? parse_object(line, parsed) :
+					parse_separated(parser, line, parsed);
+}

@@ -1,0 +1,307 @@
+/* perf stat -x and -j: tells its runs and intervals apart, and works out their times. */
+#include <stdlib.h>
+#include <time.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/clock.h"
+#include "lib/base/cpuset.h"
+#include "report/import/perf_counts.h"
+#include "report/import/perf_name.h"
+#include "report/read/origin.h"
+
+/* Below this, its three decimals say too little about the length of the run. */
+#define CPUS_UTILIZED_MIN 0.5
+
+struct perf_reader {
+	struct input *input;
+	struct perf_parser parser;
+	struct buffer line;
+	struct run run;
+	struct record record;
+	const struct schema *last_schema;
+	bool told_of_unit, told_of_guess;
+	/* Of the run. */
+	bool has_heading;
+	bool is_guessed_run; /* only its first event says that it is another */
+	uint64_t started_ms; /* 0 if unknown */
+	uint64_t previous_end_ns;
+	size_t previous_count; /* of the last whole interval */
+	/* Of the interval. */
+	struct perf_counts counts;
+	uint64_t end_ns, duration_ns, first_line_number;
+	bool has_cpus, is_mean, is_damaged;
+};
+
+/* Rows of other tables can have the shape of a count, but hardly its numbers. */
+static bool is_plausible(const struct perf_line *line)
+{
+	return !line->is_counted || line->running_ns > NS_PER_MS ||
+	       (line->running_percent == 100 && !line->unit.length);
+}
+
+static bool recognises(struct span head)
+{
+	AUTO_BUFFER struct buffer room = { 0 };
+	struct perf_parser parser = { 0 };
+	struct perf_line parsed;
+	bool found = false;
+	struct span line;
+
+	if (!memchr(head.data, '\n', head.length) && memchr(head.data, '\r', head.length))
+		return false; /* until its line ends are mended */
+	while (!found && span_take_line(&head, &line))
+		found = perf_line_parse(&parser, line_as_typed(line, &room), &parsed) ==
+				PERF_COUNT &&
+			is_plausible(&parsed);
+	cells_free(&parser.cells);
+	return found;
+}
+
+static void *open_perf(struct input *input)
+{
+	struct perf_reader *reader = xcalloc(1, sizeof(*reader));
+
+	reader->input = input;
+	origin_find_host(&reader->run, input->path);
+	return reader;
+}
+
+static void close_perf(void *state)
+{
+	struct perf_reader *reader = state;
+
+	perf_counts_free(&reader->counts);
+	cells_free(&reader->parser.cells);
+	buffer_free(&reader->line);
+	record_free(&reader->record);
+	free(reader);
+}
+
+/* Without -I the length is stated only indirectly, or not at all. */
+static void set_times(struct perf_reader *reader, struct block *block)
+{
+	struct record *rec = &reader->record;
+	struct value sums[SCHEMA_FIELDS_MAX];
+	uint64_t counted_ns = reader->duration_ns ? reader->duration_ns :
+						    block_sum_rows(block, sums);
+	bool may_lack_start = !reader->has_heading && !reader->previous_end_ns;
+
+	rec->elapsed_ns = reader->end_ns - reader->previous_end_ns;
+	/* The first interval of a file's tail did not begin at 0. */
+	if (!reader->end_ns ||
+	    (may_lack_start && counted_ns && counted_ns < rec->elapsed_ns / 3 * 2))
+		rec->elapsed_ns = counted_ns;
+	for (size_t i = 0; (reader->end_ns || reader->duration_ns) && i < block->row_count; i++)
+		block->rows[i].elapsed_ns = rec->elapsed_ns;
+	if (reader->started_ms && rec->elapsed_ns && !reader->is_mean) {
+		rec->start_ms = reader->started_ms + reader->previous_end_ns / NS_PER_MS;
+		rec->end_ms = reader->started_ms +
+			      (reader->previous_end_ns + rec->elapsed_ns) / NS_PER_MS;
+	}
+}
+
+static bool counts_user_only(const struct schema *schema)
+{
+	bool found = false;
+
+	for (size_t i = 0; i < schema->field_count; i++) {
+		struct span name = span_of(schema->fields[i].name);
+
+		if (perf_name_parse(name).user_only)
+			found = true;
+		else if (!span_starts(name, "duration_time"))
+			return false;
+	}
+	return found;
+}
+
+static void give_interval(struct perf_reader *reader)
+{
+	const struct schema *schema =
+		catalog_keep_schema(reader->input->catalog, reader->counts.schema);
+	struct block *block;
+
+	if (reader->is_guessed_run && schema != reader->last_schema && !reader->told_of_guess) {
+		input_notice(
+			reader->input, reader->first_line_number,
+			"'%s' comes again, and is taken to start another run; if it was given twice, "
+			"sums have it twice, so let perf write the file with -o",
+			schema->fields->name);
+		reader->told_of_guess = true;
+	}
+	reader->last_schema = schema;
+	reader->counts.schema = NULL;
+	record_clear(&reader->record);
+	block = record_add_block(&reader->record, schema, schema->name);
+	perf_counts_fill(&reader->counts, block);
+	set_times(reader, block);
+	reader->run.user_only = counts_user_only(schema);
+	input_give(reader->input, (struct sample){ .run = origin_keep(reader->input, &reader->run,
+								      ORIGIN_PERF_STAT),
+						   .record = &reader->record });
+}
+
+/* The last interval of a file may be one that perf is still writing. */
+static void close_interval(struct perf_reader *reader, bool is_last)
+{
+	if (!reader->counts.schema)
+		return;
+	if (reader->is_damaged) {
+		reader->is_damaged = false;
+	} else if (reader->end_ns && reader->counts.count < reader->previous_count) {
+		if (!is_last)
+			input_damage(reader->input, reader->first_line_number,
+				     "skipped a damaged interval: it has %zu counts, not %zu",
+				     reader->counts.count, reader->previous_count);
+	} else {
+		reader->previous_count = reader->counts.count;
+		give_interval(reader);
+	}
+	reader->previous_end_ns = reader->end_ns;
+	reader->duration_ns = 0;
+	perf_counts_clear(&reader->counts);
+}
+
+static void start_run(struct perf_reader *reader)
+{
+	close_interval(reader, false);
+	reader->has_heading = reader->is_guessed_run = false;
+	reader->started_ms = reader->previous_end_ns = reader->end_ns = 0;
+	reader->previous_count = 0;
+}
+
+/* perf writes the local time, and not its zone. */
+static void take_heading(struct perf_reader *reader, struct span date)
+{
+	struct tm fields = { .tm_isdst = -1 };
+	char text[64];
+	time_t seconds;
+
+	start_run(reader);
+	reader->is_damaged = false;
+	reader->has_heading = true;
+	span_copy(date, text, sizeof(text));
+	if (strptime(text, " %a %b %d %H:%M:%S %Y", &fields) && (seconds = mktime(&fields)) > 0)
+		reader->started_ms = (uint64_t)seconds * 1000;
+}
+
+/* Any driver may bring a unit of its own, so an unknown one need not be damage. */
+static void check_unit(struct perf_reader *reader, const struct perf_line *line)
+{
+	static const char *const usual[] = { "", "Joules", "MiB", "Bytes" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(usual); i++)
+		if (span_is(line->unit, usual[i]))
+			return;
+	if (!reader->told_of_unit)
+		input_notice(
+			reader->input, reader->input->lines.number,
+			"the unit '%.*s' is unknown, so '%.*s' and any like it get rows of their own, "
+			"with the values as written",
+			SPAN_ARG(line->unit), SPAN_ARG(line->event));
+	reader->told_of_unit = true;
+}
+
+static void add_count(struct perf_reader *reader, const struct perf_line *line)
+{
+	const struct value *value = perf_counts_add(&reader->counts, line);
+
+	if (!value)
+		origin_refuse_excess(reader->input, "events", SCHEMA_FIELDS_MAX);
+	else if (reader->counts.count > RECORD_VALUES_MAX)
+		origin_refuse_excess(reader->input, "counts an interval", RECORD_VALUES_MAX);
+	else if (span_starts(line->event, "duration_time"))
+		reader->duration_ns = value->count;
+	else if (!reader->duration_ns && !line->has_cpu && !line->place.length &&
+		 line->cpus_utilized >= CPUS_UTILIZED_MIN)
+		reader->duration_ns = value_of_number(value->count / line->cpus_utilized, 0).count;
+}
+
+/* Runs appended from stderr have no heading. An event given twice is multiplexed, as a rule. */
+static bool repeats_run(struct perf_reader *reader, const struct perf_line *line)
+{
+	return !reader->has_heading && !line->end_ns && line->running_percent == 100 &&
+	       perf_counts_start_over(&reader->counts, line);
+}
+
+static void take_count(struct perf_reader *reader, const struct perf_line *line)
+{
+	if (line->cpu >= CPUS_MAX) {
+		origin_refuse_excess(reader->input, "CPUs", CPUS_MAX);
+		return;
+	}
+	/* --summary repeats the intervals' sums. */
+	if (reader->end_ns && !line->end_ns)
+		return;
+	check_unit(reader, line);
+	if (line->end_ns < reader->end_ns ||
+	    (reader->counts.schema &&
+	     (line->has_cpu != reader->has_cpus || !line->end_ns != !reader->end_ns))) {
+		start_run(reader);
+	} else if (repeats_run(reader, line)) {
+		start_run(reader);
+		reader->is_guessed_run = true;
+	} else if (line->end_ns != reader->end_ns) {
+		close_interval(reader, false);
+	}
+	if (!reader->counts.schema) {
+		reader->end_ns = line->end_ns;
+		reader->has_cpus = line->has_cpu;
+		reader->is_mean = line->is_mean;
+		reader->first_line_number = reader->input->lines.number;
+	}
+	add_count(reader, line);
+}
+
+/* After a whole interval, what is lost belongs to the next. */
+static void take_gap(void *state)
+{
+	struct perf_reader *reader = state;
+
+	if (reader->end_ns && reader->counts.count == reader->previous_count)
+		close_interval(reader, false);
+	reader->is_damaged = true;
+}
+
+static void take_line(void *state, struct span line)
+{
+	struct perf_reader *reader = state;
+	struct perf_line parsed;
+	struct span rest;
+
+	rest = line = line_as_typed(line, &reader->line);
+	take_prefix(&rest, "\"");
+	if (take_prefix(&rest, "# started on")) {
+		take_heading(reader, rest);
+		return;
+	}
+	switch (perf_line_parse(&reader->parser, line, &parsed)) {
+	case PERF_COUNT:
+		take_count(reader, &parsed);
+		break;
+	case PERF_DAMAGED:
+		if (!reader->input->lines.unterminated || !reader->end_ns)
+			input_damage(reader->input, reader->input->lines.number,
+				     "skipped the counts around this line, which is not as perf "
+				     "stat writes it");
+		take_gap(reader);
+		break;
+	case PERF_OTHER:
+		break;
+	}
+}
+
+static void finish(void *state)
+{
+	close_interval(state, true);
+}
+
+const struct input_kind perf_stat_input = {
+	.name = "perf stat with -x or -j",
+	.recognises = recognises,
+	.open = open_perf,
+	.take_line = take_line,
+	.take_gap = take_gap,
+	.finish = finish,
+	.close = close_perf,
+};

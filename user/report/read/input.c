@@ -1,0 +1,164 @@
+#include "report/read/input.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "lib/base/alloc.h"
+
+/* The first that recognises a file reads it. Our logs hold the lines of several other kinds. */
+static const struct input_kind *const kinds[] = {
+	&log_input,
+	&snapshot_input,
+	&likwid_input,
+	&perf_stat_input,
+};
+
+void input_give(struct input *input, struct sample sample)
+{
+	sample.host = sample.run->host;
+	sample.path = input->path;
+	input->damaged_since_sample = false;
+	input->sink.take(input->sink.context, &sample);
+}
+
+static void tell(const struct input *input, uint64_t line_number, const char *format, va_list args)
+{
+	struct error err;
+
+	if (input->is_quiet)
+		return;
+	vsnprintf(err.cause, sizeof(err.cause), format, args);
+	notice("%s:%llu: %s", input->path,
+	       (unsigned long long)lines_number_in_file(&input->lines, line_number), err.cause);
+}
+
+void input_damage(struct input *input, uint64_t line_number, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	tell(input, line_number, format, args);
+	va_end(args);
+	input->failed = input->damaged_since_sample = true;
+}
+
+void input_notice(const struct input *input, uint64_t line_number, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	tell(input, line_number, format, args);
+	va_end(args);
+}
+
+void input_refuse(struct input *input, struct error *err)
+{
+	error_prefix(err, "%s", input->path);
+	if (!input->is_quiet)
+		error_print(err);
+	input->failed = input->stopped = true;
+}
+
+static void tell_gzip_damage(struct input *input)
+{
+	/* gzip's CRC stands after the text. Only our logs have their own. */
+	if (input->kind && input->kind != &log_input)
+		input_damage(input, input->lines.number,
+			     "the gzip data is damaged, so the numbers up to here may be wrong; "
+			     "use another copy of the file");
+	else if (!input->damaged_since_sample)
+		input_damage(input, input->lines.number + 1, "skipped a damaged gzip member");
+}
+
+/* Some spreadsheets end a line with CR alone. */
+static void mend_line_ends(struct buffer *whole_file)
+{
+	if (memchr(buffer_span(whole_file).data, '\n', whole_file->length))
+		return;
+	for (size_t i = 0; i < whole_file->length; i++)
+		if (whole_file->data[i] == '\r')
+			whole_file->data[i] = '\n';
+}
+
+bool input_recognise(struct input *input)
+{
+	struct error err;
+	struct span line;
+
+	while (lines_ahead(&input->lines).length < INPUT_HEAD_MAX_BYTES) {
+		enum lines_result status = lines_read_ahead(&input->lines, &err);
+		bool may_grow = status == LINES_OK &&
+				lines_ahead(&input->lines).length < INPUT_HEAD_MAX_BYTES;
+
+		if (status == LINES_FAILED)
+			input_refuse(input, &err);
+		if (status == LINES_END && !input->lines.growing)
+			mend_line_ends(&input->lines.text);
+		for (size_t i = 0; i < ARRAY_SIZE(kinds) && !input->stopped; i++) {
+			if (!(may_grow && kinds[i]->is_part_of_logs) &&
+			    kinds[i]->recognises(lines_ahead(&input->lines))) {
+				input->kind = kinds[i];
+				input->state = kinds[i]->open(input);
+				return true;
+			}
+		}
+		if (status == LINES_DAMAGE) {
+			tell_gzip_damage(input);
+			while (lines_next(&input->lines, &line, &err) == LINES_OK)
+				;
+		} else if (status != LINES_OK) {
+			break;
+		}
+	}
+	return false;
+}
+
+void input_refuse_unknown(struct input *input)
+{
+	AUTO_BUFFER struct buffer cure = { 0 };
+	struct error err;
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		buffer_printf(&cure, "%s%s", i ? ", " : "these can be read: ", kinds[i]->name);
+	error_format(&err, buffer_string(&cure), "%s",
+		     input->lines.read_offset ? "its content is of no known kind" : "it is empty");
+	input_refuse(input, &err);
+}
+
+bool input_step(struct input *input)
+{
+	struct error err;
+	struct span line;
+
+	if (input->stopped)
+		return false;
+	switch (lines_next(&input->lines, &line, &err)) {
+	case LINES_OK:
+		input->kind->take_line(input->state, line);
+		return true;
+	case LINES_DAMAGE:
+		tell_gzip_damage(input);
+		if (input->kind->take_gap)
+			input->kind->take_gap(input->state);
+		return true;
+	case LINES_FAILED:
+		input_refuse(input, &err);
+		return false;
+	case LINES_END:
+		break;
+	}
+	if (!input->lines.growing) {
+		if (input->kind->finish)
+			input->kind->finish(input->state);
+		input->stopped = true;
+	}
+	return false;
+}
+
+void input_close(struct input *input)
+{
+	if (input->kind)
+		input->kind->close(input->state);
+	input->kind = NULL;
+	lines_free(&input->lines);
+}

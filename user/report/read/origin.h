@@ -1,0 +1,17 @@
+/* The run of another tool's file, which says little about where it comes from. */
+#pragma once
+
+#include "report/read/input.h"
+
+#define ORIGIN_PERF_STAT "perf stat"
+
+/* Takes the host from a HOST:name label in this path or title, if it has one. */
+void origin_find_host(struct run *run, const char *path);
+
+/* The catalog's copy of the run, with the fact of which tool wrote it. */
+const struct run *origin_keep(struct input *input, const struct run *run, const char *tool);
+
+bool origin_is(const struct run *run, const char *tool);
+
+/* Refuses the file for having more of something than `limit`. */
+void origin_refuse_excess(struct input *input, const char *what, int limit);

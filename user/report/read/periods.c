@@ -1,0 +1,105 @@
+#include "report/read/periods.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "lib/base/alloc.h"
+
+void periods_add(struct periods *periods, struct period added)
+{
+	struct period *last = periods->count ? &periods->items[periods->count - 1] : NULL;
+
+	if (added.start_ms >= added.end_ms)
+		return;
+	if (last && added.start_ms >= last->start_ms && added.start_ms <= last->end_ms) {
+		last->end_ms = MAX(last->end_ms, added.end_ms);
+		return;
+	}
+	periods->is_out_of_order |= last && added.start_ms < last->start_ms;
+	periods->items = array_reserve(periods->items, &periods->capacity, periods->count + 1,
+				       sizeof(added));
+	periods->items[periods->count++] = added;
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+	const struct period *a = left, *b = right;
+
+	return (a->start_ms > b->start_ms) - (a->start_ms < b->start_ms);
+}
+
+void periods_settle(struct periods *periods)
+{
+	size_t count = periods->count;
+
+	if (!periods->is_out_of_order)
+		return;
+	qsort(periods->items, count, sizeof(struct period), compare_starts);
+	periods->is_out_of_order = false;
+	periods->count = 0;
+	for (size_t i = 0; i < count; i++)
+		periods_add(periods, periods->items[i]);
+}
+
+struct period periods_extent(const struct periods *periods)
+{
+	return (struct period){ periods->items->start_ms,
+				periods->items[periods->count - 1].end_ms };
+}
+
+uint64_t periods_length_ms(const struct periods *periods)
+{
+	return periods_cover_ms(periods, (struct period){ 0, UINT64_MAX });
+}
+
+static struct period common_part(struct period a, struct period b)
+{
+	return (struct period){ MAX(a.start_ms, b.start_ms), MIN(a.end_ms, b.end_ms) };
+}
+
+uint64_t periods_cover_ms(const struct periods *periods, struct period period)
+{
+	size_t first = 0, end = periods->count;
+	uint64_t covered_ms = 0;
+
+	while (first < end) {
+		size_t middle = (first + end) / 2;
+
+		if (periods->items[middle].end_ms <= period.start_ms)
+			first = middle + 1;
+		else
+			end = middle;
+	}
+	for (size_t i = first; i < periods->count && periods->items[i].start_ms < period.end_ms;
+	     i++) {
+		struct period part = common_part(periods->items[i], period);
+
+		covered_ms += part.end_ms - part.start_ms;
+	}
+	return covered_ms;
+}
+
+void periods_shift(struct periods *periods, uint64_t later_ms)
+{
+	for (size_t i = 0; i < periods->count; i++) {
+		periods->items[i].start_ms += later_ms;
+		periods->items[i].end_ms += later_ms;
+	}
+}
+
+void periods_intersect(const struct periods *a, const struct periods *b, struct periods *common)
+{
+	for (size_t i = 0, j = 0; i < a->count && j < b->count;) {
+		periods_add(common, common_part(a->items[i], b->items[j]));
+		if (a->items[i].end_ms < b->items[j].end_ms)
+			i++;
+		else
+			j++;
+	}
+}
+
+void periods_free(struct periods *periods)
+{
+	free(periods->items);
+	*periods = (struct periods){ 0 };
+}

@@ -1,0 +1,10 @@
+/* Tells measurements from everything else that lies in a folder, our own reports included. */
+#pragma once
+
+#include "report/read/input.h"
+
+/* As input_recognise, but false for a text report, whose tables would pass for LIKWID's. */
+bool recognise_measurements(struct input *input);
+
+/* The same for the regular file at this path, if there is one. */
+bool file_holds_measurements(const char *path);

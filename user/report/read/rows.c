@@ -1,0 +1,72 @@
+#include "report/read/rows.h"
+
+#include <stdlib.h>
+
+void rows_start(struct rows *rows, const struct run *run, const struct block *block)
+{
+	rows->run = run;
+	rows->block = block;
+	rows->next = block->row_count && block->rows[0].cpu == WHOLE_NODE ? 1 : 0;
+}
+
+bool rows_next(struct rows *rows)
+{
+	const struct block *block = rows->block;
+	size_t row = rows->next++;
+
+	if (row > block->row_count)
+		return false;
+	if (row < block->row_count) {
+		rows->cpu = block->rows[row].cpu;
+		rows->elapsed_ns = block->rows[row].elapsed_ns;
+		rows->values = block_values(block, row);
+	} else {
+		rows->cpu = WHOLE_NODE;
+		rows->elapsed_ns = block_sum_rows(block, rows->sums);
+		rows->values = rows->sums;
+	}
+	metrics_evaluate(rows->run, block->schema, rows->values, rows->elapsed_ns, rows->metrics);
+	return true;
+}
+
+void rows_of_node(struct rows *rows, const struct run *run, const struct block *block)
+{
+	rows_start(rows, run, block);
+	rows->next = block->row_count;
+	rows_next(rows);
+}
+
+static int compare_cpus(const void *cpu, const void *row)
+{
+	return *(const int *)cpu - ((const struct row *)row)->cpu;
+}
+
+bool rows_of_cpu(struct rows *rows, const struct run *run, const struct block *block, int cpu)
+{
+	const struct row *found;
+
+	if (cpu == WHOLE_NODE) {
+		rows_of_node(rows, run, block);
+		return true;
+	}
+	found = block->row_count ?
+			bsearch(&cpu, block->rows, block->row_count, sizeof(*found), compare_cpus) :
+			NULL;
+	if (!found)
+		return false;
+	rows_start(rows, run, block);
+	rows->next = (size_t)(found - block->rows);
+	return rows_next(rows);
+}
+
+void rows_add_sum(struct block *block, int cpu, const struct block *parts)
+{
+	struct value *sums = block_add_row(block, cpu, 0);
+
+	block->rows[block->row_count - 1].elapsed_ns = block_sum_rows(parts, sums);
+}
+
+size_t rows_metric_count(const struct schema *schema)
+{
+	return strcmp(schema->scope, "traffic") == 0 ? 0 : schema->metric_count;
+}

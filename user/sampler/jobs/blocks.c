@@ -1,0 +1,159 @@
+#include "sampler/jobs/blocks.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "lib/model/job.h"
+
+enum { CPU_TIME, CPU_ALLOCATED, CPU_FIELDS };
+
+struct schema *job_cpu_schema_new(void)
+{
+	static const struct field fields[CPU_FIELDS] = {
+		[CPU_TIME] = { .name = JOB_CPU_TIME, .decimals = 9 },
+		[CPU_ALLOCATED] = { .name = JOB_CPU_ALLOCATED, .kind = FIELD_PEAK },
+	};
+
+	return schema_new(JOB_CPU_SCOPE, NULL, fields, CPU_FIELDS);
+}
+
+static struct value known_unless_zero(uint64_t number)
+{
+	return number ? value_ok(number) : value_none(STATE_MISSING);
+}
+
+static struct value io_since_logged(const struct job *job, struct value *logged, struct value total)
+{
+	struct value rise;
+
+	/* A new cgroup's controller may be turned on a moment later. */
+	if (total.state != STATE_OK)
+		return total;
+	rise = value_advance(logged, total);
+	if (job->end_ns != UINT64_MAX && !job->has_final_usage)
+		rise.state = state_worse(rise.state, STATE_PARTIAL);
+	return rise;
+}
+
+/* A job that has run nowhere has done nothing, as far as the CPUs were counted. */
+static struct value count_of(const struct job *job, const struct job *other, size_t field)
+{
+	enum state state = other->counts[field].state;
+
+	if (job->counts[field].state != STATE_ELSEWHERE)
+		return job->counts[field];
+	if (state == STATE_ELSEWHERE)
+		return value_none(STATE_MISSING);
+	return (struct value){ 0, state == STATE_SCALED ? STATE_OK : state };
+}
+
+static void fill_values(struct job *job, const struct job_window *window, size_t field_count,
+			struct value *values)
+{
+	const struct job_usage *usage = &job->usage;
+	bool has_ended = job->end_ns != UINT64_MAX;
+
+	values[JOB_FIELD_CPU_TIME] = count_of(job, window->other, JOB_FIELD_CPU_TIME);
+	values[JOB_FIELD_START] = known_unless_zero(job->start_ms);
+	values[JOB_FIELD_END] = known_unless_zero(job->end_ms);
+	values[JOB_FIELD_OWNER] = job->owner;
+	values[JOB_FIELD_CPUS] = known_unless_zero(cpuset_count(&usage->cpus));
+	values[JOB_FIELD_MEMORY] = has_ended ? value_none(STATE_MISSING) : usage->memory_bytes;
+	values[JOB_FIELD_MEMORY_PEAK] = usage->peak_bytes;
+	values[JOB_FIELD_MEMORY_LIMIT] = usage->limit_bytes;
+	values[JOB_FIELD_READ] = io_since_logged(job, &job->logged_read_bytes, usage->read_bytes);
+	values[JOB_FIELD_WRITTEN] =
+		io_since_logged(job, &job->logged_write_bytes, usage->write_bytes);
+	for (size_t field = JOB_FIELD_FIRST_EVENT; field < field_count; field++)
+		values[field] = count_of(job, window->other, field);
+}
+
+/* Adds a cgroup that was made later and has the same id. */
+static void merge_values(struct value *values, const struct value *later, size_t field_count)
+{
+	for (size_t field = 0; field < field_count; field++) {
+		bool both = state_has_number(values[field].state) &&
+			    state_has_number(later[field].state);
+
+		if (field == JOB_FIELD_CPU_TIME || field >= JOB_FIELD_READ)
+			values[field] = value_sum(values[field], later[field]);
+		else if (field == JOB_FIELD_END && !both)
+			values[field] = value_none(STATE_MISSING);
+		else if (field != JOB_FIELD_START && state_has_number(later[field].state) &&
+			 later[field].count >= values[field].count)
+			values[field] = later[field];
+	}
+}
+
+/* A row for each CPU that one of the cgroups ran on or was given. */
+static void add_cpu_block(const struct job_schemas *schemas, const struct job_window *window,
+			  struct job *const *same, size_t count, uint64_t elapsed_ns,
+			  struct record *rec)
+{
+	const struct block *all = &window->other->cpu_times;
+	struct block *block = record_add_block(rec, schemas->cpu, same[0]->id);
+
+	for (size_t i = 0; i < count; i++)
+		block_add_later(block, &same[i]->cpu_times);
+	for (size_t row = 0; row < block->row_count; row++)
+		block_values(block, row)[CPU_ALLOCATED] = value_ok(0);
+	for (size_t i = 0; i < count; i++) {
+		const struct cpuset *cpus = &same[i]->usage.cpus;
+
+		for (size_t row = 0; row < all->row_count; row++) {
+			struct value values[CPU_FIELDS] = {
+				[CPU_TIME] = { 0, block_values(all, row)[CPU_TIME].state },
+				[CPU_ALLOCATED] = value_ok(1),
+			};
+
+			if (cpuset_has(cpus, all->rows[row].cpu))
+				block_add_later(block, &(struct block){ .schema = schemas->cpu,
+									.rows = &all->rows[row],
+									.values = values,
+									.row_count = 1 });
+		}
+	}
+	for (size_t row = 0; row < block->row_count; row++)
+		block->rows[row].elapsed_ns = elapsed_ns;
+	if (!block->row_count)
+		rec->block_count--;
+}
+
+static void add_job(const struct job_schemas *schemas, const struct job_window *window,
+		    struct job *const *same, size_t count, struct record *rec)
+{
+	size_t field_count = schemas->job->field_count;
+	uint64_t from_ns = MAX(window->from_ns, same[0]->start_ns), to_ns = 0, elapsed_ns;
+	struct value later[SCHEMA_FIELDS_MAX], *values;
+
+	for (size_t i = 0; i < count; i++)
+		to_ns = MAX(to_ns, MIN(window->to_ns, same[i]->end_ns));
+	elapsed_ns = to_ns > from_ns ? to_ns - from_ns : 0;
+	values = record_add_values(rec, schemas->job, same[0]->id, elapsed_ns);
+	fill_values(same[0], window, field_count, values);
+	for (size_t i = 1; i < count; i++) {
+		fill_values(same[i], window, field_count, later);
+		merge_values(values, later, field_count);
+	}
+	/* The node's own rows tell about the CPUs of the rest. */
+	if (same[0] != window->other)
+		add_cpu_block(schemas, window, same, count, elapsed_ns, rec);
+}
+
+static int compare_jobs(const void *left, const void *right)
+{
+	const struct job *a = *(struct job *const *)left, *b = *(struct job *const *)right;
+
+	return strcmp(a->id, b->id) ?: (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
+}
+
+void job_blocks_add(const struct job_schemas *schemas, const struct job_window *window,
+		    struct job **jobs, size_t count, struct record *rec)
+{
+	qsort(jobs, count, sizeof(struct job *), compare_jobs);
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		while (end < count && strcmp(jobs[end]->id, jobs[first]->id) == 0)
+			end++;
+		add_job(schemas, window, jobs + first, end - first, rec);
+	}
+}

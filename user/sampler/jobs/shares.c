@@ -1,0 +1,149 @@
+#include "sampler/jobs/shares.h"
+
+#include <sys/param.h>
+
+/* What is still to be shared out of one field. */
+struct remainder {
+	uint64_t count; /* as in the record: scaled, and in the field's unit */
+	uint64_t raw;
+};
+
+static bool is_counted(const struct cpu_interval *interval)
+{
+	return interval->previous && interval->latest;
+}
+
+/* Older cells are from before a pause, or before the CPU's first reading. */
+static bool is_in_interval(const struct cpu_interval *interval, const struct cell_entry *entry)
+{
+	return is_counted(interval) && entry->key.since_ns >= interval->previous->time_ns;
+}
+
+static void start_remainders(const struct sharing *sharing, const struct cpu_interval *interval,
+			     struct remainder *rest)
+{
+	for (size_t field = JOB_FIELD_FIRST_EVENT; field < sharing->roster->field_count; field++)
+		rest[field] = (struct remainder){ interval->counts[field].count, 0 };
+	for (size_t i = 0; is_counted(interval) && i < sharing->event_count; i++)
+		rest[sharing->events[i].field].raw +=
+			interval->latest->events[i].counter - interval->previous->events[i].counter;
+}
+
+/* As a rule this is `raw` itself. A multiplexed count is split as its raw count is. */
+static struct value take_share(struct remainder *rest, uint64_t raw, enum state state)
+{
+	uint64_t count;
+
+	raw = MIN(raw, rest->raw);
+	/* The event may have had no counter whenever the job ran. */
+	if (!raw && state == STATE_SCALED)
+		return value_none(STATE_MISSING);
+	count = raw ? (uint64_t)((unsigned __int128)rest->count * raw / rest->raw) : 0;
+	rest->count -= count;
+	rest->raw -= raw;
+	return (struct value){ count, state };
+}
+
+static void add_count(struct job *job, size_t field, struct value value, enum state doubt)
+{
+	value.state = state_worse(value.state, doubt);
+	job->counts[field] = value_sum(job->counts[field], value);
+}
+
+static void add_cpu_time(struct job *job, int cpu, struct value busy_ns)
+{
+	struct block *times = &job->cpu_times;
+
+	if (!times->row_count || times->rows[times->row_count - 1].cpu != cpu) {
+		*block_add_row(times, cpu, 0) = busy_ns;
+	} else {
+		struct value *sum = block_values(times, times->row_count - 1);
+
+		*sum = value_sum(*sum, busy_ns);
+	}
+	add_count(job, JOB_FIELD_CPU_TIME, busy_ns, STATE_OK);
+}
+
+/* A scheduler runs its own helpers as root inside the job. */
+static void note_owner(struct job *job, const struct job_cell *cell)
+{
+	if (job->owner.state != STATE_OK)
+		job->owner = value_ok(0);
+	if (cell->uid && cell->busy_ns >= job->owner_busy_ns) {
+		job->owner = value_ok(cell->uid);
+		job->owner_busy_ns = cell->busy_ns;
+	}
+}
+
+static void add_cell(const struct sharing *sharing, const struct cpu_interval *interval,
+		     const struct job_cell *cell, struct job *job, struct remainder *rest,
+		     enum state doubt)
+{
+	size_t field_count = sharing->roster->field_count;
+	uint64_t raw[SCHEMA_FIELDS_MAX];
+
+	if (cell->is_in_doubt)
+		doubt = state_worse(doubt, STATE_PARTIAL);
+	memset(raw, 0, field_count * sizeof(*raw));
+	for (size_t i = 0; i < sharing->event_count; i++)
+		raw[sharing->events[i].field] += sharing->events[i].is_clock ? cell->busy_ns :
+									       cell->counts[i];
+	for (size_t field = JOB_FIELD_FIRST_EVENT; field < field_count; field++)
+		add_count(job, field,
+			  take_share(&rest[field], raw[field], interval->counts[field].state),
+			  doubt);
+	add_cpu_time(job, interval->cpu, (struct value){ cell->busy_ns, doubt });
+	note_owner(job, cell);
+}
+
+/* The job had this CPU, or may have had, but has no cell there. */
+static void add_nothing(const struct sharing *sharing, const struct cpu_interval *interval,
+			struct job *job, enum state doubt)
+{
+	for (size_t field = JOB_FIELD_FIRST_EVENT; field < sharing->roster->field_count; field++)
+		add_count(job, field, value_ok(0), doubt);
+	add_cpu_time(job, interval->cpu, (struct value){ 0, doubt });
+}
+
+static uint64_t unplaced_time(const struct cpu_interval *interval)
+{
+	uint64_t left_ns =
+		is_counted(interval) ? interval->latest->time_ns - interval->previous->time_ns : 0;
+
+	for (size_t i = 0; i < interval->cell_count; i++)
+		if (is_in_interval(interval, &interval->cells[i]))
+			left_ns -= MIN(left_ns, interval->cells[i].cell->held_ns);
+	return left_ns;
+}
+
+uint64_t share_out(const struct sharing *sharing, const struct cpu_interval *interval)
+{
+	uint64_t unplaced_ns = unplaced_time(interval), other_ns = 0;
+	enum state doubt = interval->counts[JOB_FIELD_CPU_TIME].state;
+	struct remainder rest[SCHEMA_FIELDS_MAX];
+
+	if (unplaced_ns)
+		doubt = state_worse(doubt, STATE_PARTIAL);
+	rest[0] = (struct remainder){ 0 };
+	start_remainders(sharing, interval, rest);
+	for (size_t i = 0; i < interval->cell_count; i++) {
+		const struct cell_entry *entry = &interval->cells[i];
+		struct job *job = roster_find(sharing->roster, entry->key.cgroup_id);
+
+		if (!is_in_interval(interval, entry)) {
+			if (job)
+				add_nothing(sharing, interval, job,
+					    state_worse(doubt, STATE_PARTIAL));
+		} else if (job) {
+			add_cell(sharing, interval, entry->cell, job, rest, doubt);
+		} else {
+			other_ns += entry->cell->busy_ns;
+		}
+	}
+	for (size_t field = JOB_FIELD_FIRST_EVENT; field < sharing->roster->field_count; field++)
+		add_count(sharing->other, field,
+			  (struct value){ rest[field].count, interval->counts[field].state },
+			  STATE_OK);
+	add_cpu_time(sharing->other, interval->cpu, (struct value){ other_ns, doubt });
+	return unplaced_ns;
+}

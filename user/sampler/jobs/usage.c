@@ -1,0 +1,130 @@
+#include "sampler/jobs/usage.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/base/file.h"
+
+void job_usage_init(struct job_usage *usage)
+{
+	const struct value none = value_none(STATE_MISSING);
+
+	*usage = (struct job_usage){ none, none, none, none, none, { { 0 } } };
+}
+
+static bool read_file(int directory_fd, const char *name, struct buffer *text)
+{
+	AUTO_CLOSE int fd = openat(directory_fd, name, O_RDONLY | O_CLOEXEC);
+
+	return fd >= 0 && file_reread_whole(fd, text) == 0;
+}
+
+/* A limit of "max" is no number. */
+static bool read_number(int directory_fd, const char *name, struct buffer *text,
+			struct value *value)
+{
+	uint64_t number;
+
+	if (!read_file(directory_fd, name, text))
+		return false;
+	*value = span_to_u64(span_trim(buffer_span(text)), &number) ? value_ok(number) :
+								      value_none(STATE_MISSING);
+	return true;
+}
+
+static void read_memory(struct job_usage *usage, int directory_fd, struct buffer *text)
+{
+	if (!read_number(directory_fd, "memory.current", text, &usage->memory_bytes))
+		return;
+	read_number(directory_fd, "memory.max", text, &usage->limit_bytes);
+	/* Before Linux 5.19 there is only the highest that we happened to see. */
+	if (!read_number(directory_fd, "memory.peak", text, &usage->peak_bytes))
+		usage->peak_bytes =
+			(struct value){ MAX(usage->peak_bytes.count, usage->memory_bytes.count),
+					STATE_PARTIAL };
+}
+
+/* Such a device passes its requests on to others, where they are counted again. */
+static bool is_stacked(struct span device)
+{
+	char mapper[64], raid[64];
+
+	snprintf(mapper, sizeof(mapper), "/sys/dev/block/%.*s/dm", SPAN_ARG(device));
+	snprintf(raid, sizeof(raid), "/sys/dev/block/%.*s/md", SPAN_ARG(device));
+	return access(mapper, F_OK) == 0 || access(raid, F_OK) == 0;
+}
+
+struct io_bytes {
+	uint64_t read, written;
+};
+
+/* Returns the device. Linux 5.15 does not end the line of one that has no I/O, so that is the last.
+ */
+static struct span parse_io_line(struct span line, struct io_bytes *bytes)
+{
+	struct span word, device = span_of("");
+
+	while ((word = span_take_word(&line)).length) {
+		struct span key = span_take_until(&word, '=');
+
+		if (!word.length)
+			device = key;
+		else if (span_is(key, "rbytes"))
+			span_to_u64(word, &bytes->read);
+		else if (span_is(key, "wbytes"))
+			span_to_u64(word, &bytes->written);
+	}
+	return device;
+}
+
+static void read_io(struct job_usage *usage, int directory_fd, struct buffer *text)
+{
+	struct io_bytes disks = { 0 }, stacked = { 0 };
+	struct span rest, line;
+
+	if (!read_file(directory_fd, "io.stat", text))
+		return;
+	for (rest = buffer_span(text); span_take_line(&rest, &line);) {
+		struct io_bytes bytes = { 0 };
+		struct span device = parse_io_line(line, &bytes);
+
+		if ((bytes.read || bytes.written) && is_stacked(device)) {
+			stacked.read = MAX(stacked.read, bytes.read);
+			stacked.written = MAX(stacked.written, bytes.written);
+		} else {
+			disks.read += bytes.read;
+			disks.written += bytes.written;
+		}
+	}
+	/* A request that is passed on without being copied counts only for the first device. */
+	usage->read_bytes = value_ok(MAX(disks.read, stacked.read));
+	usage->write_bytes = value_ok(MAX(disks.written, stacked.written));
+}
+
+static void read_cpus(struct job_usage *usage, int directory_fd, struct buffer *text)
+{
+	/* With none of its own it may use all of its parent's, but was allocated none. */
+	if (read_file(directory_fd, "cpuset.cpus", text) &&
+	    (!span_trim(buffer_span(text)).length ||
+	     read_file(directory_fd, "cpuset.cpus.effective", text)))
+		cpuset_parse(buffer_span(text), &usage->cpus);
+}
+
+bool job_usage_read(struct job_usage *usage, const char *directory, uint64_t cgroup_id,
+		    struct buffer *text)
+{
+	AUTO_CLOSE int fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	struct stat status;
+
+	/* The name may have gone to a new cgroup. */
+	if (fd < 0 || fstat(fd, &status) < 0 || status.st_ino != cgroup_id)
+		return false;
+	read_memory(usage, fd, text);
+	read_io(usage, fd, text);
+	read_cpus(usage, fd, text);
+	/* Or it went while we read. */
+	return faccessat(fd, "cgroup.procs", F_OK, 0) == 0;
+}

@@ -1,0 +1,17 @@
+/* What a job's cgroup says in its files: memory, I/O and CPUs. Each needs its controller. */
+#pragma once
+
+#include "lib/base/cpuset.h"
+#include "lib/model/value.h"
+
+struct job_usage {
+	struct value memory_bytes, peak_bytes, limit_bytes;
+	struct value read_bytes, write_bytes; /* since the cgroup was made */
+	struct cpuset cpus; /* empty unless it was given some */
+};
+
+void job_usage_init(struct job_usage *usage);
+
+/* What cannot be read stays as it was. False if the cgroup is gone. `text` is working memory. */
+bool job_usage_read(struct job_usage *usage, const char *directory, uint64_t cgroup_id,
+		    struct buffer *text);

@@ -1,0 +1,281 @@
+#include "sampler/sources/counters/event_set.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/file.h"
+#include "tick_slot.h"
+
+static bool event_applies(const struct event *event, int cpu, bool shared_only)
+{
+	return (!event->cpus || cpuset_has(event->cpus, cpu)) && (event->shared || !shared_only);
+}
+
+bool event_can_multiplex(const struct event *event)
+{
+	return event->attr.type != PERF_TYPE_SOFTWARE;
+}
+
+void close_events(int *fds, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		/* The BPF map lets go of an event only later, so stop it first. */
+		if (fds[i] >= 0)
+			ioctl(fds[i], PERF_EVENT_IOC_DISABLE, 0);
+		fd_close(&fds[i]);
+	}
+}
+
+int open_event(const struct event *event, int cpu, int *leader_fd)
+{
+	struct perf_event_attr attr = event->attr;
+	int fd = -1;
+
+	attr.size = sizeof(attr);
+	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+	if (leader_fd && *leader_fd >= 0)
+		fd = event_open(&attr, cpu, *leader_fd);
+	if (fd >= 0)
+		return fd;
+	/* The first, or one too many for the PMU: it leads those that follow. */
+	fd = event_open(&attr, cpu, -1);
+	if (leader_fd && fd >= 0)
+		*leader_fd = fd;
+	return fd;
+}
+
+int counted_group_open(const struct counted_group *counted, int cpu, bool shared_only, int *fds,
+		       struct error *err)
+{
+	int leader_fd = -1;
+
+	for (size_t i = 0; i < counted->group->event_count; i++) {
+		const struct event *event = &counted->group->events[i];
+		bool joins = counted->together && event_can_multiplex(event) && !event->shared;
+
+		fds[i] = -1;
+		if (event->uncountable || !event_applies(event, cpu, shared_only))
+			continue;
+		fds[i] = open_event(event, cpu, joins ? &leader_fd : NULL);
+		/* These say that this kind of core lacks an event that another has. */
+		if (fds[i] >= 0 || errno == ENOENT || errno == EINVAL || errno == EOPNOTSUPP)
+			continue;
+		event_open_error(err, errno, counted->schema->fields[event->field].name, cpu);
+		close_events(fds, i);
+		return -1;
+	}
+	return 0;
+}
+
+int counted_set_open(const struct counted_set *set, int cpu, bool shared_only, int *fds,
+		     struct error *err)
+{
+	for (size_t i = 0; i < set->group_count; i++) {
+		const struct counted_group *counted = &set->groups[i];
+
+		if (counted_group_open(counted, cpu, shared_only, fds + counted->first_event, err) <
+		    0) {
+			close_events(fds, counted->first_event);
+			return -1;
+		}
+	}
+	return 0;
+}
+
+struct bpf_perf_event_value read_event(int fd)
+{
+	struct bpf_perf_event_value reading;
+
+	if (read(fd, &reading, sizeof(reading)) != sizeof(reading))
+		return (struct bpf_perf_event_value){ 0 };
+	return reading;
+}
+
+void counted_set_read_times(const struct counted_set *set, const int *fds,
+			    struct bpf_perf_event_value *readings)
+{
+	for (const struct counted_group *counted = set->groups;
+	     counted < set->groups + set->group_count; counted++) {
+		for (size_t i = 0; i < counted->group->event_count; i++) {
+			size_t index = counted->first_event + i;
+			uint64_t count = readings[index].counter;
+
+			if (!readings[index].enabled ||
+			    !event_can_multiplex(&counted->group->events[i]))
+				continue;
+			/* The count stays the tick's: it goes with the tick's time. */
+			readings[index] = read_event(fds[index]);
+			readings[index].counter = count;
+		}
+	}
+}
+
+/* A second list of events is CUSTOM2. */
+static void make_name_unique(const struct counted_set *set, struct schema *schema)
+{
+	AUTO_FREE char *stem = xstrdup(schema->name);
+	unsigned copy = 1;
+
+	for (size_t i = 0; i < set->group_count;) {
+		if (strcmp(set->groups[i++].schema->name, schema->name) != 0)
+			continue;
+		free(schema->name);
+		schema->name = xasprintf("%.200s%u", stem, ++copy);
+		i = 0;
+	}
+}
+
+static int add_group(struct counted_set *set, const char *argument, const struct source_config *cfg,
+		     struct run *run, struct error *err)
+{
+	struct group *group = group_resolve(argument, cfg->user_only, err);
+	struct counted_group *counted = &set->groups[set->group_count];
+
+	if (!group)
+		return -1;
+	if (!argument)
+		set->default_reason = *err;
+	make_name_unique(set, group->schema);
+	*counted = (struct counted_group){ group, run_add_schema(run, group->schema),
+					   set->event_count, !group->is_list };
+	group->schema = NULL;
+	set->group_count++;
+	set->event_count += group->event_count;
+	if (set->event_count > TICK_EVENTS_MAX)
+		return error_set(err, "count fewer groups at once",
+				 "the groups have more than %d events together", TICK_EVENTS_MAX);
+	return 0;
+}
+
+int counted_set_init(struct counted_set *set, const struct source_config *cfg, struct run *run,
+		     struct error *err)
+{
+	size_t count = cfg->groups.count ? cfg->groups.count : 1;
+
+	set->groups = xcalloc(count, sizeof(*set->groups));
+	for (size_t i = 0; i < count; i++)
+		if (add_group(set, cfg->groups.count ? cfg->groups.items[i] : NULL, cfg, run, err) <
+		    0)
+			return -1;
+	return 0;
+}
+
+void counted_set_free(struct counted_set *set)
+{
+	for (size_t i = 0; i < set->group_count; i++)
+		group_free(set->groups[i].group);
+	free(set->groups);
+}
+
+bool counted_set_has_shared(const struct counted_set *set)
+{
+	for (size_t i = 0; i < set->group_count; i++)
+		for (size_t k = 0; k < set->groups[i].group->event_count; k++)
+			if (set->groups[i].group->events[k].shared)
+				return true;
+	return false;
+}
+
+bool counted_set_is_worn(const struct counted_set *set, const struct bpf_perf_event_value *readings)
+{
+	for (size_t i = 0; i < set->group_count; i++) {
+		const struct group *group = set->groups[i].group;
+
+		for (size_t k = 0; k < group->event_count; k++, readings++)
+			if (group->events[k].shared &&
+			    readings->counter >= group->events[k].count_limit)
+				return true;
+	}
+	return false;
+}
+
+static void follow_owners(struct event *event, const struct cpuset *online, struct cpuset *changed)
+{
+	struct cpuset owners;
+
+	if (!event->cpus_path || !cpuset_read(event->cpus_path, &owners))
+		return;
+	/* A socket with no CPU left still has memory and draws power: it stays, as a gap. */
+	cpuset_for_each (cpu, event->cpus)
+		if (!cpuset_has(online, cpu) && cpuset_count(&owners) < cpuset_count(event->cpus))
+			cpuset_add(&owners, cpu);
+	for (size_t i = 0; i < ARRAY_SIZE(owners.words); i++)
+		changed->words[i] |= owners.words[i] ^ event->cpus->words[i];
+	*event->cpus = owners;
+}
+
+void counted_set_follow_owners(struct counted_set *set, const struct cpuset *online,
+			       struct cpuset *changed)
+{
+	for (size_t i = 0; i < set->group_count; i++)
+		for (size_t k = 0; k < set->groups[i].group->event_count; k++)
+			follow_owners(&set->groups[i].group->events[k], online, changed);
+}
+
+size_t counted_set_events_on(const struct counted_set *set, int cpu, bool shared_only)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < set->group_count; i++)
+		count += counted_group_events_on(&set->groups[i], cpu, shared_only);
+	return count;
+}
+
+size_t counted_group_events_on(const struct counted_group *counted, int cpu, bool shared_only)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < counted->group->event_count; i++)
+		count += event_applies(&counted->group->events[i], cpu, shared_only);
+	return count;
+}
+
+struct value event_difference(const struct bpf_perf_event_value *before,
+			      const struct bpf_perf_event_value *after)
+{
+	struct value rise = value_rise(before->counter, after->counter);
+	uint64_t enabled_ns = after->enabled - before->enabled;
+	uint64_t running_ns = after->running - before->running;
+
+	if (!before->enabled || after->enabled <= before->enabled ||
+	    after->running <= before->running)
+		return value_none(STATE_MISSING);
+	if (rise.state != STATE_OK || running_ns >= enabled_ns)
+		return rise;
+	return (struct value){
+		(uint64_t)(((unsigned __int128)rise.count * enabled_ns + running_ns / 2) /
+			   running_ns),
+		STATE_SCALED,
+	};
+}
+
+void counted_group_values(const struct counted_group *counted, int cpu, bool shared_only,
+			  const struct bpf_perf_event_value *before,
+			  const struct bpf_perf_event_value *after, struct value *values)
+{
+	const struct group *group = counted->group;
+
+	for (size_t i = 0; i < counted->schema->field_count; i++)
+		values[i] = value_none(STATE_ELSEWHERE);
+	for (size_t i = 0; i < group->event_count; i++) {
+		const struct event *event = &group->events[i];
+		size_t index = counted->first_event + i;
+		struct value value = value_none(STATE_MISSING);
+
+		if (!event_applies(event, cpu, shared_only))
+			continue;
+		if (after)
+			value = event_difference(&before[index], &after[index]);
+		if (event->scale != 0)
+			value.count = (uint64_t)((double)value.count * event->scale + 0.5);
+		values[event->field] = value_sum(values[event->field], value);
+	}
+	/* What only another kind of core can count is a gap in the node's sum. */
+	for (size_t i = 0; !shared_only && i < group->event_count; i++)
+		if (!group->events[i].shared &&
+		    values[group->events[i].field].state == STATE_ELSEWHERE)
+			values[group->events[i].field].state = STATE_MISSING;
+}

@@ -1,0 +1,110 @@
+#include "sampler/sources/counters/trial.h"
+
+#include <unistd.h>
+
+#include "lib/base/file.h"
+#include "tick_slot.h"
+
+/* Long enough for the kernel to rotate through 20 groups at HZ=100. */
+#define TRIAL_STEP_US 2000
+#define TRIAL_STEPS 100
+#define COUNTERS_MAX 40
+
+/* True once every open event has been seen to run. */
+static bool events_run(const int *fds, size_t count)
+{
+	uint64_t running_ns[TICK_EVENTS_MAX];
+	size_t next = 0;
+
+	for (size_t i = 0; i < count; i++)
+		running_ns[i] = fds[i] < 0 ? 0 : read_event(fds[i]).running;
+	for (int step = 0; step < TRIAL_STEPS; step++) {
+		while (next < count &&
+		       (fds[next] < 0 || read_event(fds[next]).running > running_ns[next]))
+			next++;
+		if (next == count)
+			return true;
+		usleep(TRIAL_STEP_US);
+	}
+	return false;
+}
+
+size_t trial_count_free_counters(int cpu)
+{
+	const struct event instructions = { .attr = { .type = PERF_TYPE_HARDWARE,
+						      .config = PERF_COUNT_HW_INSTRUCTIONS } };
+	int fds[COUNTERS_MAX], leader_fd = -1;
+	size_t count = 0;
+
+	/* A group runs whole or not at all. */
+	for (; count < COUNTERS_MAX; count++) {
+		fds[count] = open_event(&instructions, cpu, &leader_fd);
+		if (fds[count] < 0 || leader_fd != fds[0] || !events_run(fds, count + 1)) {
+			fd_close(&fds[count]);
+			break;
+		}
+	}
+	close_events(fds, count);
+	return count;
+}
+
+/* 1 if the group runs, 0 if it opens but gets no counters. */
+static int try_group(const struct counted_group *counted, int cpu, struct error *err)
+{
+	const struct group *group = counted->group;
+	int fds[TICK_EVENTS_MAX];
+	bool competes = false, runs;
+
+	for (size_t i = 0; i < group->event_count; i++)
+		competes |= event_can_multiplex(&group->events[i]);
+	if (!competes)
+		return 1;
+	if (counted_group_open(counted, cpu, false, fds, err) < 0)
+		return -1;
+	runs = events_run(fds, group->event_count);
+	close_events(fds, group->event_count);
+	return runs;
+}
+
+static void explain_held_counters(struct error *err, const char *group, const char *effect)
+{
+	uint64_t watchdog = 0;
+
+	file_read_u64(&watchdog, "/proc/sys/kernel/nmi_watchdog");
+	error_format(err,
+		     watchdog ? "free its counter with 'sysctl kernel.nmi_watchdog=0'" :
+				"stop that tool, or count fewer events",
+		     "group %s %s, because %s", group, effect,
+		     watchdog ? "the NMI watchdog or another tool holds counters" :
+				"another tool holds counters");
+}
+
+static int fit_group(struct counted_group *counted, int cpu, bool must_run, struct error *err)
+{
+	int runs = try_group(counted, cpu, err);
+
+	if (runs)
+		return runs < 0 ? -1 : 0;
+	if (counted->together) {
+		counted->together = false;
+		runs = try_group(counted, cpu, err);
+		if (runs < 0)
+			return -1;
+	}
+	explain_held_counters(err, counted->schema->name,
+			      runs ? "is multiplexed and its counts are scaled" :
+				     "gets no counters");
+	if (!runs && must_run)
+		return -1;
+	error_print(err);
+	return 0;
+}
+
+int trial_fit_groups(struct counted_set *set, int cpu, bool must_run, struct error *err)
+{
+	for (size_t i = 0; !set->tried && i < set->group_count; i++)
+		if (fit_group(&set->groups[i], cpu, must_run, err) < 0)
+			return -1;
+	set->tried = true;
+	return 0;
+}

@@ -1,0 +1,179 @@
+#include "sampler/sources/ports/inventory.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/file.h"
+
+#define PORT_NUMBER_MAX 255
+#define FILE_NAME_MAX_BYTES 64
+
+struct directory {
+	struct dirent **entries;
+	int count;
+};
+
+#define AUTO_DIRECTORY __attribute__((cleanup(directory_free)))
+
+static void directory_free(struct directory *directory)
+{
+	for (int i = 0; i < directory->count; i++)
+		free(directory->entries[i]);
+	free(directory->entries);
+}
+
+/* Empty if it cannot be read. */
+static struct directory directory_list(const char *parent, const char *name,
+				       int (*wanted)(const struct dirent *))
+{
+	AUTO_FREE char *path = xasprintf("%s/%s", parent, name);
+	struct directory directory = { 0 };
+
+	directory.count = scandir(path, &directory.entries, wanted, versionsort);
+	return directory;
+}
+
+static int is_visible(const struct dirent *entry)
+{
+	return entry->d_name[0] != '.';
+}
+
+static int is_driver_counter(const struct dirent *entry)
+{
+	struct span name = span_of(entry->d_name);
+
+	for (size_t i = 0; i < name.length; i++)
+		if (!isalnum((unsigned char)name.data[i]) && name.data[i] != '_')
+			return false;
+	/* `lifespan` is a setting. Omni-Path has a RcvHdrOvr file for each of 160 contexts. */
+	return name.length <= FILE_NAME_MAX_BYTES && !span_is(name, "lifespan") &&
+	       !span_starts(name, "RcvHdrOvr");
+}
+
+static void list_files(struct port_listing *listing)
+{
+	AUTO_DIRECTORY struct directory standard =
+		directory_list(listing->directory, "counters", is_visible);
+	AUTO_DIRECTORY struct directory driver =
+		directory_list(listing->directory, "hw_counters", is_driver_counter);
+
+	for (int i = 0; i < standard.count; i++)
+		for (size_t id = 0; id < PORT_COUNTERS; id++)
+			if (port_counters[id].file &&
+			    strcmp(port_counters[id].file, standard.entries[i]->d_name) == 0)
+				listing->counter_files |= 1U << id;
+	if (driver.count <= 0)
+		return;
+	listing->driver_files = xcalloc((size_t)driver.count, sizeof(char *));
+	for (int i = 0; i < driver.count && i < DRIVER_COUNTERS_MAX; i++)
+		listing->driver_files[listing->driver_file_count++] =
+			xstrdup(driver.entries[i]->d_name);
+	listing->unread_file_count = (size_t)driver.count - listing->driver_file_count;
+}
+
+static bool is_wanted(const struct port_listing *listing, const struct string_list *patterns)
+{
+	for (size_t i = 0; i < patterns->count; i++)
+		if (port_listing_matches(listing, patterns->items[i]))
+			return true;
+	return !patterns->count;
+}
+
+static void add_port(struct inventory *inventory, const struct string_list *patterns,
+		     const struct dirent *device, unsigned number)
+{
+	struct port_listing *listing = xcalloc(1, sizeof(*listing));
+
+	listing->device = xstrdup(device->d_name);
+	listing->name = xasprintf("%s:%u", device->d_name, number);
+	listing->directory = xasprintf(ADAPTERS_DIRECTORY "/%s/ports/%u", device->d_name, number);
+	listing->number = number;
+	listing->inode = device->d_ino;
+	if (!is_wanted(listing, patterns)) {
+		port_listing_free(listing);
+	} else if (inventory->count == PORTS_MAX) {
+		inventory->cut_short = true;
+		port_listing_free(listing);
+	} else {
+		list_files(listing);
+		inventory->ports =
+			xreallocarray(inventory->ports, inventory->count + 1, sizeof(listing));
+		inventory->ports[inventory->count++] = listing;
+	}
+}
+
+void inventory_take(struct inventory *inventory, const struct string_list *patterns)
+{
+	AUTO_DIRECTORY struct directory devices =
+		directory_list(ADAPTERS_DIRECTORY, "", is_visible);
+
+	inventory_clear(inventory);
+	for (int i = 0; i < devices.count; i++) {
+		AUTO_FREE char *device =
+			xasprintf(ADAPTERS_DIRECTORY "/%s", devices.entries[i]->d_name);
+		AUTO_DIRECTORY struct directory ports = directory_list(device, "ports", is_visible);
+		uint64_t number;
+
+		for (int k = 0; k < ports.count; k++)
+			if (span_to_u64(span_of(ports.entries[k]->d_name), &number) &&
+			    number <= PORT_NUMBER_MAX)
+				add_port(inventory, patterns, devices.entries[i], (unsigned)number);
+	}
+}
+
+void inventory_clear(struct inventory *inventory)
+{
+	for (size_t i = 0; i < inventory->count; i++)
+		port_listing_free(inventory->ports[i]);
+	free(inventory->ports);
+	*inventory = (struct inventory){ 0 };
+}
+
+uint64_t inventory_fingerprint(void)
+{
+	AUTO_CLOSE int fd = open(ADAPTERS_DIRECTORY, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	_Alignas(struct dirent64) char entries[2048];
+	const uint64_t prime = 1099511628211;
+	uint64_t hash = 0;
+	ssize_t length;
+
+	while (fd >= 0 && (length = getdents64(fd, entries, sizeof(entries))) > 0) {
+		for (ssize_t at = 0; at < length;) {
+			const struct dirent64 *entry = (const void *)&entries[at];
+
+			hash = (hash ^ entry->d_ino) * prime;
+			for (const char *name = entry->d_name; *name; name++)
+				hash = (hash ^ (unsigned char)*name) * prime;
+			at += entry->d_reclen;
+		}
+	}
+	return hash;
+}
+
+bool port_listing_matches(const struct port_listing *listing, const char *pattern)
+{
+	return fnmatch(pattern, listing->name, 0) == 0 || fnmatch(pattern, listing->device, 0) == 0;
+}
+
+bool port_listing_equal(const struct port_listing *a, const struct port_listing *b)
+{
+	return strcmp(a->name, b->name) == 0 && a->inode == b->inode &&
+	       a->counter_files == b->counter_files && a->driver_file_count == b->driver_file_count;
+}
+
+void port_listing_free(struct port_listing *listing)
+{
+	if (!listing)
+		return;
+	for (size_t i = 0; i < listing->driver_file_count; i++)
+		free(listing->driver_files[i]);
+	free(listing->driver_files);
+	free(listing->device);
+	free(listing->name);
+	free(listing->directory);
+	free(listing);
+}

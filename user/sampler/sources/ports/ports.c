@@ -1,0 +1,251 @@
+/* Keeps the set of ports in step with the node, and samples each. */
+#include "sampler/sources/sources.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/clock.h"
+#include "sampler/sources/ports/port.h"
+#include "sampler/sources/ports/worker.h"
+
+#define START_WAIT_NS (300 * NS_PER_MS)
+#define CLOSE_WAIT_NS (50 * NS_PER_MS)
+#define LOOK_PERIOD_MIN_NS (2 * NS_PER_S)
+#define LOOK_PERIOD_MAX_NS (30 * NS_PER_S)
+
+struct ports {
+	const struct string_list *patterns;
+	struct run *run;
+	struct worker *first_look; /* until it is done */
+	struct port **items;
+	size_t count;
+	uint64_t changed_ns;
+	uint64_t next_look_ns;
+	uint64_t fingerprint;
+	bool settled;
+	bool told_cut_short;
+};
+
+static bool is_none(const char *pattern)
+{
+	return span_is_any_case(span_of(pattern), "none");
+}
+
+static bool wants_any(const struct string_list *patterns)
+{
+	for (size_t i = 0; i < patterns->count; i++)
+		if (!is_none(patterns->items[i]))
+			return true;
+	return !patterns->count;
+}
+
+static void tell_unmatched(const struct ports *ports)
+{
+	for (size_t i = 0; i < ports->patterns->count; i++) {
+		const char *pattern = ports->patterns->items[i];
+		bool matched = is_none(pattern);
+
+		for (size_t k = 0; k < ports->count; k++)
+			matched |= port_listing_matches(port_listing(ports->items[k]), pattern);
+		if (!matched)
+			notice("no port matches '%s' yet; 'bpfsample check' lists this node's ports",
+			       pattern);
+	}
+}
+
+/* Takes the port with this listing out of the present ones, or gives NULL. */
+static struct port *take_port(struct ports *ports, const struct port_listing *listing)
+{
+	for (size_t i = 0; i < ports->count; i++) {
+		struct port *port = ports->items[i];
+
+		if (port && port_listing_equal(port_listing(port), listing)) {
+			ports->items[i] = NULL;
+			return port;
+		}
+	}
+	return NULL;
+}
+
+static void drop_port(struct port *port)
+{
+	notice("port %s is gone", port_listing(port)->name);
+	port_free(port, 0);
+}
+
+static void update_ports(struct ports *ports, uint64_t deadline_ns)
+{
+	struct inventory found = { 0 };
+	struct port **items;
+	size_t count = 0;
+	struct error err;
+
+	inventory_take(&found, ports->patterns);
+	if (found.cut_short && !ports->told_cut_short)
+		notice("reading only the first %d ports; choose others with -P", PORTS_MAX);
+	ports->told_cut_short = found.cut_short;
+	items = xcalloc(found.count + 1, sizeof(struct port *));
+	for (size_t i = 0; i < found.count; i++)
+		items[i] = take_port(ports, found.ports[i]);
+	for (size_t i = 0; i < ports->count; i++)
+		if (ports->items[i])
+			drop_port(ports->items[i]);
+	for (size_t i = 0; i < found.count; i++) {
+		struct port *port = items[i];
+
+		if (!port) {
+			if (!ports->first_look)
+				notice("port %s has appeared", found.ports[i]->name);
+			port = port_new(found.ports[i], ports->run, &err);
+			found.ports[i] = NULL;
+		}
+		if (port)
+			items[count++] = port;
+		else
+			error_print(&err);
+	}
+	inventory_clear(&found);
+	free(ports->items);
+	ports->items = items;
+	ports->count = count;
+	for (size_t i = 0; deadline_ns && i < count; i++)
+		port_await_trial(items[i], deadline_ns);
+}
+
+/*
+ * The kernel lists sysfs without asking an adapter. A preloaded stand-in for the kernel, such as
+ * umad2sim, connects to its fabric at the first access, so that one is made on a thread.
+ */
+static void look_job(void *unused)
+{
+	inventory_fingerprint();
+}
+
+static void finish_first_look(struct ports *ports, uint64_t deadline_ns)
+{
+	if (!worker_wait(ports->first_look, deadline_ns))
+		return;
+	ports->fingerprint = inventory_fingerprint();
+	ports->changed_ns = monotonic_ns();
+	ports->next_look_ns = ports->changed_ns + LOOK_PERIOD_MIN_NS;
+	update_ports(ports, deadline_ns);
+	tell_unmatched(ports);
+	worker_free(ports->first_look, 0);
+	ports->first_look = NULL;
+}
+
+/*
+ * Adapters come at boot and in bursts, so looks grow rarer while nothing changes. A new device
+ * shows in sysfs before its ports do, so each change is looked at twice.
+ */
+static void look_for_changes(struct ports *ports, uint64_t now_ns)
+{
+	uint64_t fingerprint = inventory_fingerprint();
+	bool same = fingerprint == ports->fingerprint;
+	uint64_t period_ns;
+
+	if (!same)
+		ports->changed_ns = now_ns;
+	if (!same || (fingerprint && !ports->settled))
+		update_ports(ports, 0);
+	ports->settled = same;
+	ports->fingerprint = fingerprint;
+	period_ns = LOOK_PERIOD_MIN_NS + (now_ns - ports->changed_ns) / 10;
+	ports->next_look_ns =
+		now_ns + (period_ns < LOOK_PERIOD_MAX_NS ? period_ns : LOOK_PERIOD_MAX_NS);
+}
+
+static const struct error no_listing = {
+	.cause = "cannot list the ports: " ADAPTERS_DIRECTORY " does not answer",
+	.cure = "they are read once it does",
+};
+
+static int ports_open(const struct source_config *cfg, struct run *run, void **state,
+		      struct error *err)
+{
+	struct ports *ports;
+
+	if (!wants_any(&cfg->ports))
+		return 0;
+	*state = ports = xcalloc(1, sizeof(*ports));
+	ports->patterns = &cfg->ports;
+	ports->run = run;
+	ports->first_look = worker_new(look_job, free, NULL, err);
+	if (!ports->first_look)
+		return -1;
+	worker_start(ports->first_look);
+	finish_first_look(ports, monotonic_ns() + START_WAIT_NS);
+	if (ports->first_look)
+		error_print(&no_listing);
+	return 0;
+}
+
+static void ports_request(void *state, const struct sampling *sample)
+{
+	struct ports *ports = state;
+
+	for (size_t i = 0; i < ports->count; i++)
+		port_request(ports->items[i], sample->now_ns);
+}
+
+static void ports_sample(void *state, struct sampling *sample)
+{
+	struct ports *ports = state;
+
+	/* First: a port's successor may have other fields, and a log knows one set for each name.
+	 */
+	if (ports->first_look)
+		finish_first_look(ports, 0);
+	else if (sample->now_ns >= ports->next_look_ns)
+		look_for_changes(ports, sample->now_ns);
+	buffer_clear(&sample->snapshot->ports);
+	for (size_t i = 0; i < ports->count; i++)
+		port_sample(ports->items[i], sample);
+}
+
+static void ports_check(void *state, struct checklist *list)
+{
+	const struct ports *ports = state;
+
+	if (ports->first_look)
+		list->add(list, "ports", "not read", &no_listing);
+	else if (!ports->count)
+		list->add(list, "ports", "none in " ADAPTERS_DIRECTORY, NULL);
+	for (size_t i = 0; i < ports->count; i++)
+		port_check(ports->items[i], list);
+}
+
+static void exit_at_once(int status, void *unused)
+{
+	fflush(NULL);
+	_exit(status);
+}
+
+static void ports_close(void *state)
+{
+	struct ports *ports = state;
+	uint64_t deadline_ns = monotonic_ns() + CLOSE_WAIT_NS;
+	bool calm;
+
+	if (!ports)
+		return;
+	calm = worker_free(ports->first_look, 0);
+	for (size_t i = 0; i < ports->count; i++)
+		calm &= port_free(ports->items[i], deadline_ns);
+	/* A library's exit handler would wait for the silent port, or free what a thread uses. */
+	if (!calm)
+		on_exit(exit_at_once, NULL);
+	free(ports->items);
+	free(ports);
+}
+
+const struct source_ops ports_source = {
+	.name = "ports",
+	.open = ports_open,
+	.request = ports_request,
+	.sample = ports_sample,
+	.check = ports_check,
+	.close = ports_close,
+};

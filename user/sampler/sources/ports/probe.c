@@ -1,0 +1,271 @@
+#include "sampler/sources/ports/probe.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/file.h"
+
+/* An agent that times out can cost a reading, so where sysfs stands in it is seldom retried. */
+#define AGENT_RETRY_MIN_NS (10 * NS_PER_S)
+#define AGENT_RETRY_MAX_NS (3600 * NS_PER_S)
+#define FILE_RETRY_MAX_NS (60 * NS_PER_S)
+#define DEAD_FILE_RETRY_MAX_NS (3600 * NS_PER_S)
+/* mlx5 gives a port that is down the LID 0xffff. */
+#define UNICAST_LID_MAX 0xbfff
+
+struct probe *probe_new(struct port_listing *listing)
+{
+	struct probe *probe = xcalloc(1, sizeof(*probe));
+
+	probe->listing = listing;
+	probe->lid_fd = -1;
+	for (size_t i = 0; i < PORT_COUNTERS; i++)
+		probe->standard_files[i].fd = -1;
+	probe->driver_values = xcalloc(listing->driver_file_count + 1, sizeof(struct value));
+	probe->driver_files = xcalloc(listing->driver_file_count + 1, sizeof(struct counter_file));
+	for (size_t i = 0; i < listing->driver_file_count; i++)
+		probe->driver_files[i].fd = -1;
+	return probe;
+}
+
+void probe_free(struct probe *probe)
+{
+	agent_close(probe->agent);
+	fd_close(&probe->lid_fd);
+	for (size_t i = 0; i < PORT_COUNTERS; i++)
+		fd_close(&probe->standard_files[i].fd);
+	for (size_t i = 0; i < probe->listing->driver_file_count; i++)
+		fd_close(&probe->driver_files[i].fd);
+	port_listing_free(probe->listing);
+	free(probe->driver_values);
+	free(probe->driver_files);
+	free(probe);
+}
+
+/* Opens the file at its first use and keeps it open. Text that is no number gives ENODATA. */
+static int read_number(const struct probe *probe, int *fd, const char *folder, const char *file,
+		       uint64_t *number)
+{
+	char text[32], *end;
+	ssize_t length;
+
+	if (*fd < 0) {
+		AUTO_FREE char *path =
+			xasprintf("%s/%s%s", probe->listing->directory, folder, file);
+
+		*fd = open(path, O_RDONLY | O_CLOEXEC);
+	}
+	if (*fd < 0 || (length = pread(*fd, text, sizeof(text) - 1, 0)) < 0)
+		return -1;
+	text[length] = '\0';
+	errno = 0;
+	*number = strtoull(text, &end, length > 1 && text[1] == 'x' ? 16 : 10);
+	if (errno || text[0] < '0' || text[0] > '9' || (*end && *end != '\n')) {
+		errno = ENODATA;
+		return -1;
+	}
+	return 0;
+}
+
+/* A read that fails is a firmware command all the same, and mlx5 logs each in the kernel's log. */
+static bool read_unless_failing(const struct probe *probe, struct counter_file *file,
+				const char *folder, const char *name, uint64_t *count)
+{
+	if (file->failure && !backoff_due(&file->backoff, monotonic_ns()))
+		return false;
+	if (read_number(probe, &file->fd, folder, name, count) == 0) {
+		*file = (struct counter_file){ .fd = file->fd, .has_worked = true };
+		return true;
+	}
+	file->failure = errno;
+	backoff_fail(&file->backoff, monotonic_ns(), 0,
+		     file->has_worked ? FILE_RETRY_MAX_NS : DEAD_FILE_RETRY_MAX_NS);
+	return false;
+}
+
+/* The first problem of a reading is the one that is told. */
+static struct value read_counter(struct probe *probe, struct counter_file *file, const char *folder,
+				 const char *name, unsigned bits)
+{
+	uint64_t count;
+
+	if (read_unless_failing(probe, file, folder, name, &count))
+		return port_counter_value(count, bits);
+	if (probe->outcome == PROBE_COMPLETE)
+		error_format(&probe->problem,
+			     file->failure == EMFILE ?
+				     "raise the limit on open files, or choose ports with -P" :
+				     NULL,
+			     "cannot read %s/%s%s: %s", probe->listing->directory, folder, name,
+			     file->failure == ENODATA ? "it holds no number" :
+							strerror(file->failure));
+	probe->outcome = PROBE_INCOMPLETE;
+	return value_none(STATE_MISSING);
+}
+
+/* No file tells the traffic counters' width, but only wide ones show these signs. */
+static bool traffic_is_wide(const struct port_reading *reading)
+{
+	for (size_t i = 0; i < PORT_FIRST_CAST; i++)
+		if (reading->values[i].count > UINT32_MAX)
+			return true;
+	return reading->values[PORT_FIRST_CAST].state != STATE_MISSING;
+}
+
+static void read_counter_files(struct probe *probe)
+{
+	struct value *values = probe->reading.values;
+
+	for (size_t i = 0; i < PORT_COUNTERS; i++) {
+		if (i == PORT_FIRST_CAST)
+			probe->time_ns = monotonic_ns();
+		if (probe->listing->counter_files >> i & 1)
+			values[i] = read_counter(probe, &probe->standard_files[i], "counters/",
+						 port_counters[i].file,
+						 port_counters[i].narrow_bits);
+	}
+	if (traffic_is_wide(&probe->reading))
+		for (size_t i = 0; i < PORT_FIRST_CAST; i++)
+			if (values[i].state != STATE_MISSING)
+				values[i] = port_counter_value(values[i].count, 64);
+}
+
+static void learn_link(struct probe *probe)
+{
+	const struct port_listing *listing = probe->listing;
+	char layer[32], state[32], rate[48];
+	const char *blank;
+
+	/* Kernels from before RoCE have no such file. */
+	if (file_read_line(layer, sizeof(layer), "%s/link_layer", listing->directory) < 0)
+		strcpy(layer, "InfiniBand");
+	file_read_line(state, sizeof(state), "%s/state", listing->directory);
+	file_read_line(rate, sizeof(rate), "%s/rate", listing->directory);
+	probe->has_lid = strcmp(layer, "InfiniBand") == 0;
+	/* Omni-Path calls its link layer InfiniBand too, but has a management protocol of its own.
+	 */
+	if (span_starts(span_of(listing->device), "hfi1") ||
+	    span_starts(span_of(listing->device), "opa"))
+		strcpy(layer, "Omni-Path");
+	probe->may_have_agent = strcmp(layer, "InfiniBand") == 0;
+	blank = strchr(state, ' ');
+	snprintf(probe->link, sizeof(probe->link), "%s, %s%s%s", layer,
+		 blank ? blank + 1 : "state unknown", rate[0] ? ", " : "", rate);
+}
+
+static bool link_is_active(const struct probe *probe)
+{
+	char state[32];
+
+	file_read_line(state, sizeof(state), "%s/state", probe->listing->directory);
+	return span_starts(span_of(state), "4:");
+}
+
+/* Where sysfs can stand in, an agent that is unlikely to answer is not waited for. */
+static bool agent_is_worth_asking(struct probe *probe, uint64_t now_ns)
+{
+	if (!probe->listing->counter_files)
+		return true;
+	if (!probe->reading.lid || probe->reading.lid > UNICAST_LID_MAX ||
+	    !backoff_due(&probe->agent_backoff, now_ns))
+		return false;
+	if ((probe->agent && !probe->agent_backoff.since_ns) || link_is_active(probe))
+		return true;
+	probe->agent_backoff = (struct backoff){ now_ns, now_ns + AGENT_RETRY_MIN_NS };
+	return false;
+}
+
+/*
+ * Silence can mean that the LID in sysfs is out of date, as a simulator's is. Only a port that has
+ * no other way is asked for its LID: on a fabric with management keys, that counts as a violation.
+ */
+static int read_agent(struct probe *probe)
+{
+	struct port_reading *reading = &probe->reading;
+	unsigned lid;
+
+	if (agent_read(probe->agent, reading, &probe->problem) == 0)
+		return 0;
+	if (probe->listing->counter_files)
+		return -1;
+	lid = agent_ask_lid(probe->agent, reading);
+	if (!lid || lid == reading->lid)
+		return -1;
+	reading->lid = probe->lid = lid;
+	return agent_read(probe->agent, reading, &probe->problem);
+}
+
+static bool ask_agent(struct probe *probe)
+{
+	const struct port_listing *listing = probe->listing;
+	uint64_t now_ns = monotonic_ns();
+
+	if (!probe->may_have_agent || !agent_is_worth_asking(probe, now_ns))
+		return false;
+	if (!probe->agent)
+		probe->agent = agent_open(listing->device, listing->number, &probe->problem);
+	if (probe->agent && read_agent(probe) == 0) {
+		probe->time_ns = monotonic_ns();
+		probe->agent_backoff = (struct backoff){ 0 };
+		if (probe->reading.values[PORT_FIRST_ERROR].state == STATE_MISSING) {
+			probe->outcome = PROBE_INCOMPLETE;
+			probe->problem = (struct error){
+				.cause = "its performance agent gives no error counters"
+			};
+		}
+		return true;
+	}
+	backoff_fail(&probe->agent_backoff, now_ns, AGENT_RETRY_MIN_NS, AGENT_RETRY_MAX_NS);
+	probe->reading.cap_mask_count = 0;
+	if (!listing->counter_files)
+		probe->outcome = PROBE_INCOMPLETE;
+	return false;
+}
+
+static bool any_value(const struct value *values, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (values[i].state != STATE_MISSING)
+			return true;
+	return false;
+}
+
+/* For every reading: after a change, another node could answer at the old LID. */
+static void update_lid(struct probe *probe)
+{
+	uint64_t lid;
+
+	if (read_number(probe, &probe->lid_fd, "", "lid", &lid) < 0)
+		lid = 0;
+	if (lid != probe->sysfs_lid)
+		probe->lid = probe->sysfs_lid = (unsigned)lid;
+}
+
+void probe_read(struct probe *probe)
+{
+	const struct port_listing *listing = probe->listing;
+
+	if (!probe->link[0])
+		learn_link(probe);
+	if (probe->has_lid)
+		update_lid(probe);
+	port_reading_clear(&probe->reading, probe->lid, listing->number);
+	probe->outcome = PROBE_COMPLETE;
+	if (!ask_agent(probe))
+		read_counter_files(probe);
+	for (size_t i = 0; i < listing->driver_file_count; i++)
+		probe->driver_values[i] = read_counter(probe, &probe->driver_files[i],
+						       "hw_counters/", listing->driver_files[i],
+						       64);
+	if (any_value(probe->reading.values, PORT_COUNTERS) ||
+	    any_value(probe->driver_values, listing->driver_file_count))
+		return;
+	if (probe->outcome == PROBE_COMPLETE)
+		error_format(&probe->problem, "leave it out with -P",
+			     "its driver offers no counters");
+	probe->outcome = PROBE_FAILED;
+}

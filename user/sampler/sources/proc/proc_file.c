@@ -1,0 +1,77 @@
+#include "sampler/sources/proc/proc_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/param.h>
+
+#include "lib/base/error.h"
+#include "lib/base/file.h"
+
+#define BACK_OFF_DOUBLINGS_MAX 6U
+
+struct proc_file proc_file_at(const char *path, bool is_list)
+{
+	return (struct proc_file){
+		.path = path, .is_list = is_list, .limit_bytes = SIZE_MAX, .fd = -1
+	};
+}
+
+void proc_file_close(struct proc_file *file)
+{
+	fd_close(&file->fd);
+}
+
+bool proc_file_read(struct proc_file *file, struct buffer *out)
+{
+	buffer_clear(out);
+	if (file->samples_to_skip) {
+		file->samples_to_skip--;
+		return false;
+	}
+	if (file->fd < 0)
+		file->fd = open(file->path, O_RDONLY | O_CLOEXEC);
+	if (file->fd < 0 || (file->is_list ? file_reread_list(file->fd, file->limit_bytes, out) :
+					     file_reread_whole(file->fd, out)) < 0) {
+		if (!file->failures)
+			notice("cannot read %s: %s; its values are missing until it can be read",
+			       file->path, strerror(errno));
+		file->samples_to_skip = (1U << MIN(file->failures, BACK_OFF_DOUBLINGS_MAX)) - 1;
+		file->failures++;
+		fd_close(&file->fd);
+		return false;
+	}
+	if (file->failures)
+		notice("%s can be read again", file->path);
+	file->failures = 0;
+	return true;
+}
+
+static const char *find_line(struct span text, size_t from, struct span key)
+{
+	while (from < text.length) {
+		const char *found =
+			memmem(text.data + from, text.length - from, key.data, key.length);
+
+		if (!found || found == text.data || found[-1] == '\n')
+			return found;
+		from = (size_t)(found - text.data) + 1;
+	}
+	return NULL;
+}
+
+bool proc_find_number(struct span text, size_t *from, const char *key, uint64_t *number)
+{
+	const char *line = find_line(text, *from, span_of(key));
+	struct span rest;
+
+	if (!line)
+		line = find_line(text, 0, span_of(key));
+	if (!line)
+		return false;
+	rest = span_after(text, (size_t)(line - text.data) + strlen(key));
+	/* At the very end, the number may have been cut. */
+	if (!span_take_u64(&rest, number) || !rest.length)
+		return false;
+	*from = (size_t)(rest.data - text.data);
+	return true;
+}

@@ -1,0 +1,31 @@
+/* A file of /proc that stays open and is read at each sample. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "lib/base/buffer.h"
+
+struct proc_file {
+	const char *path;
+	bool is_list; /* see file_reread_list() */
+	size_t limit_bytes; /* of a list; all of it at first */
+	int fd;
+	unsigned failures; /* in a row */
+	unsigned samples_to_skip;
+};
+
+struct proc_file proc_file_at(const char *path, bool is_list);
+void proc_file_close(struct proc_file *file);
+
+/*
+ * Replaces `out` with the content. On failure `out` is empty: the fault is reported when it starts
+ * and when it ends, and the file is tried less and less often.
+ */
+bool proc_file_read(struct proc_file *file, struct buffer *out);
+
+/*
+ * The number after `key`, which must start a line. The search begins at `*from` and leaves it after
+ * the number, so that asking in the file's order reads the text once.
+ */
+bool proc_find_number(struct span text, size_t *from, const char *key, uint64_t *number);

@@ -1,0 +1,85 @@
+/* A source of numbers: one file, and one entry in the table in sources/sources.c. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "lib/base/cpuset.h"
+#include "lib/base/error.h"
+#include "lib/base/options.h"
+#include "lib/model/record.h"
+#include "lib/model/snapshot.h"
+
+/* What the user asked to have measured. */
+struct source_config {
+	uint64_t interval_ns;
+	struct string_list groups;
+	struct string_list interfaces; /* empty for the default; may hold "none" */
+	struct string_list ports; /* empty for all; may hold "none" */
+	struct cpuset cpus; /* empty for all */
+	const char *jobs; /* NULL without --jobs; else its pattern, which may be "" */
+	bool user_only;
+};
+
+/* One reading of all sources. Times are of the monotonic clock. */
+struct sampling {
+	uint64_t now_ns;
+	uint64_t previous_ns; /* of the sample before; 0 in the first, whose record is dropped */
+	uint64_t unlogged_ns; /* where the log ends: previous_ns, or earlier while writing fails */
+	uint64_t boundary_ns; /* when the CPUs' ticks were due; 0 if this sample is off the beat */
+	uint64_t deadline_ns; /* no source waits for a device beyond this */
+	uint64_t lost_records; /* since the sample before */
+	uint64_t forced_reads; /* sources add theirs */
+	uint64_t recursion_misses; /* likewise */
+	struct record *record; /* takes the differences since the sample before */
+	struct snapshot *snapshot;
+};
+
+/* How the sampler and the CPUs' ticks keep in step. */
+struct phase {
+	bool wanted; /* a tick must be set again, which can be done only at a boundary */
+	uint64_t spread_ns; /* the last CPU's tick is due this long after a boundary */
+};
+
+/* Takes one line of `bpfsample check`. `problem` is NULL where the ability works. */
+struct checklist {
+	void (*add)(struct checklist *list, const char *ability, const char *finding,
+		    const struct error *problem);
+};
+
+/* Only name, open, sample and close are required. */
+struct source_ops {
+	const char *name;
+
+	/*
+	 * Adds its schemas to `run`; both arguments outlive the source. `*state` is closed even
+	 * after a failure. Left NULL on success, it means that there is nothing to measure.
+	 */
+	int (*open)(const struct source_config *cfg, struct run *run, void **state,
+		    struct error *err);
+
+	/* Says what the user should know. Called once the start can no longer fail. */
+	void (*announce)(void *state);
+
+	/* Starts slow queries, so that they run while the other sources are read. */
+	void (*request)(void *state, const struct sampling *sample);
+
+	/* Cannot fail: what it cannot read, it marks missing. Allocates only if the node changed.
+	 */
+	void (*sample)(void *state, struct sampling *sample);
+
+	/* Called between samples when a descriptor given to notify_when_readable() has news. */
+	void (*notified)(void *state);
+
+	/* Called at a boundary, while the struct phase that `phase` returns asks for it. */
+	void (*set_phase)(void *state, uint64_t boundary_ns);
+	struct phase (*phase)(void *state);
+
+	/* Says what the open source can and cannot measure here, after two samples. */
+	void (*check)(void *state, struct checklist *list);
+
+	void (*close)(void *state);
+};
+
+/* Makes `fd` non-blocking, and has it wake the sampler for the sources' `notified`. */
+int notify_when_readable(int fd);

@@ -1,0 +1,353 @@
+/* The source of per-CPU IP traffic: chooses the interfaces to watch, and follows their changes. */
+#include <net/if_arp.h>
+#include <stdlib.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/clock.h"
+#include "sampler/sources/sources.h"
+#include "sampler/sources/traffic/links.h"
+#include "sampler/sources/traffic/traffic_probe.h"
+
+enum { RX_BYTES, RX_PACKETS, TX_BYTES, TX_PACKETS };
+
+static const struct field fields[] = {
+	[RX_BYTES] = { .name = "rx_bytes", .counter = "NET0" },
+	[RX_PACKETS] = { .name = "rx_packets", .counter = "NET1" },
+	[TX_BYTES] = { .name = "tx_bytes", .counter = "NET2" },
+	[TX_PACKETS] = { .name = "tx_packets", .counter = "NET3" },
+};
+
+static const char *const rates[][2] = {
+	{ "RX bandwidth [MBytes/s]", "1.0E-06*NET0/time" },
+	{ "RX packet rate [1/s]", "NET1/time" },
+	{ "TX bandwidth [MBytes/s]", "1.0E-06*NET2/time" },
+	{ "TX packet rate [1/s]", "NET3/time" },
+};
+
+/* These take over their packets after the receive tracepoint has seen them on another device. */
+static const char *const kinds_without_receive[] = {
+	"bond", "team", "vlan", "macvlan", "macvtap", "ipvlan", "ipvtap", "vrf",
+};
+
+/* The user of one slot of the tap. */
+struct watched {
+	struct link link;
+	bool in_use;
+	bool began; /* during this interval */
+	bool ended; /* during this interval; the slot is free after the next sample */
+	bool receives;
+	uint64_t since_ns;
+	uint64_t until_ns;
+	struct traffic_slot *previous; /* by CPU */
+};
+
+struct traffic {
+	const struct string_list *patterns;
+	const struct schema *schema;
+	struct links links;
+	struct tap *tap; /* NULL with -I none */
+	int cpu_limit;
+	bool *shown; /* by CPU: it was online at the start, or has handled a packet */
+	size_t left_out; /* interfaces that are wanted but found no room */
+	uint64_t recursion_misses;
+	struct block last_part; /* of an interface that has ended */
+	unsigned slot_limit; /* no slot from here on has been used */
+	struct watched slots[TRAFFIC_INTERFACES_MAX];
+};
+
+static bool is_ipoib(const struct link *link)
+{
+	uint64_t number;
+
+	return link->type == ARPHRD_INFINIBAND || (span_starts(span_of(link->name), "ib") &&
+						   span_to_u64(span_of(link->name + 2), &number));
+}
+
+static bool is_wanted(const struct traffic *traffic, const struct link *link, bool has_ipoib)
+{
+	if (traffic->patterns->count)
+		return string_list_matches(traffic->patterns, link->name);
+	return has_ipoib ? is_ipoib(link) : !link->kind[0] && link->type == ARPHRD_ETHER;
+}
+
+static bool is_watched(const struct traffic *traffic, int ifindex)
+{
+	for (const struct watched *slot = traffic->slots;
+	     slot < traffic->slots + traffic->slot_limit; slot++)
+		if (slot->in_use && !slot->ended && slot->link.ifindex == ifindex)
+			return true;
+	return false;
+}
+
+static bool begin_watching(struct traffic *traffic, const struct link *link)
+{
+	struct watched *slot = traffic->slots;
+	unsigned index;
+
+	while (slot < traffic->slots + TRAFFIC_INTERFACES_MAX && slot->in_use)
+		slot++;
+	index = (unsigned)(slot - traffic->slots);
+	if (index == TRAFFIC_INTERFACES_MAX)
+		return false;
+	if (index == traffic->slot_limit) {
+		slot->previous = xcalloc((size_t)traffic->cpu_limit, sizeof(*slot->previous));
+		traffic->slot_limit++;
+	}
+	for (int cpu = 0; cpu < traffic->cpu_limit; cpu++)
+		slot->previous[cpu] = tap_read(traffic->tap, cpu, index);
+	*slot = (struct watched){
+		.link = *link,
+		.in_use = tap_watch(traffic->tap, link, index),
+		.began = true,
+		.receives = true,
+		.since_ns = monotonic_ns(),
+		.previous = slot->previous,
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(kinds_without_receive); i++)
+		slot->receives &= strcmp(link->kind, kinds_without_receive[i]) != 0;
+	return slot->in_use;
+}
+
+/* A renamed interface ends too, so that each name's rows hold only its own packets. */
+static void end_unwanted(struct traffic *traffic, bool has_ipoib)
+{
+	for (struct watched *slot = traffic->slots; slot < traffic->slots + traffic->slot_limit;
+	     slot++) {
+		const struct link *link = links_find(&traffic->links, slot->link.ifindex);
+
+		if (!slot->in_use || slot->ended ||
+		    (link && link->named_ns == slot->link.named_ns &&
+		     is_wanted(traffic, link, has_ipoib)))
+			continue;
+		tap_unwatch(traffic->tap, slot->link.ifindex);
+		slot->ended = true;
+		slot->until_ns = monotonic_ns();
+	}
+}
+
+static int choose_interfaces(struct traffic *traffic, struct error *err)
+{
+	const struct link *links = traffic->links.items, *end = links + traffic->links.count;
+	size_t watched = 0, left_out = 0;
+	bool has_ipoib = false;
+
+	traffic->links.changed = false;
+	for (const struct link *link = links; link < end; link++)
+		has_ipoib |= is_ipoib(link);
+	end_unwanted(traffic, has_ipoib);
+	for (const struct link *link = links; link < end; link++) {
+		if (!is_wanted(traffic, link, has_ipoib))
+			continue;
+		if (is_watched(traffic, link->ifindex) || begin_watching(traffic, link))
+			watched++;
+		else
+			left_out++;
+	}
+	if (left_out && !traffic->left_out)
+		notice("some interfaces have no traffic rows, as at most %d can be watched; choose fewer with -I",
+		       TRAFFIC_INTERFACES_MAX);
+	else if (!left_out && traffic->left_out)
+		notice("all chosen interfaces are watched again");
+	traffic->left_out = left_out;
+	if (tap_set_attached(traffic->tap, watched > 0, err) == 0)
+		return 0;
+	for (unsigned i = 0; i < traffic->slot_limit; i++) {
+		tap_unwatch(traffic->tap, traffic->slots[i].link.ifindex);
+		traffic->slots[i].in_use &= traffic->slots[i].ended;
+	}
+	return -1;
+}
+
+static void traffic_notified(void *state)
+{
+	struct traffic *traffic = state;
+	struct error err;
+
+	links_update(&traffic->links);
+	if (traffic->tap && traffic->links.changed && choose_interfaces(traffic, &err) < 0)
+		error_print(&err);
+}
+
+static void set_direction(struct value *values, const struct traffic_count *before,
+			  const struct traffic_count *after, enum state state)
+{
+	values[0] = (struct value){ after->bytes - before->bytes, state };
+	values[1] = (struct value){ after->packets - before->packets, state };
+}
+
+/* Returns whether any packet passed. */
+static bool fill_block(struct traffic *traffic, struct watched *slot, uint64_t now_ns,
+		       struct block *block)
+{
+	enum state state = slot->began || slot->ended ? STATE_PARTIAL : STATE_OK;
+	uint64_t elapsed_ns = (slot->ended ? slot->until_ns : now_ns) - slot->since_ns;
+	bool any_packets = false;
+
+	for (int cpu = 0; cpu < traffic->cpu_limit; cpu++) {
+		struct traffic_slot *before = &slot->previous[cpu];
+		struct traffic_slot after =
+			tap_read(traffic->tap, cpu, (unsigned)(slot - traffic->slots));
+		struct value *values;
+
+		if (memcmp(before, &after, sizeof(after)) != 0)
+			any_packets = traffic->shown[cpu] = true;
+		if (!traffic->shown[cpu])
+			continue;
+		values = block_add_row(block, cpu, elapsed_ns);
+		if (slot->receives)
+			set_direction(&values[RX_BYTES], &before->counts[TRAFFIC_RECEIVE],
+				      &after.counts[TRAFFIC_RECEIVE], state);
+		set_direction(&values[TX_BYTES], &before->counts[TRAFFIC_TRANSMIT],
+			      &after.counts[TRAFFIC_TRANSMIT], state);
+		*before = after;
+	}
+	slot->since_ns = now_ns;
+	slot->began = false;
+	return any_packets;
+}
+
+/* A program that the kernel skipped has missed a packet, of which interface we cannot know. */
+static void mark_skipped_packets(struct traffic *traffic, struct sampling *sample,
+				 size_t first_block)
+{
+	uint64_t misses = tap_recursion_misses(traffic->tap);
+
+	if (misses <= traffic->recursion_misses)
+		return;
+	sample->recursion_misses += misses - traffic->recursion_misses;
+	traffic->recursion_misses = misses;
+	for (size_t i = first_block; i < sample->record->block_count; i++) {
+		struct block *block = &sample->record->blocks[i];
+
+		for (size_t j = 0; j < block->row_count * ARRAY_SIZE(fields); j++)
+			block->values[j].state = state_worse(block->values[j].state, STATE_PARTIAL);
+	}
+}
+
+static void list_new_links(const struct links *links, struct sampling *sample)
+{
+	struct buffer *names = &sample->snapshot->new_links;
+
+	buffer_clear(names);
+	for (size_t i = 0; links->last_named_ns > sample->unlogged_ns && i < links->count; i++) {
+		if (links->items[i].named_ns > sample->unlogged_ns) {
+			buffer_add(names, links->items[i].name);
+			buffer_add_char(names, '\n');
+		}
+	}
+}
+
+static void traffic_sample(void *state, struct sampling *sample)
+{
+	struct traffic *traffic = state;
+	struct watched *end = traffic->slots + traffic->slot_limit;
+	size_t first_block = sample->record->block_count;
+	bool any_packets = false;
+
+	list_new_links(&traffic->links, sample);
+	for (struct watched *slot = traffic->slots; slot < end; slot++)
+		if (slot->in_use && !slot->ended)
+			any_packets |= fill_block(traffic, slot, sample->now_ns,
+						  record_add_block(sample->record, traffic->schema,
+								   slot->link.name));
+	/* These may share their name with a successor, and then share its block. */
+	for (struct watched *slot = traffic->slots; slot < end; slot++) {
+		if (!slot->in_use || !slot->ended)
+			continue;
+		block_reset(&traffic->last_part, traffic->schema, slot->link.name);
+		fill_block(traffic, slot, sample->now_ns, &traffic->last_part);
+		record_add_later_block(sample->record, &traffic->last_part);
+		slot->in_use = false;
+		traffic->links.changed |= traffic->left_out > 0;
+	}
+	if (any_packets)
+		mark_skipped_packets(traffic, sample, first_block);
+	if (traffic->tap && traffic->links.changed)
+		traffic_notified(traffic);
+}
+
+static void traffic_announce(void *state)
+{
+	const struct traffic *traffic = state;
+
+	for (size_t i = 0; traffic->tap && i < traffic->patterns->count; i++) {
+		struct string_list one = { &traffic->patterns->items[i], 1 };
+		bool found = false;
+
+		for (size_t j = 0; j < traffic->links.count; j++)
+			found |= string_list_matches(&one, traffic->links.items[j].name);
+		if (!found)
+			notice("no interface matches '%s' yet; one that appears will be counted",
+			       one.items[0]);
+	}
+}
+
+static void traffic_check(void *state, struct checklist *list)
+{
+	const struct traffic *traffic = state;
+	AUTO_BUFFER struct buffer names = { 0 };
+	struct error none;
+
+	for (unsigned i = 0; i < traffic->slot_limit; i++)
+		if (traffic->slots[i].in_use)
+			buffer_printf(&names, "%s%s",
+				      names.length ? ", " : "traffic is counted on ",
+				      traffic->slots[i].link.name);
+	error_format(&none, "name one with -I", "there is no IPoIB or physical interface");
+	list->add(list, "interfaces", buffer_string(&names), names.length ? NULL : &none);
+}
+
+static int start_tap(struct traffic *traffic, struct run *run, struct error *err)
+{
+	struct schema *schema = schema_new("traffic", NULL, fields, ARRAY_SIZE(fields));
+	struct cpuset cpus;
+
+	for (size_t i = 0; i < ARRAY_SIZE(rates); i++)
+		schema_add_metric(schema, rates[i][0], rates[i][1], err);
+	traffic->schema = run_add_schema(run, schema);
+	cpuset_read(CPUS_POSSIBLE_PATH, &cpus);
+	traffic->cpu_limit = cpuset_limit(&cpus);
+	traffic->shown = xcalloc((size_t)traffic->cpu_limit, sizeof(bool));
+	cpuset_read(CPUS_ONLINE_PATH, &cpus);
+	for (int cpu = 0; cpu < traffic->cpu_limit; cpu++)
+		traffic->shown[cpu] = cpuset_has(&cpus, cpu);
+	traffic->tap = tap_new(traffic->cpu_limit, err);
+	return traffic->tap ? choose_interfaces(traffic, err) : -1;
+}
+
+static int traffic_open(const struct source_config *cfg, struct run *run, void **state,
+			struct error *err)
+{
+	struct traffic *traffic = *state = xcalloc(1, sizeof(*traffic));
+
+	traffic->patterns = &cfg->interfaces;
+	/* Even with -I none: the readers of /proc/net/dev must know when a name changes hands. */
+	if (links_open(&traffic->links, err) < 0)
+		return -1;
+	if (cfg->interfaces.count == 1 && strcmp(cfg->interfaces.items[0], "none") == 0)
+		return 0;
+	return start_tap(traffic, run, err);
+}
+
+static void traffic_close(void *state)
+{
+	struct traffic *traffic = state;
+
+	tap_free(traffic->tap);
+	links_close(&traffic->links);
+	for (unsigned i = 0; i < traffic->slot_limit; i++)
+		free(traffic->slots[i].previous);
+	block_free(&traffic->last_part);
+	free(traffic->shown);
+	free(traffic);
+}
+
+const struct source_ops traffic_source = {
+	.name = "traffic",
+	.open = traffic_open,
+	.announce = traffic_announce,
+	.sample = traffic_sample,
+	.notified = traffic_notified,
+	.check = traffic_check,
+	.close = traffic_close,
+};

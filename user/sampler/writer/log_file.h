@@ -1,0 +1,36 @@
+/* One log file, or stream, that takes whole writes or none. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "lib/base/buffer.h"
+#include "lib/base/error.h"
+
+struct log_file {
+	int fd; /* -1 while closed */
+	bool is_regular;
+	bool gzip;
+	bool needs_line_end; /* someone else's last line lacks it */
+	bool continues; /* its last bytes are those that we wrote last, so it needs no header */
+	dev_t device; /* these three outlast a close */
+	ino_t inode;
+	off_t size;
+	struct libdeflate_compressor *compressor;
+	struct buffer compressed;
+};
+
+/* Locks the file, checks that it is our log, and cuts a torn last record away. */
+int log_file_open(struct log_file *file, const char *path, bool make_folders, struct error *err);
+void log_file_use_stdout(struct log_file *file);
+void log_file_close(struct log_file *file);
+void log_file_free(struct log_file *file);
+
+/* False if the file has been moved, deleted, truncated or written to by someone else. */
+bool log_file_is_intact(const struct log_file *file, const char *path);
+
+/*
+ * One write; in a .gz file, one member. What a failed write left is cut away. Sets errno, to ESTALE
+ * if the file turns out to have been truncated.
+ */
+int log_file_append(struct log_file *file, struct span text);

@@ -1,0 +1,8 @@
+/* Which probes a function gets. */
+#pragma once
+
+#include "trace/calls/functions.h"
+
+/* Adds them to the file, and sets the function's regions. NULL, or why it cannot be counted. */
+const char *places_choose(struct traced_file *file, struct function *function, size_t number,
+			  bool needs_result);

@@ -1,0 +1,89 @@
+#include "trace/mpi/probe_plan.h"
+
+#include <stdlib.h>
+
+#include "mpi.skel.h"
+#include "trace/uprobes/sites.h"
+
+/*
+ * Open MPI's MPI_Start ends by jumping to a transport, where no probe can follow. As it has no
+ * output, the call can be recorded at the jump.
+ */
+static void add_jumps_away(const struct walk *walk, uint32_t plan, struct probe_points *points)
+{
+	for (const struct instruction *at = walk->code; at < walk->code + walk->code_count; at++)
+		if ((at->flow == FLOW_COMPUTED_JUMP || at->flow == FLOW_AWAY) && at->takes_probe &&
+		    walk_region_around(walk, at->address) == walk->regions)
+			probe_points_add(
+				points,
+				(struct probe_point){
+					.offset = binary_offset_of(walk->binary, at->address),
+					.cookie = { .function = plan, .jumps_away = true } });
+}
+
+/* If a call leaves by a way that has no probe, the next call notices and the trace is refused. */
+static struct probe_point add_function(struct probe_points *points, const struct binary *binary,
+				       const struct library_function *function, uint32_t plan,
+				       bool may_unwind)
+{
+	enum function_kind kind = function->signature.function->kind;
+	struct probe_point entry = { .offset = function->offset, .cookie.enters = true };
+	struct walk walk = { 0 };
+
+	/* Reading the code takes time, and the speed of a refused function does not matter. */
+	if ((may_unwind || kind != KIND_REFUSED) &&
+	    !walk_function(binary, function->address, &walk) &&
+	    kind != KIND_INIT) /* Its plan finds variables by their distance from the probe. */
+		entry = sites_entry(&walk, ENTRY_NEEDS_ARGUMENTS);
+	entry.cookie.function = plan;
+	entry.cookie.diverts = !may_unwind;
+	probe_points_add(points, entry);
+	if (may_unwind)
+		sites_add_returns(&walk, true, points);
+	if (may_unwind && kind == KIND_START)
+		add_jumps_away(&walk, plan, points);
+	walk_free(&walk);
+	return entry;
+}
+
+/* The kernel would leave such a probe out in silence, and the trace would lack the calls. */
+static int check_entries(const struct library *library, struct error *err)
+{
+	for (size_t i = 0; i < library->function_count; i++) {
+		uint64_t address = library->functions[i].address;
+		struct instruction first;
+
+		if (!instruction_decode(binary_bytes_at(&library->binary, address), address,
+					&first) ||
+		    !first.takes_probe)
+			return error_set(err, "use another build of the MPI library",
+					 "MPI_%s: the kernel cannot probe its first instruction",
+					 library->functions[i].signature.name);
+	}
+	return 0;
+}
+
+int places_add(struct probes *probes, const struct library *library, const struct mpi_bpf *skeleton,
+	       uint32_t first_plan, bool may_unwind, struct error *err)
+{
+	const struct binary *binary = &library->binary;
+	struct probe_points instructions = { 0 }, diverted = { 0 };
+	bool has_failed;
+
+	if (check_entries(library, err) < 0)
+		return -1;
+	for (uint32_t i = 0; i < library->function_count; i++) {
+		struct probe_point entry = add_function(
+			&instructions, binary, &library->functions[i], first_plan + i, may_unwind);
+
+		if (entry.cookie.diverts)
+			probe_points_add(&diverted, entry);
+	}
+	has_failed = probes_add(probes, binary, skeleton->progs.on_instruction, PROBE_INSTRUCTION,
+				&instructions, err) < 0 ||
+		     probes_add(probes, binary, skeleton->progs.on_diverted_return, PROBE_RETURN,
+				&diverted, err) < 0;
+	free(instructions.items);
+	free(diverted.items);
+	return has_failed ? -1 : 0;
+}

@@ -1,0 +1,158 @@
+#include "trace/mpi/ranks.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/file.h"
+#include "mpi.skel.h"
+#include "trace/mpi/compute.h"
+#include "trace/mpi/environment.h"
+#include "trace/mpi/probe_plan.h"
+#include "trace/uprobes/runtime.h"
+
+/*
+ * Watching slows a system call by some 10 us. The dynamic linker makes about 10 for a library. A
+ * launcher's children get longer, as an interpreter loads MPI late.
+ */
+#define WATCHED_CALLS 4000
+#define WATCHED_CALLS_OF_A_RANK 100000
+
+static const char *const mpi_libraries[] = { "libmpi.so.*", "libmpi_*", "libmpich*",
+					     "libmpifort.so.*", NULL };
+
+struct known_file {
+	bool is_examined, is_mpi;
+	bool may_unwind; /* as a program, by its own code or that of its libraries */
+	struct library library;
+	struct probes probes[2]; /* for plain programs, and those that may unwind */
+};
+
+static unsigned on_program(void *context, pid_t pid)
+{
+	uint32_t rank, world_size;
+
+	return environment_read_rank(pid, FAMILY_UNKNOWN, &rank, &world_size) ?
+		       WATCHED_CALLS_OF_A_RANK :
+		       WATCHED_CALLS;
+}
+
+static struct known_file *examine(struct ranks *ranks, const char *path)
+{
+	struct known_file *file;
+	struct binary binary;
+	struct stat status;
+	struct error ignored;
+
+	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+		return NULL;
+	file = lookup_get(&ranks->files,
+			  KEY_OF(status.st_dev, status.st_ino, (uint64_t)status.st_mtime),
+			  sizeof(*file));
+	if (!file->is_examined && binary_open(&binary, path, &ignored) == 0) {
+		file->may_unwind = !runtime_is_plain(&binary, mpi_libraries);
+		file->is_mpi = library_take(&file->library, &binary);
+		binary_close(&binary);
+	}
+	file->is_examined = true;
+	return file;
+}
+
+static int add_plans(struct ranks *ranks, const struct library *library, struct error *err)
+{
+	for (size_t i = 0; i < library->function_count; i++) {
+		struct mpi_plan plan = library->functions[i].signature.plan;
+		uint32_t index = ranks->plan_count++;
+
+		plan.function = (uint16_t)i;
+		if (bpf_map_update_elem(bpf_map__fd(ranks->skeleton->maps.plans), &index, &plan, 0))
+			return error_set(err, NULL,
+					 "the job's MPI libraries have over %d functions",
+					 MPI_PLANS_MAX);
+	}
+	return 0;
+}
+
+static struct probes *find_probes(struct ranks *ranks, struct known_file *file, bool may_unwind,
+				  struct error *err)
+{
+	struct probes *probes = &file->probes[may_unwind];
+	uint32_t first_plan = ranks->plan_count;
+
+	if (probes->group_count ||
+	    (add_plans(ranks, &file->library, err) == 0 &&
+	     places_add(probes, &file->library, ranks->skeleton, first_plan, may_unwind, err) == 0))
+		return probes;
+	probes_free(probes);
+	return NULL;
+}
+
+static int add_process(struct ranks *ranks, const struct library *library, pid_t pid,
+		       struct error *err)
+{
+	struct mpi_process told = { .slot = (uint32_t)ranks->count };
+	struct traced_process *process;
+
+	if (ranks->count == MPI_SLOTS_MAX)
+		return error_set(err, "trace the job's mpirun alone",
+				 "over %d processes have loaded MPI", MPI_SLOTS_MAX);
+	ranks->processes = array_reserve(ranks->processes, &ranks->capacity, ranks->count + 1,
+					 sizeof(*process));
+	process = &ranks->processes[ranks->count++];
+	process->library = library;
+	environment_read_rank(pid, library->family, &process->rank, &process->world_size);
+	told.world_size = process->world_size;
+	process->counter_fd = compute_open(ranks->compute_unit, pid);
+	if (process->counter_fd < 0 ||
+	    bpf_map_update_elem(bpf_map__fd(ranks->skeleton->maps.counters), &told.slot,
+				&process->counter_fd, 0) ||
+	    bpf_map_update_elem(bpf_map__fd(ranks->skeleton->maps.processes), &pid, &told, 0))
+		return error_set(err, NULL, "rank %u: cannot count what it computes: %s",
+				 process->rank, strerror(errno));
+	return 0;
+}
+
+static struct probes *on_code(void *context, pid_t pid, const char *path)
+{
+	struct ranks *ranks = context;
+	struct known_file *file = ranks->has_failed ? NULL : examine(ranks, path), *program;
+	AUTO_FREE char *program_path = NULL;
+	struct probes *probes;
+
+	if (!file || !file->is_mpi)
+		return NULL;
+	program_path = xasprintf("/proc/%d/exe", pid);
+	program = examine(ranks, program_path);
+	probes = find_probes(ranks, file,
+			     !program || program->may_unwind || !runtime_bears_return_probes(pid),
+			     &ranks->failure);
+	ranks->has_failed = !probes || add_process(ranks, &file->library, pid, &ranks->failure) < 0;
+	return ranks->has_failed ? NULL : probes;
+}
+
+void ranks_init(struct ranks *ranks, struct mpi_bpf *skeleton, enum compute_unit compute_unit)
+{
+	*ranks = (struct ranks){ .skeleton = skeleton,
+				 .compute_unit = compute_unit,
+				 .chooser = { ranks, on_program, on_code } };
+}
+
+static void close_file(void *value)
+{
+	struct known_file *file = value;
+
+	for (size_t i = 0; i < ARRAY_SIZE(file->probes); i++)
+		probes_free(&file->probes[i]);
+	if (file->is_mpi)
+		library_close(&file->library);
+}
+
+void ranks_free(struct ranks *ranks)
+{
+	for (size_t i = 0; i < ranks->count; i++)
+		fd_close(&ranks->processes[i].counter_fd);
+	free(ranks->processes);
+	lookup_free(&ranks->files, close_file);
+}

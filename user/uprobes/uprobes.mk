@@ -1,1 +1,0 @@
-$(BUILD)/bpfsample-trace $(BUILD)/bench/probe_steps: private LIBS += -lZydis
