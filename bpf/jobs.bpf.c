@@ -23,7 +23,7 @@ const volatile __u64 root_id; /* of the cgroup that the loader sees as the root 
 const volatile int job_depth; /* below that */
 
 int root_level;
-__u64 lost_news;
+__u64 lost_events;
 static __u64 untraced_process; /* the last that left a CPU without a trace, or 0 */
 
 /* The loader sets the sizes of values, and of the maps that have none here. */
@@ -61,7 +61,7 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 256 * 1024);
-} news SEC(".maps");
+} events SEC(".maps");
 
 /* Only a tracepoint's arguments can be followed by plain loads, which are much faster. */
 #define MEMBER(pointer, member, is_argument) \
@@ -369,13 +369,14 @@ int find_root(void *ctx)
 
 static __always_inline void send(void *message, __u64 bytes)
 {
-	if (bpf_ringbuf_output(&news, message, bytes, 0))
-		__sync_fetch_and_add(&lost_news, 1);
+	if (bpf_ringbuf_output(&events, message, bytes, 0))
+		__sync_fetch_and_add(&lost_events, 1);
 }
 
-static __always_inline struct job_news news_of(enum job_news_kind kind, struct cgroup *cgroup)
+static __always_inline struct cgroup_event event_of(enum cgroup_event_kind kind,
+						    struct cgroup *cgroup)
 {
-	return (struct job_news){ kind, cgroup->kn->id, bpf_ktime_get_ns(), 0 };
+	return (struct cgroup_event){ kind, cgroup->kn->id, bpf_ktime_get_ns(), 0 };
 }
 
 /* The tracepoints fire for cgroup v1 too, whose ids mean something else. */
@@ -394,20 +395,20 @@ SEC("tp_btf/cgroup_mkdir")
 int BPF_PROG(on_mkdir, struct cgroup *cgroup, const char *path)
 {
 	struct {
-		struct job_news head;
+		struct cgroup_event head;
 		char path[JOB_PATH_BYTES];
 	} message;
 	__u64 bytes;
 
 	if (!is_candidate(cgroup))
 		return 0;
-	message.head = news_of(JOB_MADE, cgroup);
+	message.head = event_of(JOB_MADE, cgroup);
 	bytes = bpf_probe_read_kernel_str(message.path, sizeof(message.path), path);
 	/* An error is above the limit too. */
 	if (bytes < JOB_PATH_BYTES)
 		send(&message, sizeof(message.head) + bytes);
 	else
-		__sync_fetch_and_add(&lost_news, 1);
+		__sync_fetch_and_add(&lost_events, 1);
 	return 0;
 }
 
@@ -415,7 +416,7 @@ int BPF_PROG(on_mkdir, struct cgroup *cgroup, const char *path)
 SEC("tp_btf/cgroup_notify_populated")
 int BPF_PROG(on_populated, struct cgroup *cgroup, const char *path, int is_populated)
 {
-	struct job_news message = news_of(is_populated ? JOB_POPULATED : JOB_EMPTIED, cgroup);
+	struct cgroup_event message = event_of(is_populated ? JOB_POPULATED : JOB_EMPTIED, cgroup);
 
 	if (is_candidate(cgroup))
 		send(&message, sizeof(message));
@@ -438,7 +439,7 @@ static __always_inline __u64 peak_pages(struct cgroup *cgroup)
 SEC("tp_btf/cgroup_rmdir")
 int BPF_PROG(on_rmdir, struct cgroup *cgroup)
 {
-	struct job_news message = news_of(JOB_REMOVED, cgroup);
+	struct cgroup_event message = event_of(JOB_REMOVED, cgroup);
 
 	if (!is_candidate(cgroup))
 		return 0;
@@ -452,7 +453,7 @@ SEC("tp_btf/cgroup_attach_task")
 int BPF_PROG(on_move, struct cgroup *cgroup, const char *path, struct task_struct *task,
 	     bool with_threads)
 {
-	struct job_news message = news_of(JOB_TASK_MOVED, cgroup);
+	struct cgroup_event message = event_of(JOB_TASK_MOVED, cgroup);
 
 	if (!is_version_2(cgroup))
 		return 0;

@@ -45,15 +45,15 @@ static __always_inline struct tick_slot *read_counters(enum tick_writer writer)
 {
 	__u32 cpu = bpf_get_smp_processor_id(), key = cpu * TICK_WRITERS + writer;
 	struct tick_slot *slot = bpf_map_lookup_elem(&slots, &key);
-	__u64 now_ns = bpf_ktime_get_ns(), seal = now_ns;
+	__u64 now_ns = bpf_ktime_get_ns(), checksum = now_ns;
 
 	if (!slot)
 		return NULL;
 	for (__u32 i = 0; i < event_count && i < TICK_EVENTS_MAX; i++) {
 		read_event(cpu * event_count + i, &slot->events[i], now_ns);
-		seal = tick_seal_add(seal, &slot->events[i]);
+		checksum = tick_checksum_add(checksum, &slot->events[i]);
 	}
 	slot->time_ns = now_ns;
-	slot->seal = seal;
+	slot->checksum = checksum;
 	return slot;
 }

@@ -43,7 +43,7 @@ struct job_cpu {
 	__u64 counts[]; /* as at settled_ns */
 };
 
-enum job_news_kind {
+enum cgroup_event_kind {
 	JOB_MADE,
 	JOB_POPULATED,
 	JOB_EMPTIED,
@@ -52,7 +52,7 @@ enum job_news_kind {
 };
 
 /* About a cgroup at the jobs' level. For JOB_MADE its path follows, with a NUL. */
-struct job_news {
+struct cgroup_event {
 	__u64 kind;
 	__u64 cgroup_id;
 	__u64 time_ns;

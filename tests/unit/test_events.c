@@ -186,8 +186,8 @@ static void amd_codes_span_several_ranges_of_bits(void **state)
 static void counters_are_opened_anew_before_they_stop(void **state)
 {
 	struct fake *fake = *state;
-	struct counted_group counted = { 0 };
-	const struct counted_set set = { .groups = &counted, .group_count = 1 };
+	struct event_group counted = { 0 };
+	const struct event_set set = { .groups = &counted, .group_count = 1 };
 	struct bpf_perf_event_value readings[] = { { .counter = UINT64_MAX },
 						   { .counter = 1ULL << 46 },
 						   { .counter = 1ULL << 61 } };
@@ -197,10 +197,10 @@ static void counters_are_opened_anew_before_they_stop(void **state)
 	fake_boot(fake, "zen4");
 	fake_resolve(fake, "cs,amd_umc/config=0x10a/,power/config=2/");
 	counted.group = fake->group;
-	assert_false(counted_set_is_worn(&set, readings));
+	assert_false(event_set_near_overflow(&set, readings));
 	for (size_t i = 1; i < ARRAY_SIZE(readings); i++) {
 		readings[i].counter *= 2;
-		assert_true(counted_set_is_worn(&set, readings));
+		assert_true(event_set_near_overflow(&set, readings));
 		readings[i].counter = 0;
 	}
 }

@@ -13,7 +13,7 @@
 #define LOOPBACK_IFINDEX 1
 
 static struct {
-	bool loses_news;
+	bool loses_events;
 	bool skips_loopback;
 } kernel;
 
@@ -23,8 +23,8 @@ ssize_t recv(int fd, void *buf, size_t n, int flags)
 	struct nlmsghdr *message = buf;
 	ssize_t length;
 
-	if (kernel.loses_news) {
-		kernel.loses_news = false;
+	if (kernel.loses_events) {
+		kernel.loses_events = false;
 		errno = ENOBUFS;
 		return -1;
 	}
@@ -58,7 +58,7 @@ static void a_disturbed_listing_loses_no_interface(void **state)
 	links_update(&links);
 	assert_non_null(links_find(&links, LOOPBACK_IFINDEX));
 
-	kernel.loses_news = kernel.skips_loopback = true;
+	kernel.loses_events = kernel.skips_loopback = true;
 	links_update(&links);
 	assert_non_null(links_find(&links, LOOPBACK_IFINDEX));
 	links_close(&links);

@@ -3,14 +3,14 @@
 #include "trace/mpi/deadlock_check.h"
 #include "trace/mpi/translate.h"
 
-static const char *rehearse_two(const char *first, const char *second, struct error *err)
+static const char *check_for_deadlock_two(const char *first, const char *second, struct error *err)
 {
 	const struct span traces[] = { span_of(first), span_of(second) };
 
-	return rehearse(traces, ARRAY_SIZE(traces), err) < 0 ? err->cause : "ends";
+	return check_for_deadlock(traces, ARRAY_SIZE(traces), err) < 0 ? err->cause : "ends";
 }
 
-static void a_rehearsal_follows_replays_rules(void **state)
+static void a_deadlock_check_follows_replays_rules(void **state)
 {
 	static const char *const cases[][3] = {
 		{ "0 send 1 0 65535 6\n0 recv 1 0 65535 6\n",
@@ -32,7 +32,8 @@ static void a_rehearsal_follows_replays_rules(void **state)
 	struct error err;
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
-		assert_contains(rehearse_two(cases[i][0], cases[i][1], &err), cases[i][2]);
+		assert_contains(check_for_deadlock_two(cases[i][0], cases[i][1], &err),
+				cases[i][2]);
 }
 
 static void what_is_not_known_to_be_local_is_refused(void **state)
@@ -130,7 +131,7 @@ static void arbitrary_records_are_refused_without_harm(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_rehearsal_follows_replays_rules),
+		cmocka_unit_test(a_deadlock_check_follows_replays_rules),
 		cmocka_unit_test(what_is_not_known_to_be_local_is_refused),
 		cmocka_unit_test(arbitrary_records_are_refused_without_harm),
 	};

@@ -46,9 +46,8 @@ static void an_event_of_one_kind_of_core_is_missing_on_the_other(void **state)
 				  { .field = 1, .cpus = &big },
 				  { .field = 2, .cpus = &big, .shared = true } };
 	struct schema *schema = schema_new("counter", "G", fields, 3);
-	const struct counted_group counted = {
-		&(struct group){ .events = events, .event_count = 4 }, schema, 0, true
-	};
+	const struct event_group counted = { &(struct group){ .events = events, .event_count = 4 },
+					     schema, 0, true };
 	const struct bpf_perf_event_value before[] = {
 		{ 0, 1, 1 }, { 0, 1, 1 }, { 0, 1, 1 }, { 0, 1, 1 }
 	};
@@ -57,17 +56,17 @@ static void an_event_of_one_kind_of_core_is_missing_on_the_other(void **state)
 	};
 	struct value values[3];
 
-	counted_group_values(&counted, 1, false, before, after, values);
+	event_group_values(&counted, 1, false, before, after, values);
 	assert_value(values[0], 6, STATE_OK);
 	assert_value(values[1], 0, STATE_MISSING);
 	assert_value(values[2], 0, STATE_ELSEWHERE);
-	counted_group_values(&counted, 0, true, before, after, values);
+	event_group_values(&counted, 0, true, before, after, values);
 	assert_value(values[0], 0, STATE_ELSEWHERE);
 	assert_value(values[2], 8, STATE_OK);
 	schema_free(schema);
 }
 
-static void every_half_written_slot_breaks_its_seal(void **state)
+static void every_half_written_slot_breaks_its_checksum(void **state)
 {
 	enum { WORDS = 1 + 3 * 3 };
 	union reading {
@@ -77,7 +76,7 @@ static void every_half_written_slot_breaks_its_seal(void **state)
 			struct bpf_perf_event_value events[3];
 		};
 	} old, new, mixed;
-	uint64_t seed = 6, seals[1 << WORDS];
+	uint64_t seed = 6, checksums[1 << WORDS];
 
 	for (int i = 0; i < WORDS; i++) {
 		old.words[i] = random_next(&seed) >> 20;
@@ -86,27 +85,28 @@ static void every_half_written_slot_breaks_its_seal(void **state)
 	for (int choice = 0; choice < 1 << WORDS; choice++) {
 		for (int i = 0; i < WORDS; i++)
 			mixed.words[i] = choice >> i & 1 ? new.words[i] : old.words[i];
-		seals[choice] = mixed.time_ns;
+		checksums[choice] = mixed.time_ns;
 		for (int i = 0; i < 3; i++)
-			seals[choice] = tick_seal_add(seals[choice], &mixed.events[i]);
+			checksums[choice] = tick_checksum_add(checksums[choice], &mixed.events[i]);
 	}
 	for (int choice = 1; choice < (1 << WORDS) - 1; choice++)
-		assert_true(seals[choice] != seals[0] && seals[choice] != seals[(1 << WORDS) - 1]);
+		assert_true(checksums[choice] != checksums[0] &&
+			    checksums[choice] != checksums[(1 << WORDS) - 1]);
 }
 
-static void the_beat_follows_a_step_only_on_the_wall_clock(void **state)
+static void the_schedule_follows_a_step_only_on_the_wall_clock(void **state)
 {
 	const int64_t second = NS_PER_S;
-	struct beat endless = beat_start(10 * second, true, 5 * second, 1002 * second);
-	struct beat limited = beat_start(10 * second, false, 5 * second, 1002 * second);
+	struct schedule endless = schedule_start(10 * second, true, 5 * second, 1002 * second);
+	struct schedule limited = schedule_start(10 * second, false, 5 * second, 1002 * second);
 
 	assert_int_equal(endless.boundary_ns, 8 * second);
-	assert_false(beat_advance(&endless, 8 * second, 1002 * second + 300));
-	assert_int_equal(beat_catch_up(&endless, 25 * second), 2);
+	assert_false(schedule_advance(&endless, 8 * second, 1002 * second + 300));
+	assert_int_equal(schedule_catch_up(&endless, 25 * second), 2);
 	assert_int_equal(endless.boundary_ns, 38 * second);
-	assert_true(beat_advance(&endless, 43 * second, 501 * second));
-	assert_int_equal(beat_wall_ms(&endless, endless.boundary_ns), 550000);
-	assert_true(beat_advance(&limited, 15 * second, 501 * second));
+	assert_true(schedule_advance(&endless, 43 * second, 501 * second));
+	assert_int_equal(schedule_wall_ms(&endless, endless.boundary_ns), 550000);
+	assert_true(schedule_advance(&limited, 15 * second, 501 * second));
 	assert_int_equal(limited.boundary_ns, 25 * second);
 }
 
@@ -181,8 +181,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(counts_are_scaled_by_the_intervals_own_times),
 		cmocka_unit_test(an_event_of_one_kind_of_core_is_missing_on_the_other),
-		cmocka_unit_test(every_half_written_slot_breaks_its_seal),
-		cmocka_unit_test(the_beat_follows_a_step_only_on_the_wall_clock),
+		cmocka_unit_test(every_half_written_slot_breaks_its_checksum),
+		cmocka_unit_test(the_schedule_follows_a_step_only_on_the_wall_clock),
 		cmocka_unit_test(cpu_lists_read_back),
 		cmocka_unit_test(durations_read_back),
 		cmocka_unit_test(a_log_cut_anywhere_keeps_just_its_finished_parts),

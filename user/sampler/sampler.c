@@ -25,7 +25,7 @@ struct sampler {
 	struct signals *signals;
 	struct service service;
 	struct child child;
-	struct beat beat;
+	struct schedule schedule;
 	uint64_t stop_ns;
 	uint64_t records;
 	enum write_result last_write;
@@ -62,7 +62,7 @@ static bool sleep_until(struct sampler *sampler, uint64_t wake_ns)
 		enum wake_reason reason =
 			signals_wait(sampler->signals, MIN(wake_ns, sampler->service.next_ping_ns));
 
-		/* News may wait behind any other signal, and must come before the next record. */
+		/* Events may wait behind any other signal, and must come before the next record. */
 		if (reason != WAKE_TIME)
 			sources_notified(sampler->recorder.sources);
 		if (reason == WAKE_STOP || (reason == WAKE_CHILD && sampler->child.pid &&
@@ -79,10 +79,10 @@ static bool sleep_until(struct sampler *sampler, uint64_t wake_ns)
 static void record(struct sampler *sampler, uint64_t now_ns, uint64_t boundary_ns)
 {
 	recorder_sample(&sampler->recorder, now_ns, boundary_ns);
-	if (beat_advance(&sampler->beat, now_ns, wall_offset_ns()))
+	if (schedule_advance(&sampler->schedule, now_ns, wall_offset_ns()))
 		notice("the wall clock has stepped; lengths and rates are not affected");
 	sampler->signals->activity = ACTIVITY_WRITING;
-	sampler->last_write = recorder_write(&sampler->recorder, sampler->beat.wall_offset_ns);
+	sampler->last_write = recorder_write(&sampler->recorder, sampler->schedule.wall_offset_ns);
 	sampler->signals->activity = ACTIVITY_SAMPLING;
 	sampler->records++;
 }
@@ -91,37 +91,38 @@ static void record(struct sampler *sampler, uint64_t now_ns, uint64_t boundary_n
 static uint64_t await_ticks(struct sampler *sampler)
 {
 	struct sources *sources = sampler->recorder.sources;
-	struct beat *beat = &sampler->beat;
+	struct schedule *schedule = &sampler->schedule;
 	struct phase phase = sources_phase(sources);
 	uint64_t wake_ns;
 
-	if (sampler->stop_ns < beat->boundary_ns) {
+	if (sampler->stop_ns < schedule->boundary_ns) {
 		sleep_until(sampler, sampler->stop_ns);
 		return 0;
 	}
 	if (phase.wanted) {
-		if (!sleep_until(sampler, beat->boundary_ns))
+		if (!sleep_until(sampler, schedule->boundary_ns))
 			return 0;
-		sources_set_phase(sources, beat->boundary_ns);
+		sources_set_phase(sources, schedule->boundary_ns);
 		phase = sources_phase(sources);
 	}
-	wake_ns = beat->boundary_ns + phase.spread_ns + TICK_GRACE_NS;
+	wake_ns = schedule->boundary_ns + phase.spread_ns + TICK_GRACE_NS;
 	return sleep_until(sampler, wake_ns) ? wake_ns : 0;
 }
 
 static void sample_until_stopped(struct sampler *sampler)
 {
-	struct beat *beat = &sampler->beat;
+	struct schedule *schedule = &sampler->schedule;
 	uint64_t wake_ns;
 
 	while ((wake_ns = await_ticks(sampler))) {
 		uint64_t now_ns = monotonic_ns(), late_ns = now_ns - wake_ns;
 		bool is_last;
 
-		sampler->recorder.lost_records += beat_catch_up(beat, late_ns);
-		is_last = beat->boundary_ns >= sampler->stop_ns;
+		sampler->recorder.lost_records += schedule_catch_up(schedule, late_ns);
+		is_last = schedule->boundary_ns >= sampler->stop_ns;
 		record(sampler, now_ns,
-		       late_ns % beat->interval_ns < TICK_AGE_MAX_NS ? beat->boundary_ns : 0);
+		       late_ns % schedule->interval_ns < TICK_AGE_MAX_NS ? schedule->boundary_ns :
+									   0);
 		if (is_last || sampler->records == sampler->settings->record_limit ||
 		    sampler->last_write == WRITE_HOPELESS)
 			return;
@@ -148,15 +149,15 @@ static int start(struct sampler *sampler, struct error *err)
 	malloc_trim(0);
 
 	start_ns = monotonic_ns();
-	sampler->beat =
-		beat_start(settings->sources.interval_ns, !has_end, start_ns, wall_offset_ns());
+	sampler->schedule =
+		schedule_start(settings->sources.interval_ns, !has_end, start_ns, wall_offset_ns());
 	sampler->stop_ns = settings->duration_ns ? start_ns + settings->duration_ns : UINT64_MAX;
 	if (has_end)
 		sources_set_phase(recorder->sources, start_ns);
 	/* Not start_ns: setting the phase of hundreds of CPUs takes milliseconds. */
 	recorder_sample(recorder, monotonic_ns(), 0);
 	sampler->signals->activity = ACTIVITY_WRITING;
-	if (recorder_open_log(recorder, beat_wall_ms(&sampler->beat, start_ns), err) < 0)
+	if (recorder_open_log(recorder, schedule_wall_ms(&sampler->schedule, start_ns), err) < 0)
 		return -1;
 	sampler->signals->activity = ACTIVITY_SAMPLING;
 	sources_announce(recorder->sources);

@@ -18,43 +18,44 @@ int64_t wall_offset_ns(void)
 	}
 }
 
-static void align(struct beat *beat, uint64_t now_ns)
+static void align(struct schedule *schedule, uint64_t now_ns)
 {
-	uint64_t wall_ns = now_ns + (uint64_t)beat->wall_offset_ns;
+	uint64_t wall_ns = now_ns + (uint64_t)schedule->wall_offset_ns;
 
-	beat->boundary_ns = now_ns + beat->interval_ns - wall_ns % beat->interval_ns;
+	schedule->boundary_ns = now_ns + schedule->interval_ns - wall_ns % schedule->interval_ns;
 }
 
-struct beat beat_start(uint64_t interval_ns, bool on_wall_clock, uint64_t now_ns, int64_t offset_ns)
+struct schedule schedule_start(uint64_t interval_ns, bool on_wall_clock, uint64_t now_ns,
+			       int64_t offset_ns)
 {
-	struct beat beat = { interval_ns, now_ns + interval_ns, offset_ns, on_wall_clock };
+	struct schedule schedule = { interval_ns, now_ns + interval_ns, offset_ns, on_wall_clock };
 
 	if (on_wall_clock)
-		align(&beat, now_ns);
-	return beat;
+		align(&schedule, now_ns);
+	return schedule;
 }
 
-uint64_t beat_catch_up(struct beat *beat, uint64_t late_ns)
+uint64_t schedule_catch_up(struct schedule *schedule, uint64_t late_ns)
 {
-	uint64_t missed = late_ns / beat->interval_ns;
+	uint64_t missed = late_ns / schedule->interval_ns;
 
-	beat->boundary_ns += missed * beat->interval_ns;
+	schedule->boundary_ns += missed * schedule->interval_ns;
 	return missed;
 }
 
-bool beat_advance(struct beat *beat, uint64_t now_ns, int64_t offset_ns)
+bool schedule_advance(struct schedule *schedule, uint64_t now_ns, int64_t offset_ns)
 {
-	bool stepped = llabs(offset_ns - beat->wall_offset_ns) >= STEP_MIN_NS;
+	bool stepped = llabs(offset_ns - schedule->wall_offset_ns) >= STEP_MIN_NS;
 
-	beat->boundary_ns += beat->interval_ns;
+	schedule->boundary_ns += schedule->interval_ns;
 	if (stepped)
-		beat->wall_offset_ns = offset_ns;
-	if (stepped && beat->on_wall_clock)
-		align(beat, now_ns);
+		schedule->wall_offset_ns = offset_ns;
+	if (stepped && schedule->on_wall_clock)
+		align(schedule, now_ns);
 	return stepped;
 }
 
-uint64_t beat_wall_ms(const struct beat *beat, uint64_t time_ns)
+uint64_t schedule_wall_ms(const struct schedule *schedule, uint64_t time_ns)
 {
-	return (time_ns + (uint64_t)beat->wall_offset_ns) / NS_PER_MS;
+	return (time_ns + (uint64_t)schedule->wall_offset_ns) / NS_PER_MS;
 }

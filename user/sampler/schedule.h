@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct beat {
+struct schedule {
 	uint64_t interval_ns;
 	uint64_t boundary_ns; /* the next */
 	int64_t wall_offset_ns; /* the wall clock less the monotonic one; only a step changes it */
@@ -13,14 +13,14 @@ struct beat {
 
 int64_t wall_offset_ns(void);
 
-struct beat beat_start(uint64_t interval_ns, bool on_wall_clock, uint64_t now_ns,
-		       int64_t offset_ns);
+struct schedule schedule_start(uint64_t interval_ns, bool on_wall_clock, uint64_t now_ns,
+			       int64_t offset_ns);
 
 /* Moves on by the boundaries that were slept through, given how late we woke. Gives their number.
  */
-uint64_t beat_catch_up(struct beat *beat, uint64_t late_ns);
+uint64_t schedule_catch_up(struct schedule *schedule, uint64_t late_ns);
 
 /* Moves on after a record at `now_ns`. True if the wall clock has stepped since the last. */
-bool beat_advance(struct beat *beat, uint64_t now_ns, int64_t offset_ns);
+bool schedule_advance(struct schedule *schedule, uint64_t now_ns, int64_t offset_ns);
 
-uint64_t beat_wall_ms(const struct beat *beat, uint64_t time_ns);
+uint64_t schedule_wall_ms(const struct schedule *schedule, uint64_t time_ns);

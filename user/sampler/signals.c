@@ -102,10 +102,10 @@ enum wake_reason signals_wait(const struct signals *signals, uint64_t until_ns)
 
 	/* SIGSTOP ends the wait without taking a signal, and much may have changed since. */
 	if (number < 0)
-		return errno == EINTR ? WAKE_NEWS : WAKE_TIME;
+		return errno == EINTR ? WAKE_EVENTS : WAKE_TIME;
 	if (number == SIGHUP)
 		return WAKE_REOPEN;
 	if (number == SIGIO)
-		return WAKE_NEWS;
+		return WAKE_EVENTS;
 	return number == SIGCHLD ? WAKE_CHILD : WAKE_STOP;
 }

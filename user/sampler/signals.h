@@ -9,7 +9,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-enum wake_reason { WAKE_TIME, WAKE_STOP, WAKE_REOPEN, WAKE_NEWS, WAKE_CHILD };
+enum wake_reason { WAKE_TIME, WAKE_STOP, WAKE_REOPEN, WAKE_EVENTS, WAKE_CHILD };
 
 enum activity { ACTIVITY_SAMPLING, ACTIVITY_WRITING, ACTIVITY_AWAITING_COMMAND };
 

@@ -104,22 +104,23 @@ uint64_t block_sum_rows(const struct block *block, struct value *values)
 	return timed_rows ? (uint64_t)(elapsed_ns / timed_rows) : 0;
 }
 
-union stated {
+union precomputed {
 	uint64_t bits;
 	double number;
 };
 
-struct value value_of_stated(struct real metric)
+struct value value_of_precomputed(struct real metric)
 {
-	return (struct value){ (union stated){ .number = metric.number }.bits, metric.state };
+	return (struct value){ (union precomputed){ .number = metric.number }.bits, metric.state };
 }
 
-static struct real stated_or_worked_out(const struct metric *metric, struct value stated,
-					const struct real *inputs)
+static struct real precomputed_or_worked_out(const struct metric *metric, struct value precomputed,
+					     const struct real *inputs)
 {
-	if (stated.state == STATE_ELSEWHERE && metric->formula)
+	if (precomputed.state == STATE_ELSEWHERE && metric->formula)
 		return formula_evaluate(metric->formula, inputs);
-	return (struct real){ (union stated){ .bits = stated.count }.number, stated.state };
+	return (struct real){ (union precomputed){ .bits = precomputed.count }.number,
+			      precomputed.state };
 }
 
 double field_number(const struct field *field, struct value value)
@@ -149,9 +150,9 @@ void metrics_evaluate(const struct run *run, const struct schema *schema,
 		inputs[INPUT_FIRST_FIELD + i] =
 			(struct real){ field_number(&schema->fields[i], values[i]),
 				       values[i].state };
-	for (size_t i = 0; i < schema->stated_count; i++)
-		metrics[i] = stated_or_worked_out(&schema->metrics[i],
-						  values[schema->field_count + i], inputs);
-	for (size_t i = schema->stated_count; i < schema->metric_count; i++)
+	for (size_t i = 0; i < schema->precomputed_count; i++)
+		metrics[i] = precomputed_or_worked_out(&schema->metrics[i],
+						       values[schema->field_count + i], inputs);
+	for (size_t i = schema->precomputed_count; i < schema->metric_count; i++)
 		metrics[i] = formula_evaluate(schema->metrics[i].formula, inputs);
 }

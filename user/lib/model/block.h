@@ -45,8 +45,8 @@ void block_add_later(struct block *total, const struct block *later);
 /* The node's row: `values` summed over the CPUs. Returns their mean elapsed time. */
 uint64_t block_sum_rows(const struct block *block, struct value *values);
 
-/* A stated metric as a row holds it. */
-struct value value_of_stated(struct real metric);
+/* A precomputed metric as a row holds it. */
+struct value value_of_precomputed(struct real metric);
 
 /* A field's value in its unit. */
 double field_number(const struct field *field, struct value value);

@@ -102,14 +102,14 @@ int schema_add_metric(struct schema *schema, const char *name, const char *formu
 	return 0;
 }
 
-void schema_add_stated_metric(struct schema *schema, const char *name, const char *formula)
+void schema_add_precomputed_metric(struct schema *schema, const char *name, const char *formula)
 {
 	struct error err;
 
 	/* No formula has this text, so the schema equals none whose rows are narrower. */
 	append_metric(schema, name, "(as stated",
 		      formula ? formula_compile(formula, find_input, schema, &err) : NULL);
-	schema->stated_count++;
+	schema->precomputed_count++;
 }
 
 int schema_find_field(const struct schema *schema, const char *name)

@@ -28,7 +28,7 @@ struct field {
 struct metric {
 	char *name;
 	char *text;
-	struct formula *formula; /* may be NULL for a stated metric */
+	struct formula *formula; /* may be NULL for a precomputed metric */
 };
 
 struct schema {
@@ -39,13 +39,13 @@ struct schema {
 	struct metric *metrics;
 	size_t metric_count;
 	/* 0; or metric_count, if another tool worked them out. They follow a row's fields. */
-	size_t stated_count;
+	size_t precomputed_count;
 };
 
 /* How many values a row has. At most SCHEMA_FIELDS_MAX. */
 static inline size_t schema_width(const struct schema *schema)
 {
-	return schema->field_count + schema->stated_count;
+	return schema->field_count + schema->precomputed_count;
 }
 
 /* The inputs of a schema's formulas: these, then the fields in order. */
@@ -73,7 +73,7 @@ int schema_add_metric(struct schema *schema, const char *name, const char *formu
  * Adds a metric whose values are read, not worked out. Such values cannot be summed, so a sum
  * has the metric only if a `formula` is known. The caller keeps within both limits.
  */
-void schema_add_stated_metric(struct schema *schema, const char *name, const char *formula);
+void schema_add_precomputed_metric(struct schema *schema, const char *name, const char *formula);
 
 /* The index of the field with this name, or -1. */
 int schema_find_field(const struct schema *schema, const char *name);

@@ -83,7 +83,7 @@ static char *row_name(const struct definition *def, const struct event_line *lin
 
 /* Takes the set's events over. */
 static int add_field(struct builder *builder, const struct event_line *line, bool is_numbered,
-		     struct event_set *set)
+		     struct resolved_events *set)
 {
 	struct group *group = builder->group;
 	AUTO_FREE char *counter = is_numbered ? span_dup(line->counter) :
@@ -114,7 +114,7 @@ static enum event_result add_line(struct builder *builder, size_t index)
 	bool is_numbered = line->counter.length &&
 			   !(line->role.length && span_is(line->counter, "PMC"));
 	bool dispensable = line->optional || has_alternative(builder->def, index);
-	__attribute__((cleanup(event_set_free))) struct event_set set = { 0 };
+	__attribute__((cleanup(resolved_events_free))) struct resolved_events set = { 0 };
 	AUTO_FREE char *event = span_dup(line->event);
 	struct schema *schema = builder->group->schema;
 	enum event_result result;

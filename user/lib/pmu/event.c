@@ -16,7 +16,7 @@ struct request {
 	const struct counter *counter;
 	bool from_table;
 	struct perf_event_attr mode; /* the exclude bits */
-	struct event_set *set;
+	struct resolved_events *set;
 	struct error *err;
 };
 
@@ -26,13 +26,13 @@ void event_free(struct event *event)
 	free(event->cpus_path);
 }
 
-void event_set_free(struct event_set *set)
+void resolved_events_free(struct resolved_events *set)
 {
 	for (size_t i = 0; i < set->count; i++)
 		event_free(&set->events[i]);
 	free(set->events);
 	buffer_free(&set->encoding);
-	*set = (struct event_set){ 0 };
+	*set = (struct resolved_events){ 0 };
 }
 
 /*
@@ -71,7 +71,7 @@ static enum event_result try_event(const struct request *request, const struct e
 static enum event_result add_event(const struct request *request, struct event event,
 				   const struct pmu *pmu, bool is_core)
 {
-	struct event_set *set = request->set;
+	struct resolved_events *set = request->set;
 	enum event_result result;
 
 	if (tells_modes_apart(&event.attr, is_core)) {
@@ -191,7 +191,7 @@ static enum event_result add_pmu_event(const struct request *request, struct spa
 {
 	const struct pmu_list *pmus = &request->machine->pmus;
 	struct span terms = code, pmu_name = span_take_until(&terms, '/');
-	struct event_set *set = request->set;
+	struct resolved_events *set = request->set;
 	size_t count_before = set->count;
 	int box = request->counter->box;
 
@@ -335,7 +335,7 @@ static void take_mode(char *name, struct perf_event_attr *mode)
 }
 
 enum event_result event_resolve(const struct machine *machine, const char *name,
-				const struct counter *counter, struct event_set *set,
+				const struct counter *counter, struct resolved_events *set,
 				struct error *err)
 {
 	AUTO_FREE char *bare_name = xstrdup(name);

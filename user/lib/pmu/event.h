@@ -5,7 +5,7 @@
 #include "lib/pmu/machine.h"
 
 /* One row of a group. Its count is the sum of its events: one a kind of core, or one a channel. */
-struct event_set {
+struct resolved_events {
 	struct event *events;
 	size_t count;
 	struct buffer encoding;
@@ -21,6 +21,6 @@ enum event_result {
 
 /* Fills `set`, which starts all zero and is freed whatever the result. */
 enum event_result event_resolve(const struct machine *machine, const char *name,
-				const struct counter *counter, struct event_set *set,
+				const struct counter *counter, struct resolved_events *set,
 				struct error *err);
-void event_set_free(struct event_set *set);
+void resolved_events_free(struct resolved_events *set);

@@ -78,15 +78,15 @@ static bool has_fallen_silent(const struct host *host)
 
 bool latest_note_silence(struct latest *latest)
 {
-	bool has_news = false;
+	bool has_events = false;
 
 	for (size_t i = 0; i < latest->hosts.count; i++) {
 		struct host *host = latest->hosts.entries[i]->item;
 
 		if (!host->is_silent && has_fallen_silent(host))
-			host->is_silent = has_news = true;
+			host->is_silent = has_events = true;
 	}
-	return has_news;
+	return has_events;
 }
 
 static void free_host(void *host)

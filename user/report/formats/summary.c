@@ -8,8 +8,8 @@
 
 static void offer(struct extreme *kept, const struct extreme *offered, double sign)
 {
-	if (!kept->is_set || offered->is_telling > kept->is_telling ||
-	    (offered->is_telling == kept->is_telling &&
+	if (!kept->is_set || offered->is_significant > kept->is_significant ||
+	    (offered->is_significant == kept->is_significant &&
 	     sign * offered->value.number > sign * kept->value.number))
 		*kept = *offered;
 }
@@ -26,8 +26,8 @@ static void note_extremes(struct host_summary *host, const struct sample *sample
 			.value = values[figure],
 			.start_ms = rec->start_ms,
 			.end_ms = rec->end_ms,
-			.is_telling = rec->elapsed_ns >= sample->run->interval_ns / 2 &&
-				      !(figure == FIGURE_CPI && is_idle),
+			.is_significant = rec->elapsed_ns >= sample->run->interval_ns / 2 &&
+					  !(figure == FIGURE_CPI && is_idle),
 			.is_set = true,
 		};
 

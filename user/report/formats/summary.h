@@ -9,7 +9,7 @@ struct extreme {
 	struct real value;
 	uint64_t start_ms, end_ms;
 	/* A short interval's figures are noisy, and so is the CPI of an idle node. */
-	bool is_telling;
+	bool is_significant;
 	bool is_set;
 };
 

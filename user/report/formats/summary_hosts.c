@@ -136,8 +136,8 @@ static void offer(const struct fleet *fleet, struct suspect *worst, struct suspe
 {
 	if (!offered.where.is_set || !state_has_number(offered.where.value.state))
 		return;
-	if (!worst->host || offered.where.is_telling > worst->where.is_telling ||
-	    (offered.where.is_telling == worst->where.is_telling &&
+	if (!worst->host || offered.where.is_significant > worst->where.is_significant ||
+	    (offered.where.is_significant == worst->where.is_significant &&
 	     badness(fleet, offered.where.value) > badness(fleet, worst->where.value)))
 		*worst = offered;
 }
@@ -149,8 +149,8 @@ static void offer_whole(const struct fleet *fleet, struct suspect *worst,
 	struct real busy = figure_of(FIGURE_BUSY, run, rec, cpu, 1);
 	struct extreme where = {
 		.value = figure_of(fleet->key, run, rec, cpu, host->group_size ?: 1),
-		.is_telling = fleet->key != FIGURE_CPI || !state_has_number(busy.state) ||
-			      busy.number >= TELLING_BUSY_PERCENT,
+		.is_significant = fleet->key != FIGURE_CPI || !state_has_number(busy.state) ||
+				  busy.number >= TELLING_BUSY_PERCENT,
 		.is_set = true,
 	};
 

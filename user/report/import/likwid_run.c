@@ -84,7 +84,7 @@ static const char *known_formula(const struct schema *schema, const char *metric
 static void add_metric(struct layout *layout, const char *name, struct source source)
 {
 	layout->values[schema_width(layout->schema)] = source;
-	schema_add_stated_metric(layout->schema, name, known_formula(layout->schema, name));
+	schema_add_precomputed_metric(layout->schema, name, known_formula(layout->schema, name));
 }
 
 /* The first runtime found has the most digits. */
@@ -140,7 +140,7 @@ static void add_row(struct block *block, const struct layout *layout, int cpu, s
 		/* LIKWID puts 0 into its formulas for an event that it did not count. */
 		if (lacks_event && cell.state == STATE_OK && cell.number == 0)
 			cell.state = STATE_MISSING;
-		values[i] = value_of_stated((struct real){ (double)cell.number, cell.state });
+		values[i] = value_of_precomputed((struct real){ (double)cell.number, cell.state });
 	}
 }
 

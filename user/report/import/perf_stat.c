@@ -77,7 +77,7 @@ static void close_perf(void *state)
 	free(reader);
 }
 
-/* Without -I the length is stated only indirectly, or not at all. */
+/* Without -I the length is precomputed only indirectly, or not at all. */
 static void set_times(struct perf_reader *reader, struct block *block)
 {
 	struct record *rec = &reader->record;

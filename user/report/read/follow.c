@@ -109,7 +109,7 @@ static void visit(const struct follower *follower, struct planned_file *file)
 		fd_close(&file->reading->input.lines.fd);
 }
 
-static void read_news(const struct follower *follower)
+static void read_events(const struct follower *follower)
 {
 	const struct sink *sink = &follower->feed->sink;
 	struct plan *plan = follower->plan;
@@ -133,7 +133,7 @@ void follow(struct feed *feed, struct plan *plan)
 
 	/* Until here a signal just ends the program, so that no counts from half a log are shown.
 	 */
-	read_news(&follower);
+	read_events(&follower);
 	catch_signals();
 	progress_end(&feed->progress);
 	feed->has_caught_up = plan->is_quiet = true;
@@ -146,7 +146,7 @@ void follow(struct feed *feed, struct plan *plan)
 		is_last = is_interrupted;
 		start_ns = monotonic_ns();
 		plan_scan(plan);
-		read_news(&follower);
+		read_events(&follower);
 		rest_ns = (monotonic_ns() - start_ns) * REST_FACTOR;
 		rest_ns = rest_ns < POLL_MIN_NS ? POLL_MIN_NS :
 			  rest_ns > POLL_MAX_NS ? POLL_MAX_NS :

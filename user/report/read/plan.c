@@ -234,7 +234,7 @@ static void put_in_order(struct plan *plan)
 
 int plan_scan(struct plan *plan)
 {
-	bool has_news = false;
+	bool has_events = false;
 	int result = 0;
 
 	for (size_t i = 0; i < plan->files.count; i++)
@@ -251,9 +251,9 @@ int plan_scan(struct plan *plan)
 		    file->size == file->size_at_look)
 			continue;
 		look_at_start(plan, file);
-		has_news = true;
+		has_events = true;
 	}
-	if (has_news)
+	if (has_events)
 		put_in_order(plan);
 	return result;
 }

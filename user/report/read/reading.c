@@ -15,7 +15,7 @@ void feed_free(struct feed *feed)
 {
 	index_free(&feed->hosts, free);
 	coverage_free(&feed->coverage);
-	sieve_free(&feed->sieve);
+	filter_free(&feed->filter);
 }
 
 static bool has_window(const struct feed *feed)
@@ -104,7 +104,7 @@ static const struct record *selected_part(struct feed *feed, const struct sample
 	else if (!is_in_window(feed, sample))
 		miss_note(&stream->miss, MISS_TIME);
 	else
-		return sieve_record(&feed->sieve, sample->record, &stream->miss);
+		return filter_record(&feed->filter, sample->record, &stream->miss);
 	return NULL;
 }
 

@@ -15,7 +15,7 @@ struct feed {
 	uint64_t from_ms, to_ms;
 	struct index hosts; /* of struct host_mark */
 	struct coverage coverage;
-	struct sieve sieve;
+	struct filter filter;
 	struct progress progress;
 	uint64_t done_bytes; /* of the files that are finished */
 	bool is_quiet;

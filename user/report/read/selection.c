@@ -94,10 +94,10 @@ static bool has_any_metric(const struct selection *selection, const struct schem
 	return false;
 }
 
-static enum miss judge_block(struct sieve *sieve, const struct block *block)
+static enum miss judge_block(struct filter *filter, const struct block *block)
 {
-	const struct selection *selection = sieve->selection;
-	struct index_entry *entry = index_entry(&sieve->verdicts, ADDRESS_KEY(block->schema));
+	const struct selection *selection = filter->selection;
+	struct index_entry *entry = index_entry(&filter->verdicts, ADDRESS_KEY(block->schema));
 	enum miss *verdict = entry->item;
 
 	if (!verdict) {
@@ -119,10 +119,10 @@ static bool has_job(const struct record *rec, const char *id)
 	return false;
 }
 
-const struct record *sieve_record(struct sieve *sieve, const struct record *rec, enum miss *miss)
+const struct record *filter_record(struct filter *filter, const struct record *rec, enum miss *miss)
 {
-	const struct selection *selection = sieve->selection;
-	struct record *view = &sieve->view;
+	const struct selection *selection = filter->selection;
+	struct record *view = &filter->view;
 
 	if (!selection->scopes.count && !selection->names.count && !selection->metrics.count &&
 	    !selection->job && !selection->node_only)
@@ -142,7 +142,7 @@ const struct record *sieve_record(struct sieve *sieve, const struct record *rec,
 		if (selection->job && block_is_of_job(block) &&
 		    strcmp(block->name, selection->job) != 0)
 			continue;
-		verdict = judge_block(sieve, block);
+		verdict = judge_block(filter, block);
 		if (verdict)
 			miss_note(miss, verdict);
 		else if (selection->node_only)
@@ -154,8 +154,8 @@ const struct record *sieve_record(struct sieve *sieve, const struct record *rec,
 	return view->block_count ? view : NULL;
 }
 
-void sieve_free(struct sieve *sieve)
+void filter_free(struct filter *filter)
 {
-	index_free(&sieve->verdicts, free);
-	record_free(&sieve->view);
+	index_free(&filter->verdicts, free);
+	record_free(&filter->view);
 }

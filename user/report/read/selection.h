@@ -51,16 +51,17 @@ bool selection_has_path(const struct selection *selection, const char *path);
 bool selection_has_metric(const struct selection *selection, const char *name);
 
 /* Applies a selection to record after record. Set `selection`; all else starts as zero. */
-struct sieve {
+struct filter {
 	const struct selection *selection;
 	struct index verdicts; /* of enum miss, by schema */
 	struct record view;
 };
 
 /* The selected blocks, valid until the next call. NULL, with `*miss` noted, if there are none. */
-const struct record *sieve_record(struct sieve *sieve, const struct record *rec, enum miss *miss);
+const struct record *filter_record(struct filter *filter, const struct record *rec,
+				   enum miss *miss);
 
-void sieve_free(struct sieve *sieve);
+void filter_free(struct filter *filter);
 
 /* An option parser for `labels`. */
 int option_label(void *target, const char *text, struct error *err);

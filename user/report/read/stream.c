@@ -55,7 +55,7 @@ static uint64_t find_last_time(const struct stream *stream, const struct plan *p
 	uint64_t last_ms = 0;
 	struct feed feed = { .stream = &scan,
 			     .sink = { .take = note_end, .context = &last_ms },
-			     .sieve.selection = &hosts,
+			     .filter.selection = &hosts,
 			     .to_ms = UINT64_MAX,
 			     .is_quiet = true };
 
@@ -176,7 +176,7 @@ int stream_read(struct stream *stream)
 			     .is_quiet = stream->is_quiet };
 	struct feed feed = { .stream = stream,
 			     .sink = stream->sink,
-			     .sieve.selection = stream->selection,
+			     .filter.selection = stream->selection,
 			     .coverage.group_by = stream->group_by,
 			     .is_quiet = stream->is_quiet };
 	struct error err;

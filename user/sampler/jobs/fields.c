@@ -96,7 +96,7 @@ static bool is_clock(const struct perf_event_attr *attr)
 						    attr->config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
-static void add_group(struct schema *job, const struct counted_group *counted, size_t group_index,
+static void add_group(struct schema *job, const struct event_group *counted, size_t group_index,
 		      struct job_event *events)
 {
 	const struct schema *group = counted->schema;
@@ -115,7 +115,7 @@ static void add_group(struct schema *job, const struct counted_group *counted, s
 	}
 }
 
-struct schema *job_schema_new(const struct counted_set *set, struct job_event *events,
+struct schema *job_schema_new(const struct event_set *set, struct job_event *events,
 			      struct error *err)
 {
 	size_t fields = JOB_FIELD_FIRST_EVENT, metrics = 0;
@@ -133,7 +133,7 @@ struct schema *job_schema_new(const struct counted_set *set, struct job_event *e
 	}
 	job = schema_new(JOB_SCOPE, NULL, own_fields, JOB_FIELD_FIRST_EVENT);
 	for (size_t i = 0; i < set->group_count; i++) {
-		const struct counted_group *counted = &set->groups[i];
+		const struct event_group *counted = &set->groups[i];
 
 		add_group(job, counted, i, events + counted->first_event);
 		for (size_t m = 0; m < counted->schema->metric_count; m++)

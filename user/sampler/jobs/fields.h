@@ -25,5 +25,5 @@ struct job_event {
 };
 
 /* Fills `events`, one for each of the set's. The caller frees the schema. NULL on failure. */
-struct schema *job_schema_new(const struct counted_set *set, struct job_event *events,
+struct schema *job_schema_new(const struct event_set *set, struct job_event *events,
 			      struct error *err);

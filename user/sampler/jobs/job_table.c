@@ -34,81 +34,82 @@ void job_free(struct job *job)
 
 static int compare_id(const void *key, const void *entry)
 {
-	uint64_t a = *(const uint64_t *)key, b = ((const struct roster_entry *)entry)->cgroup_id;
+	uint64_t a = *(const uint64_t *)key, b = ((const struct job_table_entry *)entry)->cgroup_id;
 
 	return (a > b) - (a < b);
 }
 
-static size_t position_of(const struct roster *roster, uint64_t cgroup_id)
+static size_t position_of(const struct job_table *table, uint64_t cgroup_id)
 {
-	return sorted_position(&cgroup_id, roster->entries, roster->count, sizeof(*roster->entries),
+	return sorted_position(&cgroup_id, table->entries, table->count, sizeof(*table->entries),
 			       compare_id);
 }
 
-static struct roster_entry *find_entry(const struct roster *roster, uint64_t cgroup_id)
+static struct job_table_entry *find_entry(const struct job_table *table, uint64_t cgroup_id)
 {
-	size_t at = position_of(roster, cgroup_id);
+	size_t at = position_of(table, cgroup_id);
 
-	return at < roster->count && roster->entries[at].cgroup_id == cgroup_id ?
-		       &roster->entries[at] :
+	return at < table->count && table->entries[at].cgroup_id == cgroup_id ?
+		       &table->entries[at] :
 		       NULL;
 }
 
-struct job *roster_find(const struct roster *roster, uint64_t cgroup_id)
+struct job *job_table_find(const struct job_table *table, uint64_t cgroup_id)
 {
-	const struct roster_entry *entry = find_entry(roster, cgroup_id);
+	const struct job_table_entry *entry = find_entry(table, cgroup_id);
 
 	return entry ? entry->job : NULL;
 }
 
-static struct roster_entry *find_or_add(struct roster *roster, uint64_t cgroup_id, const char *path)
+static struct job_table_entry *find_or_add(struct job_table *table, uint64_t cgroup_id,
+					   const char *path)
 {
-	struct roster_entry *entry = find_entry(roster, cgroup_id);
-	size_t at = position_of(roster, cgroup_id);
-	const char *id = job_layout_id(roster->layout, path);
+	struct job_table_entry *entry = find_entry(table, cgroup_id);
+	size_t at = position_of(table, cgroup_id);
+	const char *id = job_layout_id(table->layout, path);
 
 	if (entry)
 		return entry;
-	roster->entries = array_insert(roster->entries, &roster->count, &roster->capacity,
-				       sizeof(*entry), at);
-	entry = &roster->entries[at];
-	*entry = (struct roster_entry){ .cgroup_id = cgroup_id };
-	if (id && roster->job_count + roster->unlogged_count < JOBS_MAX) {
-		entry->job = job_new(xasprintf("%s%s", roster->layout->mount, path),
-				     strlen(roster->layout->mount) + (size_t)(id - path),
-				     roster->field_count);
+	table->entries =
+		array_insert(table->entries, &table->count, &table->capacity, sizeof(*entry), at);
+	entry = &table->entries[at];
+	*entry = (struct job_table_entry){ .cgroup_id = cgroup_id };
+	if (id && table->job_count + table->unlogged_count < JOBS_MAX) {
+		entry->job = job_new(xasprintf("%s%s", table->layout->mount, path),
+				     strlen(table->layout->mount) + (size_t)(id - path),
+				     table->field_count);
 		entry->job->cgroup_id = cgroup_id;
-		roster->job_count++;
+		table->job_count++;
 		return entry;
 	}
 	entry->is_refused = id;
-	roster->refused_count += entry->is_refused;
-	tracker_ignore(roster->tracker, cgroup_id, true);
+	table->refused_count += entry->is_refused;
+	tracker_ignore(table->tracker, cgroup_id, true);
 	return entry;
 }
 
-static void mark_gone(struct roster *roster, struct roster_entry *entry, uint64_t time_ns)
+static void mark_gone(struct job_table *table, struct job_table_entry *entry, uint64_t time_ns)
 {
 	entry->is_gone = true;
 	if (entry->job)
 		entry->job->end_ns = time_ns;
 	else
-		tracker_ignore(roster->tracker, entry->cgroup_id, false);
+		tracker_ignore(table->tracker, entry->cgroup_id, false);
 }
 
-static void take_scanned(void *roster, uint64_t cgroup_id, const char *path)
+static void take_scanned(void *table, uint64_t cgroup_id, const char *path)
 {
-	find_or_add(roster, cgroup_id, path)->was_scanned = true;
+	find_or_add(table, cgroup_id, path)->was_scanned = true;
 }
 
-void roster_scan(struct roster *roster)
+void job_table_scan(struct job_table *table)
 {
-	job_layout_scan(roster->layout, take_scanned, roster);
-	for (size_t i = 0; i < roster->count; i++) {
-		struct roster_entry *entry = &roster->entries[i];
+	job_layout_scan(table->layout, take_scanned, table);
+	for (size_t i = 0; i < table->count; i++) {
+		struct job_table_entry *entry = &table->entries[i];
 
 		if (!entry->was_scanned && !entry->is_gone)
-			mark_gone(roster, entry, monotonic_ns());
+			mark_gone(table, entry, monotonic_ns());
 		entry->was_scanned = false;
 	}
 }
@@ -118,61 +119,61 @@ static uint64_t unix_ms(uint64_t time_ns)
 	return (clock_ns(CLOCK_REALTIME) - (monotonic_ns() - time_ns)) / NS_PER_MS;
 }
 
-void roster_take_news(void *context, const struct job_news *news, const char *path)
+void job_table_take_event(void *context, const struct cgroup_event *event, const char *path)
 {
-	struct roster *roster = context;
-	struct roster_entry *entry = news->kind == JOB_MADE ?
-					     find_or_add(roster, news->cgroup_id, path) :
-					     find_entry(roster, news->cgroup_id);
+	struct job_table *table = context;
+	struct job_table_entry *entry = event->kind == JOB_MADE ?
+						find_or_add(table, event->cgroup_id, path) :
+						find_entry(table, event->cgroup_id);
 	struct job *job = entry ? entry->job : NULL;
 
-	if (entry && news->kind == JOB_REMOVED)
-		mark_gone(roster, entry, news->time_ns);
+	if (entry && event->kind == JOB_REMOVED)
+		mark_gone(table, entry, event->time_ns);
 	if (!job)
 		return;
-	if (news->kind == JOB_MADE) {
-		job->start_ns = news->time_ns;
-		job->start_ms = unix_ms(news->time_ns);
+	if (event->kind == JOB_MADE) {
+		job->start_ns = event->time_ns;
+		job->start_ms = unix_ms(event->time_ns);
 		if (job->logged_read_bytes.state != STATE_OK)
 			job->logged_read_bytes = job->logged_write_bytes = value_ok(0);
-	} else if (news->kind != JOB_REMOVED) {
-		job->has_final_usage = job_usage_read(&job->usage, job->directory, job->cgroup_id,
-						      &roster->text) &&
-				       news->kind == JOB_EMPTIED;
+	} else if (event->kind != JOB_REMOVED) {
+		job->has_final_usage =
+			job_usage_read(&job->usage, job->directory, job->cgroup_id, &table->text) &&
+			event->kind == JOB_EMPTIED;
 	} else {
-		job->end_ms = unix_ms(news->time_ns);
-		if (news->peak_pages)
+		job->end_ms = unix_ms(event->time_ns);
+		if (event->peak_pages)
 			job->usage.peak_bytes =
-				value_ok(news->peak_pages * (uint64_t)getpagesize());
+				value_ok(event->peak_pages * (uint64_t)getpagesize());
 	}
 }
 
-void roster_drop_ended(struct roster *roster, uint64_t counted_ns)
+void job_table_drop_ended(struct job_table *table, uint64_t counted_ns)
 {
-	size_t kept = 0, before = roster->count;
+	size_t kept = 0, before = table->count;
 
-	roster->dropped_count = 0;
+	table->dropped_count = 0;
 	for (size_t i = 0; i < before; i++) {
-		struct roster_entry entry = roster->entries[i];
+		struct job_table_entry entry = table->entries[i];
 
 		if (!entry.is_gone || (entry.job && entry.job->end_ns > counted_ns)) {
-			roster->entries[kept++] = entry;
+			table->entries[kept++] = entry;
 			continue;
 		}
-		roster->refused_count -= entry.is_refused;
-		roster->job_count -= entry.job != NULL;
-		roster->dropped_count += entry.job != NULL;
+		table->refused_count -= entry.is_refused;
+		table->job_count -= entry.job != NULL;
+		table->dropped_count += entry.job != NULL;
 		job_free(entry.job);
 	}
-	roster->count = kept;
+	table->count = kept;
 	if (before - kept >= DROPS_WORTH_A_TRIM)
 		malloc_trim(0);
 }
 
-void roster_free(struct roster *roster)
+void job_table_free(struct job_table *table)
 {
-	for (size_t i = 0; i < roster->count; i++)
-		job_free(roster->entries[i].job);
-	free(roster->entries);
-	buffer_free(&roster->text);
+	for (size_t i = 0; i < table->count; i++)
+		job_free(table->entries[i].job);
+	free(table->entries);
+	buffer_free(&table->text);
 }

@@ -27,7 +27,7 @@ struct job {
 	struct value counts[]; /* as in the job's schema */
 };
 
-struct roster_entry {
+struct job_table_entry {
 	uint64_t cgroup_id;
 	struct job *job; /* NULL if it is none, or is refused */
 	bool is_refused; /* a job past JOBS_MAX */
@@ -35,32 +35,32 @@ struct roster_entry {
 	bool was_scanned;
 };
 
-struct roster {
+struct job_table {
 	const struct job_layout *layout;
 	struct tracker *tracker;
 	size_t field_count;
-	struct roster_entry *entries; /* by cgroup id */
+	struct job_table_entry *entries; /* by cgroup id */
 	size_t count, capacity;
 	size_t job_count;
-	size_t dropped_count; /* jobs, by the last roster_drop_ended() */
+	size_t dropped_count; /* jobs, by the last job_table_drop_ended() */
 	size_t unlogged_count; /* dropped earlier, into records that could not be written */
 	size_t refused_count;
 	struct buffer text;
 };
 
-/* Makes the roster agree with the tree: at the start, and after news was lost. */
-void roster_scan(struct roster *roster);
+/* Makes the job table agree with the tree: at the start, and after events were lost. */
+void job_table_scan(struct job_table *table);
 
-/* A struct tracker_config's `take_news`. */
-void roster_take_news(void *roster, const struct job_news *news, const char *path);
+/* A struct tracker_config's `take_event`. */
+void job_table_take_event(void *table, const struct cgroup_event *event, const char *path);
 
 /* NULL if that cgroup is no job. */
-struct job *roster_find(const struct roster *roster, uint64_t cgroup_id);
+struct job *job_table_find(const struct job_table *table, uint64_t cgroup_id);
 
 /* Forgets the cgroups that are gone, but no job that ended after `counted_ns`. */
-void roster_drop_ended(struct roster *roster, uint64_t counted_ns);
+void job_table_drop_ended(struct job_table *table, uint64_t counted_ns);
 
-void roster_free(struct roster *roster);
+void job_table_free(struct job_table *table);
 
 /* Takes `directory` over. */
 struct job *job_new(char *directory, size_t id_offset, size_t field_count);

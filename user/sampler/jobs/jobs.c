@@ -21,12 +21,12 @@ struct cpu_readings {
 };
 
 struct jobs {
-	const struct counted_set *set;
+	const struct event_set *set;
 	struct job_layout layout;
 	struct job_event *events;
 	struct job_schemas schemas;
 	const struct schema *limit_schema;
-	struct roster roster;
+	struct job_table table;
 	struct job *other;
 	int cpu_limit;
 	struct cpu_readings *readings;
@@ -36,11 +36,11 @@ struct jobs {
 	bool is_past_limit;
 };
 
-struct jobs *jobs_new(const struct source_config *cfg, const struct counted_set *set,
+struct jobs *jobs_new(const struct source_config *cfg, const struct event_set *set,
 		      struct tick *tick, int cpu_limit, struct run *run, struct error *err)
 {
 	struct jobs *jobs = xcalloc(1, sizeof(*jobs));
-	struct roster *roster = &jobs->roster;
+	struct job_table *table = &jobs->table;
 	struct schema *schema = NULL;
 
 	jobs->set = set;
@@ -53,11 +53,11 @@ struct jobs *jobs_new(const struct source_config *cfg, const struct counted_set 
 	if (job_layout_init(&jobs->layout, cfg->jobs, err) == 0)
 		schema = job_schema_new(set, jobs->events, err);
 	if (schema)
-		roster->tracker = tracker_new(&(struct tracker_config){ &jobs->layout, jobs->events,
-									set->event_count, cpu_limit,
-									roster_take_news, roster },
-					      tick, err);
-	if (!roster->tracker) {
+		table->tracker = tracker_new(
+			&(struct tracker_config){ &jobs->layout, jobs->events, set->event_count,
+						  cpu_limit, job_table_take_event, table },
+			tick, err);
+	if (!table->tracker) {
 		schema_free(schema);
 		jobs_free(jobs);
 		return NULL;
@@ -66,10 +66,10 @@ struct jobs *jobs_new(const struct source_config *cfg, const struct counted_set 
 	jobs->schemas.cpu = run_add_schema(run, job_cpu_schema_new());
 	jobs->limit_schema =
 		run_add_schema(run, schema_new(JOB_LIMIT_SCOPE, NULL, limit_fields, LIMIT_FIELDS));
-	roster->layout = &jobs->layout;
-	roster->field_count = jobs->schemas.job->field_count;
-	jobs->other = job_new(xstrdup(JOB_OTHER), 0, roster->field_count);
-	roster_scan(roster);
+	table->layout = &jobs->layout;
+	table->field_count = jobs->schemas.job->field_count;
+	jobs->other = job_new(xstrdup(JOB_OTHER), 0, table->field_count);
+	job_table_scan(table);
 	return jobs;
 }
 
@@ -77,8 +77,8 @@ void jobs_free(struct jobs *jobs)
 {
 	if (!jobs)
 		return;
-	tracker_free(jobs->roster.tracker);
-	roster_free(&jobs->roster);
+	tracker_free(jobs->table.tracker);
+	job_table_free(&jobs->table);
 	job_free(jobs->other);
 	free(jobs->events);
 	free(jobs->readings);
@@ -88,7 +88,7 @@ void jobs_free(struct jobs *jobs)
 	free(jobs);
 }
 
-void jobs_check(const struct counted_set *set, struct checklist *list)
+void jobs_check(const struct event_set *set, struct checklist *list)
 {
 	const struct source_config cfg = { .jobs = "" };
 	struct job_layout layout;
@@ -115,7 +115,7 @@ void jobs_announce(struct jobs *jobs)
 {
 	struct error err;
 
-	if (!jobs || jobs->roster.job_count)
+	if (!jobs || jobs->table.job_count)
 		return;
 	job_layout_explain_none(&jobs->layout, &err);
 	error_print(&err);
@@ -123,16 +123,16 @@ void jobs_announce(struct jobs *jobs)
 
 void jobs_notified(struct jobs *jobs)
 {
-	if (!jobs || tracker_read_news(jobs->roster.tracker))
+	if (!jobs || tracker_read_events(jobs->table.tracker))
 		return;
 	notice("news of cgroups was lost; jobs that have come and gone since count as " JOB_OTHER);
-	roster_scan(&jobs->roster);
+	job_table_scan(&jobs->table);
 }
 
 void jobs_stop_cpu(struct jobs *jobs, int cpu)
 {
 	if (jobs)
-		tracker_stop_cpu(jobs->roster.tracker, cpu);
+		tracker_stop_cpu(jobs->table.tracker, cpu);
 }
 
 void jobs_set_readings(struct jobs *jobs, int cpu, bool is_shown, const struct tick_slot *previous,
@@ -168,7 +168,7 @@ static void find_node_counts(struct jobs *jobs, const struct block *groups, int 
 /* Returns the time for which the kernel had no cell left. */
 static uint64_t share_all_cpus(struct jobs *jobs, const struct block *groups)
 {
-	const struct sharing sharing = { jobs->events, jobs->set->event_count, &jobs->roster,
+	const struct sharing sharing = { jobs->events, jobs->set->event_count, &jobs->table,
 					 jobs->other };
 	const struct cell_entry *cells;
 	uint64_t unplaced_ns = 0;
@@ -179,7 +179,7 @@ static uint64_t share_all_cpus(struct jobs *jobs, const struct block *groups)
 		jobs->closed_ns[cpu] = jobs->readings[cpu].latest ?
 					       jobs->readings[cpu].latest->time_ns :
 					       UINT64_MAX;
-	count = tracker_take_cells(jobs->roster.tracker, jobs->closed_ns, &cells);
+	count = tracker_take_cells(jobs->table.tracker, jobs->closed_ns, &cells);
 	memset(jobs->group_rows, 0, jobs->set->group_count * sizeof(*jobs->group_rows));
 	for (int cpu = 0; cpu < jobs->cpu_limit; cpu++) {
 		const struct cpu_readings *readings = &jobs->readings[cpu];
@@ -224,7 +224,7 @@ static struct job_window find_window(const struct jobs *jobs, const struct sampl
 static void start_interval(const struct jobs *jobs, struct job *job)
 {
 	block_reset(&job->cpu_times, jobs->schemas.cpu, job->id);
-	for (size_t i = 0; i < jobs->roster.field_count; i++)
+	for (size_t i = 0; i < jobs->table.field_count; i++)
 		job->counts[i] = value_none(STATE_ELSEWHERE);
 }
 
@@ -232,12 +232,12 @@ static void add_limits(struct jobs *jobs, struct sampling *sample, uint64_t unpl
 {
 	struct value *values = record_add_values(sample->record, jobs->limit_schema, "",
 						 sample->now_ns - sample->previous_ns);
-	bool is_past_limit = jobs->roster.refused_count || unplaced_ns;
+	bool is_past_limit = jobs->table.refused_count || unplaced_ns;
 
-	values[REFUSED_JOBS] = value_ok(jobs->roster.refused_count);
+	values[REFUSED_JOBS] = value_ok(jobs->table.refused_count);
 	values[UNPLACED_TIME] = value_ok(unplaced_ns);
 	if (is_past_limit && !jobs->is_past_limit)
-		notice(jobs->roster.refused_count ?
+		notice(jobs->table.refused_count ?
 			       "more than %d jobs in one record; the rest count as " JOB_OTHER :
 			       "too many jobs ran on too many CPUs; some of their time counts as " JOB_OTHER,
 		       JOBS_MAX);
@@ -249,35 +249,35 @@ static void add_limits(struct jobs *jobs, struct sampling *sample, uint64_t unpl
 void jobs_sample(struct jobs *jobs, struct sampling *sample)
 {
 	struct record *rec = sample->record;
-	struct roster *roster = &jobs->roster;
+	struct job_table *table = &jobs->table;
 	uint64_t unplaced_ns, counted_ns;
 	struct job_window window = find_window(jobs, sample, &counted_ns);
 	size_t listed = 0;
 
 	if (sample->unlogged_ns == sample->previous_ns)
-		roster->unlogged_count = 0;
+		table->unlogged_count = 0;
 	else
-		roster->unlogged_count += roster->dropped_count;
+		table->unlogged_count += table->dropped_count;
 	/* After the readings, so that each cgroup that has a cell is known. */
 	jobs_notified(jobs);
 	start_interval(jobs, jobs->other);
-	for (size_t i = 0; i < roster->count; i++)
-		if (roster->entries[i].job)
-			start_interval(jobs, roster->entries[i].job);
+	for (size_t i = 0; i < table->count; i++)
+		if (table->entries[i].job)
+			start_interval(jobs, table->entries[i].job);
 	unplaced_ns = share_all_cpus(jobs, &rec->blocks[rec->block_count - jobs->set->group_count]);
-	for (size_t i = 0; i < roster->count; i++) {
-		struct job *job = roster->entries[i].job;
+	for (size_t i = 0; i < table->count; i++) {
+		struct job *job = table->entries[i].job;
 
 		if (!job || (job->start_ns > window.to_ns && !job->cpu_times.row_count &&
 			     job->end_ns > counted_ns))
 			continue;
-		if (!roster->entries[i].is_gone)
-			job_usage_read(&job->usage, job->directory, job->cgroup_id, &roster->text);
+		if (!table->entries[i].is_gone)
+			job_usage_read(&job->usage, job->directory, job->cgroup_id, &table->text);
 		jobs->listed[listed++] = job;
 	}
 	jobs->listed[listed++] = jobs->other;
 	job_blocks_add(&jobs->schemas, &window, jobs->listed, listed, rec);
 	add_limits(jobs, sample, unplaced_ns);
-	roster_drop_ended(roster, counted_ns);
+	job_table_drop_ended(table, counted_ns);
 	memset(jobs->readings, 0, (size_t)jobs->cpu_limit * sizeof(*jobs->readings));
 }

@@ -7,7 +7,7 @@
 struct jobs;
 
 /* Before any CPU's tick is started. `cfg->jobs` is not NULL. NULL on failure. */
-struct jobs *jobs_new(const struct source_config *cfg, const struct counted_set *set,
+struct jobs *jobs_new(const struct source_config *cfg, const struct event_set *set,
 		      struct tick *tick, int cpu_limit, struct run *run, struct error *err);
 
 /* These four do nothing with NULL. */
@@ -16,7 +16,7 @@ void jobs_announce(struct jobs *jobs);
 void jobs_notified(struct jobs *jobs);
 
 /* Where there is cgroup v2, adds a line that says whether the programs load and attach. */
-void jobs_check(const struct counted_set *set, struct checklist *list);
+void jobs_check(const struct event_set *set, struct checklist *list);
 
 /* After the CPU's tick has been stopped. */
 void jobs_stop_cpu(struct jobs *jobs, int cpu);

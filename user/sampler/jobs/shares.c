@@ -22,7 +22,7 @@ static bool is_in_interval(const struct cpu_interval *interval, const struct cel
 static void start_remainders(const struct sharing *sharing, const struct cpu_interval *interval,
 			     struct remainder *rest)
 {
-	for (size_t field = JOB_FIELD_FIRST_EVENT; field < sharing->roster->field_count; field++)
+	for (size_t field = JOB_FIELD_FIRST_EVENT; field < sharing->table->field_count; field++)
 		rest[field] = (struct remainder){ interval->counts[field].count, 0 };
 	for (size_t i = 0; is_counted(interval) && i < sharing->event_count; i++)
 		rest[sharing->events[i].field].raw +=
@@ -79,7 +79,7 @@ static void add_cell(const struct sharing *sharing, const struct cpu_interval *i
 		     const struct job_cell *cell, struct job *job, struct remainder *rest,
 		     enum state doubt)
 {
-	size_t field_count = sharing->roster->field_count;
+	size_t field_count = sharing->table->field_count;
 	uint64_t raw[SCHEMA_FIELDS_MAX];
 
 	if (cell->is_in_doubt)
@@ -100,7 +100,7 @@ static void add_cell(const struct sharing *sharing, const struct cpu_interval *i
 static void add_nothing(const struct sharing *sharing, const struct cpu_interval *interval,
 			struct job *job, enum state doubt)
 {
-	for (size_t field = JOB_FIELD_FIRST_EVENT; field < sharing->roster->field_count; field++)
+	for (size_t field = JOB_FIELD_FIRST_EVENT; field < sharing->table->field_count; field++)
 		add_count(job, field, value_ok(0), doubt);
 	add_cpu_time(job, interval->cpu, (struct value){ 0, doubt });
 }
@@ -128,7 +128,7 @@ uint64_t share_out(const struct sharing *sharing, const struct cpu_interval *int
 	start_remainders(sharing, interval, rest);
 	for (size_t i = 0; i < interval->cell_count; i++) {
 		const struct cell_entry *entry = &interval->cells[i];
-		struct job *job = roster_find(sharing->roster, entry->key.cgroup_id);
+		struct job *job = job_table_find(sharing->table, entry->key.cgroup_id);
 
 		if (!is_in_interval(interval, entry)) {
 			if (job)
@@ -140,7 +140,7 @@ uint64_t share_out(const struct sharing *sharing, const struct cpu_interval *int
 			other_ns += entry->cell->busy_ns;
 		}
 	}
-	for (size_t field = JOB_FIELD_FIRST_EVENT; field < sharing->roster->field_count; field++)
+	for (size_t field = JOB_FIELD_FIRST_EVENT; field < sharing->table->field_count; field++)
 		add_count(sharing->other, field,
 			  (struct value){ rest[field].count, interval->counts[field].state },
 			  STATE_OK);

@@ -7,7 +7,7 @@
 struct sharing {
 	const struct job_event *events;
 	size_t event_count;
-	const struct roster *roster;
+	const struct job_table *table;
 	struct job *other;
 };
 

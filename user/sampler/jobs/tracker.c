@@ -23,8 +23,8 @@
 struct tracker {
 	struct tracker_config cfg;
 	struct jobs_bpf *bpf;
-	struct ring_buffer *news;
-	uint64_t lost_news;
+	struct ring_buffer *events;
+	uint64_t lost_events;
 	bool task_moved;
 	pthread_t waker;
 	bool has_waker;
@@ -40,16 +40,16 @@ struct tracker {
 static int take_message(void *context, void *message, size_t bytes)
 {
 	struct tracker *tracker = context;
-	const struct job_news *news = message;
-	const char *path = news->kind == JOB_MADE ? (const char *)(news + 1) : NULL;
+	const struct cgroup_event *event = message;
+	const char *path = event->kind == JOB_MADE ? (const char *)(event + 1) : NULL;
 
 	/* The kernel's path starts at its own root. */
 	for (int i = 0; path && i < tracker->bpf->bss->root_level; i++)
 		path = strchrnul(path + 1, '/');
-	if (news->kind == JOB_TASK_MOVED)
+	if (event->kind == JOB_TASK_MOVED)
 		tracker->task_moved = true;
 	else
-		tracker->cfg.take_news(tracker->cfg.context, news, path);
+		tracker->cfg.take_event(tracker->cfg.context, event, path);
 	return 0;
 }
 
@@ -75,15 +75,16 @@ static int watch(const struct tracker *tracker, int fd)
 			 &(struct epoll_event){ EPOLLIN | EPOLLET, { .fd = fd } });
 }
 
-static int listen_for_news(struct tracker *tracker)
+static int listen_for_events(struct tracker *tracker)
 {
-	int news_fd = bpf_map__fd(tracker->bpf->maps.news);
+	int events_fd = bpf_map__fd(tracker->bpf->maps.events);
 	pthread_attr_t attributes;
 
-	tracker->news = ring_buffer__new(news_fd, take_message, tracker, NULL);
+	tracker->events = ring_buffer__new(events_fd, take_message, tracker, NULL);
 	tracker->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	tracker->stop_fd = eventfd(0, EFD_CLOEXEC);
-	if (!tracker->news || watch(tracker, news_fd) < 0 || watch(tracker, tracker->stop_fd) < 0)
+	if (!tracker->events || watch(tracker, events_fd) < 0 ||
+	    watch(tracker, tracker->stop_fd) < 0)
 		return -1;
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, WAKER_STACK_BYTES);
@@ -127,7 +128,7 @@ static int start(struct tracker *tracker, struct tick *tick, struct error *err)
 		return error_set(err, "mount the whole of cgroup v2",
 				 "the cgroups at %s do not include the sampler's own",
 				 tracker->cfg.layout->mount);
-	if (listen_for_news(tracker) < 0 || jobs_bpf__attach(tracker->bpf) < 0)
+	if (listen_for_events(tracker) < 0 || jobs_bpf__attach(tracker->bpf) < 0)
 		return loading_error(err, errno, "the BPF programs that follow jobs");
 	tick_use_programs(tick, tracker->bpf->progs.on_job_tick, tracker->bpf->progs.on_job_demand);
 	return 0;
@@ -163,7 +164,7 @@ void tracker_free(struct tracker *tracker)
 		pthread_join(tracker->waker, NULL);
 	fd_close(&tracker->epoll_fd);
 	fd_close(&tracker->stop_fd);
-	ring_buffer__free(tracker->news);
+	ring_buffer__free(tracker->events);
 	jobs_bpf__destroy(tracker->bpf);
 	free(tracker->keys);
 	free(tracker->cells);
@@ -182,16 +183,16 @@ static void follow_moved_tasks(const struct tracker *tracker)
 	}
 }
 
-bool tracker_read_news(struct tracker *tracker)
+bool tracker_read_events(struct tracker *tracker)
 {
-	uint64_t lost_before = tracker->lost_news;
+	uint64_t lost_before = tracker->lost_events;
 
-	ring_buffer__consume(tracker->news);
-	tracker->lost_news = tracker->bpf->bss->lost_news;
+	ring_buffer__consume(tracker->events);
+	tracker->lost_events = tracker->bpf->bss->lost_events;
 	if (tracker->task_moved)
 		follow_moved_tasks(tracker);
 	tracker->task_moved = false;
-	return tracker->lost_news == lost_before;
+	return tracker->lost_events == lost_before;
 }
 
 void tracker_ignore(struct tracker *tracker, uint64_t cgroup_id, bool is_ignored)

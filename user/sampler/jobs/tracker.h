@@ -14,7 +14,7 @@ struct tracker_config {
 	size_t event_count;
 	int cpu_limit;
 	/* Gets all but JOB_TASK_MOVED. `path` is for JOB_MADE, and starts at our root. */
-	void (*take_news)(void *context, const struct job_news *news, const char *path);
+	void (*take_event)(void *context, const struct cgroup_event *event, const char *path);
 	void *context;
 };
 
@@ -28,8 +28,8 @@ struct cell_entry {
 struct tracker *tracker_new(const struct tracker_config *cfg, struct tick *tick, struct error *err);
 void tracker_free(struct tracker *tracker);
 
-/* Calls `take_news` for all that has come. False if some was lost. */
-bool tracker_read_news(struct tracker *tracker);
+/* Calls `take_event` for all that has come. False if some was lost. */
+bool tracker_read_events(struct tracker *tracker);
 
 /* Whether the kernel side treats a cgroup as no job. */
 void tracker_ignore(struct tracker *tracker, uint64_t cgroup_id, bool is_ignored);

@@ -26,7 +26,8 @@ struct sampling {
 	uint64_t now_ns;
 	uint64_t previous_ns; /* of the sample before; 0 in the first, whose record is dropped */
 	uint64_t unlogged_ns; /* where the log ends: previous_ns, or earlier while writing fails */
-	uint64_t boundary_ns; /* when the CPUs' ticks were due; 0 if this sample is off the beat */
+	uint64_t boundary_ns; /* when the CPUs' ticks were due; 0 if this sample is off the schedule
+			       */
 	uint64_t deadline_ns; /* no source waits for a device beyond this */
 	uint64_t lost_records; /* since the sample before */
 	uint64_t forced_reads; /* sources add theirs */
@@ -68,7 +69,7 @@ struct source_ops {
 	 */
 	void (*sample)(void *state, struct sampling *sample);
 
-	/* Called between samples when a descriptor given to notify_when_readable() has news. */
+	/* Called between samples when a descriptor given to notify_when_readable() is readable. */
 	void (*notified)(void *state);
 
 	/* Called at a boundary, while the struct phase that `phase` returns asks for it. */

@@ -170,8 +170,8 @@ static const char *add_function(struct functions *functions, size_t file,
 		}
 		return NULL;
 	}
-	obstacle = places_choose(&functions->files[file], &function, functions->count,
-				 functions->needs_results);
+	obstacle = probe_plan_choose(&functions->files[file], &function, functions->count,
+				     functions->needs_results);
 	if (obstacle)
 		return obstacle;
 	function.name = demangle(symbol->name, true);

@@ -33,8 +33,8 @@ static void add_points(struct traced_file *file, const struct walk *walk, size_t
 		sites_add_returns(walk, needs_result, &file->instructions);
 }
 
-const char *places_choose(struct traced_file *file, struct function *function, size_t number,
-			  bool needs_result)
+const char *probe_plan_choose(struct traced_file *file, struct function *function, size_t number,
+			      bool needs_result)
 {
 	struct walk walk;
 	const char *obstacle = walk_function(&file->binary, function->address, &walk);

@@ -4,5 +4,5 @@
 #include "trace/calls/functions.h"
 
 /* Adds them to the file, and sets the function's regions. NULL, or why it cannot be counted. */
-const char *places_choose(struct traced_file *file, struct function *function, size_t number,
-			  bool needs_result);
+const char *probe_plan_choose(struct traced_file *file, struct function *function, size_t number,
+			      bool needs_result);

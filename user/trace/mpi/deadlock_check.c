@@ -31,7 +31,7 @@ struct actor {
 	uint64_t unmatched;
 };
 
-struct rehearsal {
+struct deadlock_check {
 	struct actor *actors;
 	size_t count, at_collective;
 	struct queue runnable;
@@ -68,22 +68,22 @@ static void free_channel(void *channel)
 	free_queue(&((struct channel *)channel)->unmatched_bytes);
 }
 
-static void wake(struct rehearsal *rehearsal, uint64_t rank)
+static void wake(struct deadlock_check *check, uint64_t rank)
 {
-	if (!rehearsal->actors[rank].is_runnable)
-		queue_push(&rehearsal->runnable, rank);
-	rehearsal->actors[rank].is_runnable = true;
+	if (!check->actors[rank].is_runnable)
+		queue_push(&check->runnable, rank);
+	check->actors[rank].is_runnable = true;
 }
 
-static int fail(const struct rehearsal *rehearsal, uint64_t rank, const char *cause)
+static int fail(const struct deadlock_check *check, uint64_t rank, const char *cause)
 {
-	struct span line = rehearsal->actors[rank].line;
+	struct span line = check->actors[rank].line;
 
 	span_take_word(&line);
 	line = span_trim(line);
 	if (line.length > QUOTED_MAX)
 		line.length = QUOTED_MAX;
-	return error_set(rehearsal->err, NULL, "rank %zu: '%.*s' %s", (size_t)rank, SPAN_ARG(line),
+	return error_set(check->err, NULL, "rank %zu: '%.*s' %s", (size_t)rank, SPAN_ARG(line),
 			 cause);
 }
 
@@ -94,28 +94,28 @@ static void await(struct actor *actor, const struct channel *channel, uint64_t r
 }
 
 /* The fields are peer, tag, count and type. */
-static int post(struct rehearsal *rehearsal, uint64_t rank, const uint64_t *fields, bool is_receive,
-		bool is_blocking)
+static int post(struct deadlock_check *check, uint64_t rank, const uint64_t *fields,
+		bool is_receive, bool is_blocking)
 {
 	uint64_t peer = fields[0], bytes = fields[2] * unit_bytes(fields[3]), other_bytes = 0;
 	struct key key = is_receive ? KEY_OF(peer, rank, fields[1]) : KEY_OF(rank, peer, fields[1]);
-	struct channel *channel = lookup_get(&rehearsal->channels, key, sizeof(*channel));
-	struct actor *actor = &rehearsal->actors[rank];
+	struct channel *channel = lookup_get(&check->channels, key, sizeof(*channel));
+	struct actor *actor = &check->actors[rank];
 	uint64_t number = ++channel->posted[is_receive];
 	uint64_t request = REQUEST(is_receive || bytes >= REPLAY_BLOCKING_BYTES ? number : 0,
 				   (uint64_t)is_receive);
 
-	if (peer >= rehearsal->count)
-		return fail(rehearsal, rank, "names no rank");
+	if (peer >= check->count)
+		return fail(check, rank, "names no rank");
 	if (number > channel->posted[!is_receive]) {
 		queue_push(&channel->unmatched_bytes, bytes);
 		actor->unmatched++;
 	} else {
 		queue_pop(&channel->unmatched_bytes, &other_bytes);
 		if (is_receive ? other_bytes > bytes : bytes > other_bytes)
-			return fail(rehearsal, rank, "is a message that does not fit its buffer");
-		rehearsal->actors[peer].unmatched--;
-		wake(rehearsal, peer);
+			return fail(check, rank, "is a message that does not fit its buffer");
+		check->actors[peer].unmatched--;
+		wake(check, peer);
 	}
 	if (is_blocking)
 		await(actor, channel, request);
@@ -124,16 +124,16 @@ static int post(struct rehearsal *rehearsal, uint64_t rank, const uint64_t *fiel
 	return 0;
 }
 
-static int wait_for_oldest(struct rehearsal *rehearsal, uint64_t rank, const uint64_t *fields)
+static int wait_for_oldest(struct deadlock_check *check, uint64_t rank, const uint64_t *fields)
 {
 	struct key key = KEY_OF(fields[0], fields[1], fields[2]);
-	struct actor *actor = &rehearsal->actors[rank];
+	struct actor *actor = &check->actors[rank];
 	struct queue *requests = lookup_find(&actor->requests, key);
 	uint64_t request;
 
 	if (!requests || !queue_pop(requests, &request))
-		return fail(rehearsal, rank, "has no request");
-	await(actor, lookup_find(&rehearsal->channels, key), request);
+		return fail(check, rank, "has no request");
+	await(actor, lookup_find(&check->channels, key), request);
 	return 0;
 }
 
@@ -144,26 +144,26 @@ static struct span action_name(struct span *line)
 }
 
 /* Any collective may hold a rank until all have come, so a correct program allows for that. */
-static int enter_collective(struct rehearsal *rehearsal, uint64_t rank, struct span name)
+static int enter_collective(struct deadlock_check *check, uint64_t rank, struct span name)
 {
-	rehearsal->actors[rank].is_at_collective = true;
-	if (++rehearsal->at_collective < rehearsal->count)
+	check->actors[rank].is_at_collective = true;
+	if (++check->at_collective < check->count)
 		return 0;
-	rehearsal->at_collective = 0;
-	for (size_t i = 0; i < rehearsal->count; i++) {
-		struct span line = rehearsal->actors[i].line, other = action_name(&line);
+	check->at_collective = 0;
+	for (size_t i = 0; i < check->count; i++) {
+		struct span line = check->actors[i].line, other = action_name(&line);
 
 		if (other.length != name.length || memcmp(other.data, name.data, name.length) != 0)
-			return fail(rehearsal, i, "meets a different collective of another rank");
-		rehearsal->actors[i].is_at_collective = false;
-		wake(rehearsal, i);
+			return fail(check, i, "meets a different collective of another rank");
+		check->actors[i].is_at_collective = false;
+		wake(check, i);
 	}
 	return 0;
 }
 
-static int act(struct rehearsal *rehearsal, uint64_t rank)
+static int act(struct deadlock_check *check, uint64_t rank)
 {
-	struct span line = rehearsal->actors[rank].line, name = action_name(&line);
+	struct span line = check->actors[rank].line, name = action_name(&line);
 	uint64_t fields[4] = { 0 };
 
 	if (span_is(name, "compute") || span_is(name, "init") || span_is(name, "finalize"))
@@ -171,12 +171,12 @@ static int act(struct rehearsal *rehearsal, uint64_t rank)
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		span_take_u64(&line, &fields[i]);
 	if (span_is(name, "send") || span_is(name, "isend"))
-		return post(rehearsal, rank, fields, false, span_is(name, "send"));
+		return post(check, rank, fields, false, span_is(name, "send"));
 	if (span_is(name, "recv") || span_is(name, "irecv"))
-		return post(rehearsal, rank, fields, true, span_is(name, "recv"));
+		return post(check, rank, fields, true, span_is(name, "recv"));
 	if (span_is(name, "wait"))
-		return wait_for_oldest(rehearsal, rank, fields);
-	return enter_collective(rehearsal, rank, name);
+		return wait_for_oldest(check, rank, fields);
+	return enter_collective(check, rank, name);
 }
 
 static bool is_blocked(const struct actor *actor)
@@ -185,43 +185,43 @@ static bool is_blocked(const struct actor *actor)
 	       (actor->awaited_posts && *actor->awaited_posts < actor->needed_posts);
 }
 
-static int run(struct rehearsal *rehearsal)
+static int run(struct deadlock_check *check)
 {
 	uint64_t rank;
 
-	for (rank = 0; rank < rehearsal->count; rank++)
-		wake(rehearsal, rank);
-	while (queue_pop(&rehearsal->runnable, &rank)) {
-		struct actor *actor = &rehearsal->actors[rank];
+	for (rank = 0; rank < check->count; rank++)
+		wake(check, rank);
+	while (queue_pop(&check->runnable, &rank)) {
+		struct actor *actor = &check->actors[rank];
 
 		while (!is_blocked(actor) && span_take_line(&actor->rest, &actor->line))
-			if (act(rehearsal, rank) < 0)
+			if (act(check, rank) < 0)
 				return -1;
 		actor->is_runnable = false;
 	}
-	for (rank = 0; rank < rehearsal->count; rank++)
-		if (is_blocked(&rehearsal->actors[rank]))
-			return fail(rehearsal, rank, "would never end in replay");
-	for (rank = 0; rank < rehearsal->count; rank++)
-		if (rehearsal->actors[rank].unmatched)
-			return error_set(rehearsal->err, NULL,
+	for (rank = 0; rank < check->count; rank++)
+		if (is_blocked(&check->actors[rank]))
+			return fail(check, rank, "would never end in replay");
+	for (rank = 0; rank < check->count; rank++)
+		if (check->actors[rank].unmatched)
+			return error_set(check->err, NULL,
 					 "rank %zu: no receive matches %zu of its sends",
-					 (size_t)rank, (size_t)rehearsal->actors[rank].unmatched);
+					 (size_t)rank, (size_t)check->actors[rank].unmatched);
 	return 0;
 }
 
-int rehearse(const struct span *traces, size_t rank_count, struct error *err)
+int check_for_deadlock(const struct span *traces, size_t rank_count, struct error *err)
 {
 	AUTO_FREE struct actor *actors = xcalloc(rank_count, sizeof(*actors));
-	struct rehearsal rehearsal = { .actors = actors, .count = rank_count, .err = err };
+	struct deadlock_check check = { .actors = actors, .count = rank_count, .err = err };
 	int result;
 
 	for (size_t i = 0; i < rank_count; i++)
 		actors[i].rest = traces[i];
-	result = run(&rehearsal);
+	result = run(&check);
 	for (size_t i = 0; i < rank_count; i++)
 		lookup_free(&actors[i].requests, free_queue);
-	lookup_free(&rehearsal.channels, free_channel);
-	free_queue(&rehearsal.runnable);
+	lookup_free(&check.channels, free_channel);
+	free_queue(&check.runnable);
 	return result;
 }

@@ -5,4 +5,4 @@
 #include "lib/base/span.h"
 
 /* Fails unless every rank comes to its end, and every message is received and fits its buffer. */
-int rehearse(const struct span *traces, size_t rank_count, struct error *err);
+int check_for_deadlock(const struct span *traces, size_t rank_count, struct error *err);

@@ -131,7 +131,7 @@ static void write_ranks(struct job *job)
 	for (size_t i = 0; i < all->count; i++)
 		write_rank(job, &all->items[i], &comms, &traces[i]);
 	communicators_free(&comms);
-	if (!job->refusal_count && rehearse(traces, all->count, &err) < 0)
+	if (!job->refusal_count && check_for_deadlock(traces, all->count, &err) < 0)
 		refuse(job, &err);
 	for (size_t i = 0; i < all->count; i++)
 		file_unmap(&traces[i]);

@@ -63,8 +63,9 @@ static int check_entries(const struct library *library, struct error *err)
 	return 0;
 }
 
-int places_add(struct probes *probes, const struct library *library, const struct mpi_bpf *skeleton,
-	       uint32_t first_plan, bool may_unwind, struct error *err)
+int probe_plan_add(struct probes *probes, const struct library *library,
+		   const struct mpi_bpf *skeleton, uint32_t first_plan, bool may_unwind,
+		   struct error *err)
 {
 	const struct binary *binary = &library->binary;
 	struct probe_points instructions = { 0 }, diverted = { 0 };

@@ -81,9 +81,9 @@ static struct probes *find_probes(struct ranks *ranks, struct known_file *file, 
 	struct probes *probes = &file->probes[may_unwind];
 	uint32_t first_plan = ranks->plan_count;
 
-	if (probes->group_count ||
-	    (add_plans(ranks, &file->library, err) == 0 &&
-	     places_add(probes, &file->library, ranks->skeleton, first_plan, may_unwind, err) == 0))
+	if (probes->group_count || (add_plans(ranks, &file->library, err) == 0 &&
+				    probe_plan_add(probes, &file->library, ranks->skeleton,
+						   first_plan, may_unwind, err) == 0))
 		return probes;
 	probes_free(probes);
 	return NULL;

@@ -10,7 +10,7 @@
 /* Threads that wait for RCU at the same time share the wait. */
 #define THREAD_COUNT 16
 
-struct closer {
+struct async_close {
 	pthread_mutex_t lock;
 	pthread_cond_t has_work, is_idle;
 	pthread_t threads[THREAD_COUNT];
@@ -22,7 +22,7 @@ struct closer {
 
 static void *close_until_finished(void *argument)
 {
-	struct closer *closer = argument;
+	struct async_close *closer = argument;
 
 	pthread_mutex_lock(&closer->lock);
 	while (closer->fd_count || !closer->finishing) {
@@ -44,9 +44,9 @@ static void *close_until_finished(void *argument)
 	return NULL;
 }
 
-struct closer *closer_start(void)
+struct async_close *async_close_start(void)
 {
-	struct closer *closer = xcalloc(1, sizeof(*closer));
+	struct async_close *closer = xcalloc(1, sizeof(*closer));
 
 	pthread_mutex_init(&closer->lock, NULL);
 	pthread_cond_init(&closer->has_work, NULL);
@@ -54,7 +54,7 @@ struct closer *closer_start(void)
 	return closer;
 }
 
-void closer_add(struct closer *closer, int fd)
+void async_close_add(struct async_close *closer, int fd)
 {
 	pthread_mutex_lock(&closer->lock);
 	closer->fds =
@@ -69,7 +69,7 @@ void closer_add(struct closer *closer, int fd)
 	pthread_mutex_unlock(&closer->lock);
 }
 
-void closer_pause(struct closer *closer)
+void async_close_pause(struct async_close *closer)
 {
 	pthread_mutex_lock(&closer->lock);
 	closer->pause_count++;
@@ -78,7 +78,7 @@ void closer_pause(struct closer *closer)
 	pthread_mutex_unlock(&closer->lock);
 }
 
-void closer_resume(struct closer *closer)
+void async_close_resume(struct async_close *closer)
 {
 	pthread_mutex_lock(&closer->lock);
 	closer->pause_count--;
@@ -86,7 +86,7 @@ void closer_resume(struct closer *closer)
 	pthread_mutex_unlock(&closer->lock);
 }
 
-void closer_finish(struct closer *closer)
+void async_close_finish(struct async_close *closer)
 {
 	pthread_mutex_lock(&closer->lock);
 	closer->finishing = true;

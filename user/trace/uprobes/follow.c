@@ -31,13 +31,13 @@ struct task {
 	int *fds; /* one for each group of probes; NULL if it has none of its own */
 	size_t fd_count;
 	unsigned watched_calls; /* left until the chooser hears no more of it */
-	bool pauses_closer;
+	bool pauses_closing;
 };
 
 struct follower {
 	struct probes *probes; /* for every task; NULL with a chooser */
 	const struct chooser *chooser;
-	struct closer *closer;
+	struct async_close *closer;
 	struct child *child; /* NULL when following a process that ran already */
 	pid_t root;
 	struct task *tasks;
@@ -134,9 +134,9 @@ static void forget(struct follower *follower, struct task *task)
 		return;
 	for (size_t i = 0; i < task->fd_count; i++)
 		if (task->fds[i] >= 0)
-			closer_add(follower->closer, task->fds[i]);
-	if (task->pauses_closer)
-		closer_resume(follower->closer);
+			async_close_add(follower->closer, task->fds[i]);
+	if (task->pauses_closing)
+		async_close_resume(follower->closer);
 	free(task->fds);
 	*task = follower->tasks[--follower->task_count];
 }
@@ -178,10 +178,10 @@ static void on_exec(struct follower *follower, pid_t pid)
  */
 static void on_leaving(struct follower *follower, struct task *task)
 {
-	if (probes_use_links() && task->fds && !task->pauses_closer &&
+	if (probes_use_links() && task->fds && !task->pauses_closing &&
 	    status_field(task->id, "Threads") > 1) {
-		task->pauses_closer = true;
-		closer_pause(follower->closer);
+		task->pauses_closing = true;
+		async_close_pause(follower->closer);
 	}
 }
 
@@ -318,7 +318,7 @@ static void release(struct follower *follower)
 {
 	while (follower->task_count)
 		forget(follower, &follower->tasks[follower->task_count - 1]);
-	closer_finish(follower->closer);
+	async_close_finish(follower->closer);
 	fd_close(&follower->sigchld_fd);
 	fd_close(&follower->stop_fd);
 	fd_close(&follower->ended_fd);
@@ -349,7 +349,7 @@ static struct follower *start(struct probes *probes, const struct chooser *choos
 	pthread_sigmask(SIG_BLOCK, &sigchld, NULL);
 	*follower = (struct follower){ .probes = probes,
 				       .chooser = chooser,
-				       .closer = closer_start(),
+				       .closer = async_close_start(),
 				       .child = child,
 				       .root = root,
 				       .sigchld_fd = signalfd(-1, &sigchld, SFD_CLOEXEC),

@@ -10,12 +10,12 @@
 #include "sampler/sources/sources.h"
 
 struct counters {
-	struct counted_set events;
+	struct event_set events;
 	struct counted_cpus cpus;
 	struct pause *pause;
 };
 
-static void add_row(const struct counted_group *counted, const struct counted_cpu *cpu,
+static void add_row(const struct event_group *counted, const struct counted_cpu *cpu,
 		    struct block *block)
 {
 	bool counted_through = cpu->has_previous && cpu->has_latest;
@@ -23,8 +23,8 @@ static void add_row(const struct counted_group *counted, const struct counted_cp
 		block_add_row(block, cpu->number,
 			      counted_through ? cpu->latest->time_ns - cpu->previous->time_ns : 0);
 
-	counted_group_values(counted, cpu->number, cpu->shared_only, cpu->previous->events,
-			     counted_through ? cpu->latest->events : NULL, values);
+	event_group_values(counted, cpu->number, cpu->shared_only, cpu->previous->events,
+			   counted_through ? cpu->latest->events : NULL, values);
 	for (size_t i = 0; cpu->began_late && i < block->schema->field_count; i++)
 		values[i].state = state_worse(values[i].state, STATE_PARTIAL);
 }
@@ -46,13 +46,13 @@ static void counters_sample(void *state, struct sampling *sample)
 
 	cpus_read(cpus, sample);
 	for (size_t i = 0; i < counters->events.group_count; i++) {
-		const struct counted_group *counted = &counters->events.groups[i];
+		const struct event_group *counted = &counters->events.groups[i];
 		struct block *block =
 			record_add_block(sample->record, counted->schema, counted->schema->name);
 
 		for_each_cpu (cpu, cpus)
 			if (cpu->shown && (!cpu->shared_only ||
-					   counted_group_events_on(counted, cpu->number, true)))
+					   event_group_events_on(counted, cpu->number, true)))
 				add_row(counted, cpu, block);
 	}
 	if (cpus->jobs)
@@ -127,7 +127,7 @@ static int counters_open(const struct source_config *cfg, struct run *run, void 
 	counters->cpus.paused = pause_update(counters->pause);
 	if (counters->cpus.paused)
 		pause_release(counters->pause);
-	if (counted_set_init(&counters->events, cfg, run, err) < 0 ||
+	if (event_set_init(&counters->events, cfg, run, err) < 0 ||
 	    (!counters->cpus.paused &&
 	     trial_fit_groups(&counters->events, trial_cpu, cfg->groups.count > 0, err) < 0))
 		return -1;
@@ -152,7 +152,7 @@ static void counters_close(void *state)
 	struct counters *counters = state;
 
 	cpus_free(&counters->cpus);
-	counted_set_free(&counters->events);
+	event_set_free(&counters->events);
 	pause_free(counters->pause);
 	free(counters);
 }

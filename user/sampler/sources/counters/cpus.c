@@ -36,10 +36,10 @@ static int open_cpu(struct counted_cpus *cpus, struct counted_cpu *cpu, struct e
 {
 	int result;
 
-	if (counted_set_open(cpus->events, cpu->number, cpu->shared_only, cpu->fds, err) < 0)
+	if (event_set_open(cpus->events, cpu->number, cpu->shared_only, cpu->fds, err) < 0)
 		return -1;
 	cpu->open = true;
-	cpu->is_owner = counted_set_events_on(cpus->events, cpu->number, true);
+	cpu->is_owner = event_set_events_on(cpus->events, cpu->number, true);
 	cpus->open_count++;
 	result = tick_start(cpus->tick, cpu->number);
 	for (size_t i = 0; result == 0 && i < cpus->events->event_count; i++)
@@ -57,13 +57,13 @@ static int open_cpu(struct counted_cpus *cpus, struct counted_cpu *cpu, struct e
 
 static bool is_wanted(const struct counted_cpus *cpus, const struct counted_cpu *cpu)
 {
-	return !cpu->shared_only || counted_set_events_on(cpus->events, cpu->number, true);
+	return !cpu->shared_only || event_set_events_on(cpus->events, cpu->number, true);
 }
 
 static void complete_reading(struct counted_cpus *cpus, struct counted_cpu *cpu)
 {
 	if (cpu->has_latest && !tick_reads_times(cpus->tick))
-		counted_set_read_times(cpus->events, cpu->fds, cpu->latest->events);
+		event_set_read_times(cpus->events, cpu->fds, cpu->latest->events);
 }
 
 static void advance(struct counted_cpu *cpu)
@@ -135,7 +135,7 @@ static void follow_owners(struct counted_cpus *cpus)
 	struct cpuset online, changed = { 0 };
 
 	read_online(cpus, &online);
-	counted_set_follow_owners(cpus->events, &online, &changed);
+	event_set_follow_owners(cpus->events, &online, &changed);
 	for_each_cpu (cpu, cpus) {
 		if (cpus->paused || !cpuset_has(&changed, cpu->number))
 			continue;
@@ -189,7 +189,7 @@ void cpus_advance(struct counted_cpus *cpus)
 	for_each_cpu (cpu, cpus) {
 		advance(cpu);
 		if (cpu->is_owner && cpu->has_previous &&
-		    counted_set_is_worn(cpus->events, cpu->previous->events)) {
+		    event_set_near_overflow(cpus->events, cpu->previous->events)) {
 			close_cpu(cpus, cpu);
 			open_late(cpus, cpu, true);
 		}
@@ -300,7 +300,7 @@ static int raise_descriptor_limit(size_t needed, struct error *err)
 static size_t list_cpus(struct counted_cpus *cpus, const struct cpuset *possible,
 			const struct cpuset *online)
 {
-	bool any_may_own = counted_set_has_shared(cpus->events);
+	bool any_may_own = event_set_has_shared(cpus->events);
 	size_t descriptors = 0;
 
 	cpus->items = xcalloc(cpuset_count(possible), sizeof(*cpus->items));
@@ -313,7 +313,7 @@ static size_t list_cpus(struct counted_cpus *cpus, const struct cpuset *possible
 		cpu.shown = cpuset_has(online, number) && is_wanted(cpus, &cpu);
 		if (cpu.shown)
 			descriptors +=
-				1 + counted_set_events_on(cpus->events, number, cpu.shared_only);
+				1 + event_set_events_on(cpus->events, number, cpu.shared_only);
 		cpus->online_count += cpuset_has(online, number);
 		cpus->items[cpus->count++] = cpu;
 	}
@@ -321,7 +321,7 @@ static size_t list_cpus(struct counted_cpus *cpus, const struct cpuset *possible
 	return descriptors;
 }
 
-int cpus_start(struct counted_cpus *cpus, struct counted_set *events, struct run *run,
+int cpus_start(struct counted_cpus *cpus, struct event_set *events, struct run *run,
 	       struct error *err)
 {
 	const struct source_config *cfg = cpus->cfg;

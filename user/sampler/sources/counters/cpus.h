@@ -36,7 +36,7 @@ struct counted_cpus {
 
 	/* The rest is private. */
 	const struct source_config *cfg;
-	struct counted_set *events;
+	struct event_set *events;
 	bool awaits_cpu; /* one is offline, or could not be opened */
 	unsigned owner_looks_due;
 	size_t online_count;
@@ -53,7 +53,7 @@ int cpus_init(struct counted_cpus *cpus, const struct source_config *cfg, struct
 void cpus_free(struct counted_cpus *cpus);
 
 /* Loads the BPF programs and, unless `cpus->paused`, opens `events`, which must outlive `cpus`. */
-int cpus_start(struct counted_cpus *cpus, struct counted_set *events, struct run *run,
+int cpus_start(struct counted_cpus *cpus, struct event_set *events, struct run *run,
 	       struct error *err);
 
 /* A sample is cpus_read(), then any use of the readings, then cpus_advance(). */

@@ -47,8 +47,8 @@ int open_event(const struct event *event, int cpu, int *leader_fd)
 	return fd;
 }
 
-int counted_group_open(const struct counted_group *counted, int cpu, bool shared_only, int *fds,
-		       struct error *err)
+int event_group_open(const struct event_group *counted, int cpu, bool shared_only, int *fds,
+		     struct error *err)
 {
 	int leader_fd = -1;
 
@@ -70,13 +70,13 @@ int counted_group_open(const struct counted_group *counted, int cpu, bool shared
 	return 0;
 }
 
-int counted_set_open(const struct counted_set *set, int cpu, bool shared_only, int *fds,
-		     struct error *err)
+int event_set_open(const struct event_set *set, int cpu, bool shared_only, int *fds,
+		   struct error *err)
 {
 	for (size_t i = 0; i < set->group_count; i++) {
-		const struct counted_group *counted = &set->groups[i];
+		const struct event_group *counted = &set->groups[i];
 
-		if (counted_group_open(counted, cpu, shared_only, fds + counted->first_event, err) <
+		if (event_group_open(counted, cpu, shared_only, fds + counted->first_event, err) <
 		    0) {
 			close_events(fds, counted->first_event);
 			return -1;
@@ -94,10 +94,10 @@ struct bpf_perf_event_value read_event(int fd)
 	return reading;
 }
 
-void counted_set_read_times(const struct counted_set *set, const int *fds,
-			    struct bpf_perf_event_value *readings)
+void event_set_read_times(const struct event_set *set, const int *fds,
+			  struct bpf_perf_event_value *readings)
 {
-	for (const struct counted_group *counted = set->groups;
+	for (const struct event_group *counted = set->groups;
 	     counted < set->groups + set->group_count; counted++) {
 		for (size_t i = 0; i < counted->group->event_count; i++) {
 			size_t index = counted->first_event + i;
@@ -114,7 +114,7 @@ void counted_set_read_times(const struct counted_set *set, const int *fds,
 }
 
 /* A second list of events is CUSTOM2. */
-static void make_name_unique(const struct counted_set *set, struct schema *schema)
+static void make_name_unique(const struct event_set *set, struct schema *schema)
 {
 	AUTO_FREE char *stem = xstrdup(schema->name);
 	unsigned copy = 1;
@@ -128,19 +128,19 @@ static void make_name_unique(const struct counted_set *set, struct schema *schem
 	}
 }
 
-static int add_group(struct counted_set *set, const char *argument, const struct source_config *cfg,
+static int add_group(struct event_set *set, const char *argument, const struct source_config *cfg,
 		     struct run *run, struct error *err)
 {
 	struct group *group = group_resolve(argument, cfg->user_only, err);
-	struct counted_group *counted = &set->groups[set->group_count];
+	struct event_group *counted = &set->groups[set->group_count];
 
 	if (!group)
 		return -1;
 	if (!argument)
 		set->default_reason = *err;
 	make_name_unique(set, group->schema);
-	*counted = (struct counted_group){ group, run_add_schema(run, group->schema),
-					   set->event_count, !group->is_list };
+	*counted = (struct event_group){ group, run_add_schema(run, group->schema),
+					 set->event_count, !group->is_list };
 	group->schema = NULL;
 	set->group_count++;
 	set->event_count += group->event_count;
@@ -150,8 +150,8 @@ static int add_group(struct counted_set *set, const char *argument, const struct
 	return 0;
 }
 
-int counted_set_init(struct counted_set *set, const struct source_config *cfg, struct run *run,
-		     struct error *err)
+int event_set_init(struct event_set *set, const struct source_config *cfg, struct run *run,
+		   struct error *err)
 {
 	size_t count = cfg->groups.count ? cfg->groups.count : 1;
 
@@ -163,14 +163,14 @@ int counted_set_init(struct counted_set *set, const struct source_config *cfg, s
 	return 0;
 }
 
-void counted_set_free(struct counted_set *set)
+void event_set_free(struct event_set *set)
 {
 	for (size_t i = 0; i < set->group_count; i++)
 		group_free(set->groups[i].group);
 	free(set->groups);
 }
 
-bool counted_set_has_shared(const struct counted_set *set)
+bool event_set_has_shared(const struct event_set *set)
 {
 	for (size_t i = 0; i < set->group_count; i++)
 		for (size_t k = 0; k < set->groups[i].group->event_count; k++)
@@ -179,7 +179,8 @@ bool counted_set_has_shared(const struct counted_set *set)
 	return false;
 }
 
-bool counted_set_is_worn(const struct counted_set *set, const struct bpf_perf_event_value *readings)
+bool event_set_near_overflow(const struct event_set *set,
+			     const struct bpf_perf_event_value *readings)
 {
 	for (size_t i = 0; i < set->group_count; i++) {
 		const struct group *group = set->groups[i].group;
@@ -207,24 +208,24 @@ static void follow_owners(struct event *event, const struct cpuset *online, stru
 	*event->cpus = owners;
 }
 
-void counted_set_follow_owners(struct counted_set *set, const struct cpuset *online,
-			       struct cpuset *changed)
+void event_set_follow_owners(struct event_set *set, const struct cpuset *online,
+			     struct cpuset *changed)
 {
 	for (size_t i = 0; i < set->group_count; i++)
 		for (size_t k = 0; k < set->groups[i].group->event_count; k++)
 			follow_owners(&set->groups[i].group->events[k], online, changed);
 }
 
-size_t counted_set_events_on(const struct counted_set *set, int cpu, bool shared_only)
+size_t event_set_events_on(const struct event_set *set, int cpu, bool shared_only)
 {
 	size_t count = 0;
 
 	for (size_t i = 0; i < set->group_count; i++)
-		count += counted_group_events_on(&set->groups[i], cpu, shared_only);
+		count += event_group_events_on(&set->groups[i], cpu, shared_only);
 	return count;
 }
 
-size_t counted_group_events_on(const struct counted_group *counted, int cpu, bool shared_only)
+size_t event_group_events_on(const struct event_group *counted, int cpu, bool shared_only)
 {
 	size_t count = 0;
 
@@ -252,9 +253,9 @@ struct value event_difference(const struct bpf_perf_event_value *before,
 	};
 }
 
-void counted_group_values(const struct counted_group *counted, int cpu, bool shared_only,
-			  const struct bpf_perf_event_value *before,
-			  const struct bpf_perf_event_value *after, struct value *values)
+void event_group_values(const struct event_group *counted, int cpu, bool shared_only,
+			const struct bpf_perf_event_value *before,
+			const struct bpf_perf_event_value *after, struct value *values)
 {
 	const struct group *group = counted->group;
 

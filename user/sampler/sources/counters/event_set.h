@@ -6,44 +6,44 @@
 #include "lib/pmu/group.h"
 #include "sampler/sources/source.h"
 
-struct counted_group {
+struct event_group {
 	struct group *group;
 	const struct schema *schema;
 	size_t first_event; /* its place among the events of all groups */
 	bool together; /* its core events are scheduled as one, so that their ratios are exact */
 };
 
-struct counted_set {
-	struct counted_group *groups;
+struct event_set {
+	struct event_group *groups;
 	size_t group_count;
 	size_t event_count;
 	bool tried;
 	struct error default_reason; /* why the default group has no hardware events; or empty */
 };
 
-int counted_set_init(struct counted_set *set, const struct source_config *cfg, struct run *run,
-		     struct error *err);
-void counted_set_free(struct counted_set *set);
+int event_set_init(struct event_set *set, const struct source_config *cfg, struct run *run,
+		   struct error *err);
+void event_set_free(struct event_set *set);
 
 /* True if an event counts for a whole socket. */
-bool counted_set_has_shared(const struct counted_set *set);
+bool event_set_has_shared(const struct event_set *set);
 
 /* True if such an event has reached its count_limit. */
-bool counted_set_is_worn(const struct counted_set *set,
-			 const struct bpf_perf_event_value *readings);
+bool event_set_near_overflow(const struct event_set *set,
+			     const struct bpf_perf_event_value *readings);
 
 /* Asks the kernel again which CPUs have each event, and adds those that differ to `changed`. */
-void counted_set_follow_owners(struct counted_set *set, const struct cpuset *online,
-			       struct cpuset *changed);
+void event_set_follow_owners(struct event_set *set, const struct cpuset *online,
+			     struct cpuset *changed);
 
 /*
  * Fills `fds`, one for each event, with -1 where this CPU has not that event. With `shared_only`
  * it leaves out the CPU's own events. After a failure nothing is open.
  */
-int counted_set_open(const struct counted_set *set, int cpu, bool shared_only, int *fds,
+int event_set_open(const struct event_set *set, int cpu, bool shared_only, int *fds,
+		   struct error *err);
+int event_group_open(const struct event_group *counted, int cpu, bool shared_only, int *fds,
 		     struct error *err);
-int counted_group_open(const struct counted_group *counted, int cpu, bool shared_only, int *fds,
-		       struct error *err);
 
 /* Joins `*leader_fd` where it can, and else takes its place. `leader_fd` may be NULL. */
 int open_event(const struct event *event, int cpu, int *leader_fd);
@@ -55,20 +55,20 @@ struct bpf_perf_event_value read_event(int fd);
 bool event_can_multiplex(const struct event *event);
 
 /* Replaces the enabled and running times in `readings` by those that read(2) gives. */
-void counted_set_read_times(const struct counted_set *set, const int *fds,
-			    struct bpf_perf_event_value *readings);
+void event_set_read_times(const struct event_set *set, const int *fds,
+			  struct bpf_perf_event_value *readings);
 
 /* How many events this CPU opens, of all groups or of one. */
-size_t counted_set_events_on(const struct counted_set *set, int cpu, bool shared_only);
-size_t counted_group_events_on(const struct counted_group *counted, int cpu, bool shared_only);
+size_t event_set_events_on(const struct event_set *set, int cpu, bool shared_only);
+size_t event_group_events_on(const struct event_group *counted, int cpu, bool shared_only);
 
 /*
  * Fills a CPU's row from two readings of all events. With `after` NULL, what the CPU would count
  * is missing.
  */
-void counted_group_values(const struct counted_group *counted, int cpu, bool shared_only,
-			  const struct bpf_perf_event_value *before,
-			  const struct bpf_perf_event_value *after, struct value *values);
+void event_group_values(const struct event_group *counted, int cpu, bool shared_only,
+			const struct bpf_perf_event_value *before,
+			const struct bpf_perf_event_value *after, struct value *values);
 
 /* The count between two readings, scaled up if the event ran only part of the time. */
 struct value event_difference(const struct bpf_perf_event_value *before,

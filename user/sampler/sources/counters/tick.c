@@ -166,16 +166,16 @@ static bool copy_slot(const struct tick *tick, int cpu, enum tick_writer writer,
 		      struct tick_slot *reading)
 {
 	size_t index = (size_t)cpu * TICK_WRITERS + writer;
-	uint64_t seal;
+	uint64_t checksum;
 
 	memcpy(reading, (const char *)tick->slots.base + index * tick->slot_bytes,
 	       tick->slot_bytes);
-	/* The seal must be checked on the copy, not on the slot read again. */
+	/* The checksum must be checked on the copy, not on the slot read again. */
 	__asm__ volatile("" ::: "memory");
-	seal = reading->time_ns;
+	checksum = reading->time_ns;
 	for (size_t i = 0; i < tick->event_count; i++)
-		seal = tick_seal_add(seal, &reading->events[i]);
-	return seal == reading->seal;
+		checksum = tick_checksum_add(checksum, &reading->events[i]);
+	return checksum == reading->checksum;
 }
 
 bool tick_latest(const struct tick *tick, int cpu, struct tick_slot *reading)

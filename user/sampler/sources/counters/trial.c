@@ -49,7 +49,7 @@ size_t trial_count_free_counters(int cpu)
 }
 
 /* 1 if the group runs, 0 if it opens but gets no counters. */
-static int try_group(const struct counted_group *counted, int cpu, struct error *err)
+static int try_group(const struct event_group *counted, int cpu, struct error *err)
 {
 	const struct group *group = counted->group;
 	int fds[TICK_EVENTS_MAX];
@@ -59,7 +59,7 @@ static int try_group(const struct counted_group *counted, int cpu, struct error 
 		competes |= event_can_multiplex(&group->events[i]);
 	if (!competes)
 		return 1;
-	if (counted_group_open(counted, cpu, false, fds, err) < 0)
+	if (event_group_open(counted, cpu, false, fds, err) < 0)
 		return -1;
 	runs = events_run(fds, group->event_count);
 	close_events(fds, group->event_count);
@@ -79,7 +79,7 @@ static void explain_held_counters(struct error *err, const char *group, const ch
 				"another tool holds counters");
 }
 
-static int fit_group(struct counted_group *counted, int cpu, bool must_run, struct error *err)
+static int fit_group(struct event_group *counted, int cpu, bool must_run, struct error *err)
 {
 	int runs = try_group(counted, cpu, err);
 
@@ -100,7 +100,7 @@ static int fit_group(struct counted_group *counted, int cpu, bool must_run, stru
 	return 0;
 }
 
-int trial_fit_groups(struct counted_set *set, int cpu, bool must_run, struct error *err)
+int trial_fit_groups(struct event_set *set, int cpu, bool must_run, struct error *err)
 {
 	for (size_t i = 0; !set->tried && i < set->group_count; i++)
 		if (fit_group(&set->groups[i], cpu, must_run, err) < 0)

@@ -156,7 +156,7 @@ int links_open(struct links *links, struct error *err)
 	const struct sockaddr_nl address = { .nl_family = AF_NETLINK, .nl_groups = RTMGRP_LINK };
 
 	*links = (struct links){ .fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE) };
-	/* Subscribe first, so that no change falls between the listing and the news. */
+	/* Subscribe first, so that no change falls between the listing and the events. */
 	if (links->fd < 0 ||
 	    bind(links->fd, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
 	    notify_when_readable(links->fd) < 0 || list_all(links, 0) < 0)

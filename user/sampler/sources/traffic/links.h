@@ -23,7 +23,8 @@ struct links {
 	size_t count;
 	size_t capacity;
 	uint64_t last_named_ns;
-	bool is_behind; /* news was lost, or a listing was disturbed: the next update lists again */
+	bool is_behind; /* events were lost, or a listing was disturbed: the next update lists again
+			 */
 	bool changed; /* for the user of the list to clear */
 };
 

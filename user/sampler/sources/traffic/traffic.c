@@ -29,7 +29,7 @@ static const char *const kinds_without_receive[] = {
 	"bond", "team", "vlan", "macvlan", "macvtap", "ipvlan", "ipvtap", "vrf",
 };
 
-/* The user of one slot of the tap. */
+/* The user of one slot of the probe. */
 struct watched {
 	struct link link;
 	bool in_use;
@@ -45,7 +45,7 @@ struct traffic {
 	const struct string_list *patterns;
 	const struct schema *schema;
 	struct links links;
-	struct tap *tap; /* NULL with -I none */
+	struct traffic_probe *probe; /* NULL with -I none */
 	int cpu_limit;
 	bool *shown; /* by CPU: it was online at the start, or has handled a packet */
 	size_t left_out; /* interfaces that are wanted but found no room */
@@ -94,10 +94,10 @@ static bool begin_watching(struct traffic *traffic, const struct link *link)
 		traffic->slot_limit++;
 	}
 	for (int cpu = 0; cpu < traffic->cpu_limit; cpu++)
-		slot->previous[cpu] = tap_read(traffic->tap, cpu, index);
+		slot->previous[cpu] = traffic_probe_read(traffic->probe, cpu, index);
 	*slot = (struct watched){
 		.link = *link,
-		.in_use = tap_watch(traffic->tap, link, index),
+		.in_use = traffic_probe_watch(traffic->probe, link, index),
 		.began = true,
 		.receives = true,
 		.since_ns = monotonic_ns(),
@@ -119,7 +119,7 @@ static void end_unwanted(struct traffic *traffic, bool has_ipoib)
 		    (link && link->named_ns == slot->link.named_ns &&
 		     is_wanted(traffic, link, has_ipoib)))
 			continue;
-		tap_unwatch(traffic->tap, slot->link.ifindex);
+		traffic_probe_unwatch(traffic->probe, slot->link.ifindex);
 		slot->ended = true;
 		slot->until_ns = monotonic_ns();
 	}
@@ -149,10 +149,10 @@ static int choose_interfaces(struct traffic *traffic, struct error *err)
 	else if (!left_out && traffic->left_out)
 		notice("all chosen interfaces are watched again");
 	traffic->left_out = left_out;
-	if (tap_set_attached(traffic->tap, watched > 0, err) == 0)
+	if (traffic_probe_set_attached(traffic->probe, watched > 0, err) == 0)
 		return 0;
 	for (unsigned i = 0; i < traffic->slot_limit; i++) {
-		tap_unwatch(traffic->tap, traffic->slots[i].link.ifindex);
+		traffic_probe_unwatch(traffic->probe, traffic->slots[i].link.ifindex);
 		traffic->slots[i].in_use &= traffic->slots[i].ended;
 	}
 	return -1;
@@ -164,7 +164,7 @@ static void traffic_notified(void *state)
 	struct error err;
 
 	links_update(&traffic->links);
-	if (traffic->tap && traffic->links.changed && choose_interfaces(traffic, &err) < 0)
+	if (traffic->probe && traffic->links.changed && choose_interfaces(traffic, &err) < 0)
 		error_print(&err);
 }
 
@@ -186,7 +186,7 @@ static bool fill_block(struct traffic *traffic, struct watched *slot, uint64_t n
 	for (int cpu = 0; cpu < traffic->cpu_limit; cpu++) {
 		struct traffic_slot *before = &slot->previous[cpu];
 		struct traffic_slot after =
-			tap_read(traffic->tap, cpu, (unsigned)(slot - traffic->slots));
+			traffic_probe_read(traffic->probe, cpu, (unsigned)(slot - traffic->slots));
 		struct value *values;
 
 		if (memcmp(before, &after, sizeof(after)) != 0)
@@ -210,7 +210,7 @@ static bool fill_block(struct traffic *traffic, struct watched *slot, uint64_t n
 static void mark_skipped_packets(struct traffic *traffic, struct sampling *sample,
 				 size_t first_block)
 {
-	uint64_t misses = tap_recursion_misses(traffic->tap);
+	uint64_t misses = traffic_probe_recursion_misses(traffic->probe);
 
 	if (misses <= traffic->recursion_misses)
 		return;
@@ -262,7 +262,7 @@ static void traffic_sample(void *state, struct sampling *sample)
 	}
 	if (any_packets)
 		mark_skipped_packets(traffic, sample, first_block);
-	if (traffic->tap && traffic->links.changed)
+	if (traffic->probe && traffic->links.changed)
 		traffic_notified(traffic);
 }
 
@@ -270,7 +270,7 @@ static void traffic_announce(void *state)
 {
 	const struct traffic *traffic = state;
 
-	for (size_t i = 0; traffic->tap && i < traffic->patterns->count; i++) {
+	for (size_t i = 0; traffic->probe && i < traffic->patterns->count; i++) {
 		struct string_list one = { &traffic->patterns->items[i], 1 };
 		bool found = false;
 
@@ -297,7 +297,7 @@ static void traffic_check(void *state, struct checklist *list)
 	list->add(list, "interfaces", buffer_string(&names), names.length ? NULL : &none);
 }
 
-static int start_tap(struct traffic *traffic, struct run *run, struct error *err)
+static int start_probe(struct traffic *traffic, struct run *run, struct error *err)
 {
 	struct schema *schema = schema_new("traffic", NULL, fields, ARRAY_SIZE(fields));
 	struct cpuset cpus;
@@ -311,8 +311,8 @@ static int start_tap(struct traffic *traffic, struct run *run, struct error *err
 	cpuset_read(CPUS_ONLINE_PATH, &cpus);
 	for (int cpu = 0; cpu < traffic->cpu_limit; cpu++)
 		traffic->shown[cpu] = cpuset_has(&cpus, cpu);
-	traffic->tap = tap_new(traffic->cpu_limit, err);
-	return traffic->tap ? choose_interfaces(traffic, err) : -1;
+	traffic->probe = traffic_probe_new(traffic->cpu_limit, err);
+	return traffic->probe ? choose_interfaces(traffic, err) : -1;
 }
 
 static int traffic_open(const struct source_config *cfg, struct run *run, void **state,
@@ -326,14 +326,14 @@ static int traffic_open(const struct source_config *cfg, struct run *run, void *
 		return -1;
 	if (cfg->interfaces.count == 1 && strcmp(cfg->interfaces.items[0], "none") == 0)
 		return 0;
-	return start_tap(traffic, run, err);
+	return start_probe(traffic, run, err);
 }
 
 static void traffic_close(void *state)
 {
 	struct traffic *traffic = state;
 
-	tap_free(traffic->tap);
+	traffic_probe_free(traffic->probe);
 	links_close(&traffic->links);
 	for (unsigned i = 0; i < traffic->slot_limit; i++)
 		free(traffic->slots[i].previous);

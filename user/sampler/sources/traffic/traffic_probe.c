@@ -19,7 +19,7 @@
 #define IPOIB_HEADER_BYTES 4
 #define WHAT "the BPF programs that count traffic"
 
-struct tap {
+struct traffic_probe {
 	struct traffic_bpf *bpf;
 	struct bpf_program *programs[TRAFFIC_DIRECTIONS];
 	struct mapped_array slots;
@@ -28,12 +28,12 @@ struct tap {
 };
 
 /* Both objects come from one source, so one skeleton serves either's bytes. */
-static int load(struct tap *tap, uint32_t network_namespace, bool can_cast)
+static int load(struct traffic_probe *probe, uint32_t network_namespace, bool can_cast)
 {
 	struct traffic_bpf *bpf;
 
-	traffic_bpf__destroy(tap->bpf);
-	bpf = tap->bpf = xcalloc(1, sizeof(*bpf));
+	traffic_bpf__destroy(probe->bpf);
+	bpf = probe->bpf = xcalloc(1, sizeof(*bpf));
 	if (traffic_bpf__create_skeleton(bpf) < 0)
 		return -1;
 	if (!can_cast)
@@ -41,16 +41,16 @@ static int load(struct tap *tap, uint32_t network_namespace, bool can_cast)
 	if (bpf_object__open_skeleton(bpf->skeleton, NULL) < 0)
 		return -1;
 	bpf->rodata->network_namespace = network_namespace;
-	bpf->rodata->cpu_limit = tap->cpu_limit;
-	bpf_map__set_max_entries(bpf->maps.slots, tap->cpu_limit * TRAFFIC_INTERFACES_MAX);
-	tap->programs[TRAFFIC_RECEIVE] = bpf->progs.on_receive;
-	tap->programs[TRAFFIC_TRANSMIT] = bpf->progs.on_transmit;
+	bpf->rodata->cpu_limit = probe->cpu_limit;
+	bpf_map__set_max_entries(bpf->maps.slots, probe->cpu_limit * TRAFFIC_INTERFACES_MAX);
+	probe->programs[TRAFFIC_RECEIVE] = bpf->progs.on_receive;
+	probe->programs[TRAFFIC_TRANSMIT] = bpf->progs.on_transmit;
 	return traffic_bpf__load(bpf);
 }
 
-struct tap *tap_new(int cpu_limit, struct error *err)
+struct traffic_probe *traffic_probe_new(int cpu_limit, struct error *err)
 {
-	struct tap *tap;
+	struct traffic_probe *probe;
 	struct stat namespace;
 
 	if (stat("/proc/self/ns/net", &namespace) < 0) {
@@ -58,33 +58,33 @@ struct tap *tap_new(int cpu_limit, struct error *err)
 			     strerror(errno));
 		return NULL;
 	}
-	tap = xcalloc(1, sizeof(*tap));
-	tap->cpu_limit = (uint32_t)cpu_limit;
-	if ((load(tap, (uint32_t) namespace.st_ino, true) == 0 ||
-	     load(tap, (uint32_t) namespace.st_ino, false) == 0) &&
-	    mapped_array_open(&tap->slots, tap->bpf->maps.slots) == 0)
-		return tap;
+	probe = xcalloc(1, sizeof(*probe));
+	probe->cpu_limit = (uint32_t)cpu_limit;
+	if ((load(probe, (uint32_t) namespace.st_ino, true) == 0 ||
+	     load(probe, (uint32_t) namespace.st_ino, false) == 0) &&
+	    mapped_array_open(&probe->slots, probe->bpf->maps.slots) == 0)
+		return probe;
 	loading_error(err, errno, WHAT);
 	loading_check_btf(err);
 	strncat(err->cure, "; or leave traffic out with -I none",
 		sizeof(err->cure) - strlen(err->cure) - 1);
-	tap_free(tap);
+	traffic_probe_free(probe);
 	return NULL;
 }
 
-void tap_free(struct tap *tap)
+void traffic_probe_free(struct traffic_probe *probe)
 {
-	if (!tap)
+	if (!probe)
 		return;
-	mapped_array_close(&tap->slots);
-	traffic_bpf__destroy(tap->bpf);
-	free(tap);
+	mapped_array_close(&probe->slots);
+	traffic_bpf__destroy(probe->bpf);
+	free(probe);
 }
 
-static bool replace_watch(struct tap *tap, int ifindex, uint32_t old_ifindex,
+static bool replace_watch(struct traffic_probe *probe, int ifindex, uint32_t old_ifindex,
 			  union traffic_watch watch)
 {
-	union traffic_watch *bucket = tap->bpf->bss->watches[ifindex % TRAFFIC_BUCKETS];
+	union traffic_watch *bucket = probe->bpf->bss->watches[ifindex % TRAFFIC_BUCKETS];
 
 	for (int way = 0; way < TRAFFIC_WAYS; way++) {
 		if (bucket[way].ifindex == old_ifindex) {
@@ -95,7 +95,7 @@ static bool replace_watch(struct tap *tap, int ifindex, uint32_t old_ifindex,
 	return false;
 }
 
-bool tap_watch(struct tap *tap, const struct link *link, unsigned slot)
+bool traffic_probe_watch(struct traffic_probe *probe, const struct link *link, unsigned slot)
 {
 	union traffic_watch watch = { .ifindex = (uint32_t)link->ifindex, .slot = (uint16_t)slot };
 
@@ -110,41 +110,41 @@ bool tap_watch(struct tap *tap, const struct link *link, unsigned slot)
 		watch.receive_header_bytes = IPOIB_HEADER_BYTES;
 		watch.transmit_padding_bytes = INFINIBAND_ALEN;
 	}
-	return replace_watch(tap, link->ifindex, 0, watch);
+	return replace_watch(probe, link->ifindex, 0, watch);
 }
 
-void tap_unwatch(struct tap *tap, int ifindex)
+void traffic_probe_unwatch(struct traffic_probe *probe, int ifindex)
 {
-	replace_watch(tap, ifindex, (uint32_t)ifindex, (union traffic_watch){ .word = 0 });
+	replace_watch(probe, ifindex, (uint32_t)ifindex, (union traffic_watch){ .word = 0 });
 }
 
-int tap_set_attached(struct tap *tap, bool attached, struct error *err)
+int traffic_probe_set_attached(struct traffic_probe *probe, bool attached, struct error *err)
 {
 	int result = 0;
 
-	if (attached == tap->attached)
+	if (attached == probe->attached)
 		return 0;
-	if (attached && traffic_bpf__attach(tap->bpf) < 0)
+	if (attached && traffic_bpf__attach(probe->bpf) < 0)
 		result = loading_error(err, errno, WHAT);
-	tap->attached = attached && result == 0;
-	if (!tap->attached)
-		traffic_bpf__detach(tap->bpf);
+	probe->attached = attached && result == 0;
+	if (!probe->attached)
+		traffic_bpf__detach(probe->bpf);
 	return result;
 }
 
-struct traffic_slot tap_read(const struct tap *tap, int cpu, unsigned slot)
+struct traffic_slot traffic_probe_read(const struct traffic_probe *probe, int cpu, unsigned slot)
 {
-	const volatile struct traffic_slot *live = tap->slots.base;
+	const volatile struct traffic_slot *live = probe->slots.base;
 	struct traffic_slot copy;
 
-	live += traffic_slot_index(slot, (uint32_t)cpu, tap->cpu_limit);
+	live += traffic_slot_index(slot, (uint32_t)cpu, probe->cpu_limit);
 	for (int i = 0; i < TRAFFIC_DIRECTIONS; i++)
 		copy.counts[i] =
 			(struct traffic_count){ live->counts[i].bytes, live->counts[i].packets };
 	return copy;
 }
 
-uint64_t tap_recursion_misses(const struct tap *tap)
+uint64_t traffic_probe_recursion_misses(const struct traffic_probe *probe)
 {
 	uint64_t misses = 0;
 
@@ -152,7 +152,7 @@ uint64_t tap_recursion_misses(const struct tap *tap)
 		struct bpf_prog_info info = { 0 };
 		uint32_t size = sizeof(info);
 
-		bpf_obj_get_info_by_fd(bpf_program__fd(tap->programs[i]), &info, &size);
+		bpf_obj_get_info_by_fd(bpf_program__fd(probe->programs[i]), &info, &size);
 		misses += info.recursion_misses;
 	}
 	return misses;

@@ -8,21 +8,21 @@
 #include "sampler/sources/traffic/links.h"
 #include "traffic_slot.h"
 
-struct tap;
+struct traffic_probe;
 
 /* Loads the programs without attaching them. NULL on failure. */
-struct tap *tap_new(int cpu_limit, struct error *err);
-void tap_free(struct tap *tap);
+struct traffic_probe *traffic_probe_new(int cpu_limit, struct error *err);
+void traffic_probe_free(struct traffic_probe *probe);
 
 /* Counts the link's packets in `slot` from now on. False if the table has no room for it. */
-bool tap_watch(struct tap *tap, const struct link *link, unsigned slot);
-void tap_unwatch(struct tap *tap, int ifindex);
+bool traffic_probe_watch(struct traffic_probe *probe, const struct link *link, unsigned slot);
+void traffic_probe_unwatch(struct traffic_probe *probe, int ifindex);
 
 /* While detached, the programs cost a packet nothing. */
-int tap_set_attached(struct tap *tap, bool attached, struct error *err);
+int traffic_probe_set_attached(struct traffic_probe *probe, bool attached, struct error *err);
 
 /* Cumulative, whatever interfaces have had the slot. */
-struct traffic_slot tap_read(const struct tap *tap, int cpu, unsigned slot);
+struct traffic_slot traffic_probe_read(const struct traffic_probe *probe, int cpu, unsigned slot);
 
 /* How often the kernel has skipped a program because it was running on that CPU already. */
-uint64_t tap_recursion_misses(const struct tap *tap);
+uint64_t traffic_probe_recursion_misses(const struct traffic_probe *probe);
