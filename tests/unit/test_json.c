@@ -1,8 +1,10 @@
 #include "unit.h"
 
 #include <iconv.h>
+#include <math.h>
 
 #include "lib/base/json.h"
+#include "lib/base/row_writer.h"
 
 static void check(struct span text, const char *expected)
 {
@@ -58,12 +60,57 @@ static void exactly_the_text_that_iconv_accepts_is_kept(void **state)
 	iconv_close(converter);
 }
 
+static void commas_survive_an_emptied_buffer(void **state)
+{
+	AUTO_BUFFER struct buffer out = { 0 };
+	struct json json = { .out = &out };
+
+	json_open(&json, NULL, '{');
+	json_open(&json, "none", '[');
+	json_close(&json, ']');
+	json_open(&json, "list", '[');
+	json_u64(&json, NULL, UINT64_MAX);
+	assert_string_equal(buffer_string(&out), "{\"none\":[],\"list\":[18446744073709551615");
+	buffer_clear(&out);
+	json_double(&json, NULL, NAN);
+	json_double(&json, NULL, 0.5);
+	json_close(&json, ']');
+	json_text(&json, "a\"", NULL);
+	json_bool(&json, "b", true);
+	json_close(&json, '}');
+	assert_string_equal(buffer_string(&out), ",null,0.5],\"a\\\"\":null,\"b\":true}");
+}
+
+static void check_rows(enum row_format format, const char *expected)
+{
+	AUTO_BUFFER struct buffer out = { 0 };
+	struct row_writer row = { format, (const char *const[]){ "a", "b", "c", NULL }, &out, 0 };
+
+	row_heading(&row);
+	for (int has_values = 1; has_values >= 0; has_values--) {
+		row_text(&row, has_values ? "=x,y" : NULL);
+		row_decimal(&row, has_values, 1500, 3);
+		row_double(&row, has_values ? -2.5 : INFINITY);
+		row_end(&row);
+	}
+	assert_string_equal(buffer_string(&out), expected);
+}
+
+static void the_same_calls_give_csv_and_json_lines(void **state)
+{
+	check_rows(ROW_CSV, "a,b,c\n\"'=x,y\",1.500,-2.5\n,,\n");
+	check_rows(ROW_JSON, "{\"a\":\"=x,y\",\"b\":1.500,\"c\":-2.5}\n"
+			     "{\"a\":null,\"b\":null,\"c\":null}\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(special_characters_are_escaped),
 		cmocka_unit_test(printable_text_has_no_control_character),
 		cmocka_unit_test(exactly_the_text_that_iconv_accepts_is_kept),
+		cmocka_unit_test(commas_survive_an_emptied_buffer),
+		cmocka_unit_test(the_same_calls_give_csv_and_json_lines),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

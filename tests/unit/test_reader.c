@@ -298,8 +298,7 @@ static void times_read_back_as_shown(void **state)
 
 static void quoted_names_hold_no_control_character(void **state)
 {
-	void (*quoters[])(struct buffer *, const char *) = { quote_csv, quote_json, quote_prom,
-							     quote_influx };
+	void (*quoters[])(struct buffer *, const char *) = { quote_csv, quote_prom, quote_influx };
 
 	for (uint64_t round = 0, seed = 6; round < 10 * ROUNDS; round++) {
 		AUTO_BUFFER struct buffer text = { 0 };

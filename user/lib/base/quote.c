@@ -3,7 +3,6 @@
 #include <ctype.h>
 
 #include "lib/base/alloc.h"
-#include "lib/base/json.h"
 #include "lib/base/number.h"
 #include "lib/base/utf8.h"
 
@@ -50,11 +49,6 @@ void quote_csv(struct buffer *out, const char *text)
 		at += length ?: 1;
 	}
 	buffer_add_repeated(out, '"', needs_quotes);
-}
-
-void quote_json(struct buffer *out, const char *text)
-{
-	json_add_string(out, span_of(text));
 }
 
 static bool looks_escaped(const char *at)

@@ -9,9 +9,6 @@
  */
 void quote_csv(struct buffer *out, const char *text);
 
-/* As json_add_string. */
-void quote_json(struct buffer *out, const char *text);
-
 /*
  * A database merges series whose names are the same, so these two keep all names apart: a byte that
  * cannot be written becomes %xx.

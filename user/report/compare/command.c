@@ -8,32 +8,12 @@
 #include "report/compare/print.h"
 #include "report/import/cells.h"
 
-static const struct style {
-	const char *name;
-	void (*print)(const struct matching *matching, struct output *out);
-} styles[] = {
-	{ "text", compare_print_text },
-	{ "csv", compare_print_csv },
-	{ "json", compare_print_json },
-};
-
 struct settings {
-	const struct style *style;
+	enum row_format format;
 	double tolerance_percent; /* negative if none was given */
 	bool whole;
 	struct selection selection;
 };
-
-static int option_style(void *target, const char *text, struct error *err)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(styles); i++) {
-		if (span_is_any_case(span_of(text), styles[i].name)) {
-			*(const struct style **)target = &styles[i];
-			return 0;
-		}
-	}
-	return error_set(err, "use text, csv or json", "there is no format '%s'", text);
-}
 
 static int option_percent(void *target, const char *text, struct error *err)
 {
@@ -51,7 +31,8 @@ static int option_percent(void *target, const char *text, struct error *err)
 #define SETTING(member) offsetof(struct settings, member)
 
 static const struct option_spec options[] = {
-	{ 0, "format", "FORMAT", "text (default), csv or json", option_style, SETTING(style) },
+	{ 0, "format", "FORMAT", "text (default), csv or json", option_row_format,
+	  SETTING(format) },
 	{ 0, "tolerance", "PERCENT", "exit with 1 if a row differs by more", option_percent,
 	  SETTING(tolerance_percent) },
 	{ 0, "whole", NULL, "take all of each input, even if they overlap in time", option_flag,
@@ -81,7 +62,7 @@ static void tell_of_nothing_in_common(const struct side sides[2])
 	notice("%s and %s have no row in common; %s", sides[0].path, sides[1].path, cure);
 }
 
-static void print(const struct style *style, const struct side sides[2],
+static void print(enum row_format format, const struct side sides[2],
 		  const struct matching *matching)
 {
 	AUTO_BUFFER struct buffer notes = { 0 };
@@ -89,7 +70,7 @@ static void print(const struct style *style, const struct side sides[2],
 	struct output out = output_to(NULL);
 
 	compare_add_notes(sides, matching, &notes);
-	if (style->print == compare_print_text) {
+	if (format == ROW_TEXT) {
 		for (size_t i = 0; i < 2; i++) {
 			buffer_printf(&out.text, "%c: ", "AB"[i]);
 			buffer_add_printable(&out.text, sides[i].path);
@@ -100,7 +81,7 @@ static void print(const struct style *style, const struct side sides[2],
 		for (rest = buffer_span(&notes); span_take_line(&rest, &line);)
 			notice("%.*s", SPAN_ARG(line));
 	}
-	style->print(matching, &out);
+	compare_print(matching, format, &out);
 	output_close(&out);
 }
 
@@ -137,7 +118,7 @@ static int compare(const struct settings *settings, struct side sides[2])
 	totals_settle(&sides[1].totals);
 	matching_make(&matching, sides);
 	if (matching.common_count) {
-		print(settings->style, sides, &matching);
+		print(settings->format, sides, &matching);
 		result |= check_tolerance(&matching, settings->tolerance_percent);
 	} else {
 		tell_of_nothing_in_common(sides);
@@ -149,7 +130,7 @@ static int compare(const struct settings *settings, struct side sides[2])
 
 int compare_command(int argc, char **argv)
 {
-	struct settings settings = { .style = styles, .tolerance_percent = -1 };
+	struct settings settings = { .tolerance_percent = -1 };
 	struct arguments arguments = options_parse(&command, argc, argv, &settings);
 	struct string_list *paths = &arguments.operands;
 	struct catalog catalog = { 0 };

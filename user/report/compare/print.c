@@ -6,7 +6,6 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/number.h"
-#include "lib/base/quote.h"
 
 #define LIST_WIDTH 100
 
@@ -198,82 +197,50 @@ static void add_leftovers(const struct matching *matching, size_t side, bool wit
 	index_free(&things, free_metrics);
 }
 
-void compare_print_text(const struct matching *matching, struct output *out)
-{
-	add_table(matching, matching->is_by_host, out);
-	add_leftovers(matching, 0, matching->is_by_host, out);
-	add_leftovers(matching, 1, matching->is_by_host, out);
-}
-
-/* Writes a line of CSV, its heading, or a JSON object, from the same calls. */
-struct line {
-	enum { CSV_HEADING, CSV_ROW, JSON_OBJECT } style;
-	struct buffer *out;
-	size_t cell_count;
-};
-
-/* True if the caller is to add the value, where there is one. */
-static bool start_cell(struct line *line, const char *key, bool has_value)
-{
-	buffer_add(line->out, line->cell_count++ ? "," : line->style == JSON_OBJECT ? "{" : "");
-	if (line->style == CSV_HEADING)
-		buffer_add(line->out, key);
-	else if (line->style == JSON_OBJECT)
-		buffer_printf(line->out, "\"%s\":%s", key, has_value ? "" : "null");
-	return line->style != CSV_HEADING;
-}
-
-static void add_cell(struct line *line, const char *key, const char *text)
-{
-	if (start_cell(line, key, text) && text)
-		(line->style == JSON_OBJECT ? quote_json : quote_csv)(line->out, text);
-}
-
-static void add_line(struct line line, const struct pair *pair)
+static void add_row(struct row_writer *row, const struct pair *pair)
 {
 	const struct figure *a = pair->sides[0], *b = pair->sides[1], *either = a ? a : b;
-	bool has_cpu = either->cpu != WHOLE_NODE, has_percent = a && b && isfinite(pair->percent);
 	AUTO_FREE char *metric = span_dup(either->metric);
 	AUTO_FREE char *b_metric = b ? span_dup(b->metric) : NULL;
 
-	add_cell(&line, "host", either->host[0] || !b ? either->host : b->host);
-	add_cell(&line, "scope", either->scope);
-	add_cell(&line, "name", either->name);
-	if (start_cell(&line, "cpu", has_cpu) && has_cpu)
-		buffer_add_u64(line.out, (uint64_t)either->cpu);
-	add_cell(&line, "metric", metric);
-	if (start_cell(&line, "a", a) && a)
-		add_number(line.out, a, false);
-	if (start_cell(&line, "b", b) && b)
-		add_number(line.out, b, false);
-	if (start_cell(&line, "difference", a && b) && a && b)
-		add_difference(line.out, pair, false);
-	if (start_cell(&line, "percent", has_percent) && has_percent)
-		buffer_add_double(line.out, pair->percent);
-	add_cell(&line, "a_state", a ? state_name(a->state) : NULL);
-	add_cell(&line, "b_state", b ? state_name(b->state) : NULL);
-	add_cell(&line, "b_name", b ? b->name : NULL);
-	add_cell(&line, "b_metric", b_metric);
-	if (start_cell(&line, "since_boot", true))
-		buffer_add(line.out, either->since_boot ? "true" : "false");
-	buffer_add(line.out, line.style == JSON_OBJECT ? "}\n" : "\n");
+	row_text(row, either->host[0] || !b ? either->host : b->host);
+	row_text(row, either->scope);
+	row_text(row, either->name);
+	row_decimal(row, either->cpu != WHOLE_NODE, (uint64_t)either->cpu, 0);
+	row_text(row, metric);
+	if (row_cell(row, a) && a)
+		add_number(row->out, a, false);
+	if (row_cell(row, b) && b)
+		add_number(row->out, b, false);
+	if (row_cell(row, a && b) && a && b)
+		add_difference(row->out, pair, false);
+	row_double(row, a && b ? pair->percent : NAN);
+	row_text(row, a ? state_name(a->state) : NULL);
+	row_text(row, b ? state_name(b->state) : NULL);
+	row_text(row, b ? b->name : NULL);
+	row_text(row, b_metric);
+	row_cell(row, true);
+	buffer_add(row->out, either->since_boot ? "true" : "false");
+	row_end(row);
 }
 
-static void add_lines(const struct matching *matching, struct line line, struct output *out)
+void compare_print(const struct matching *matching, enum row_format format, struct output *out)
 {
+	static const char *const columns[] = { "host",	   "scope",	 "name",    "cpu",
+					       "metric",   "a",		 "b",	    "difference",
+					       "percent",  "a_state",	 "b_state", "b_name",
+					       "b_metric", "since_boot", NULL };
+	struct row_writer row = { format, columns, &out->text, 0 };
+
+	if (format == ROW_TEXT) {
+		add_table(matching, matching->is_by_host, out);
+		add_leftovers(matching, 0, matching->is_by_host, out);
+		add_leftovers(matching, 1, matching->is_by_host, out);
+		return;
+	}
+	row_heading(&row);
 	for (size_t i = 0; i < matching->count; i++) {
-		add_line(line, &matching->pairs[i]);
+		add_row(&row, &matching->pairs[i]);
 		output_spill(out);
 	}
-}
-
-void compare_print_csv(const struct matching *matching, struct output *out)
-{
-	add_line((struct line){ CSV_HEADING, &out->text, 0 }, matching->pairs);
-	add_lines(matching, (struct line){ CSV_ROW, &out->text, 0 }, out);
-}
-
-void compare_print_json(const struct matching *matching, struct output *out)
-{
-	add_lines(matching, (struct line){ JSON_OBJECT, &out->text, 0 }, out);
 }

@@ -1,9 +1,8 @@
 /* A comparison as text, CSV or JSON Lines. */
 #pragma once
 
+#include "lib/base/row_writer.h"
 #include "report/compare/match.h"
 #include "report/formats/output.h"
 
-void compare_print_text(const struct matching *matching, struct output *out);
-void compare_print_csv(const struct matching *matching, struct output *out);
-void compare_print_json(const struct matching *matching, struct output *out);
+void compare_print(const struct matching *matching, enum row_format format, struct output *out);

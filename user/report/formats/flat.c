@@ -1,110 +1,68 @@
-/* CSV and JSON Lines: one value a line. The two differ only in their punctuation. */
+/* CSV and JSON Lines: one value a line. Cells that many lines share are laid out once. */
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
-#include "lib/base/quote.h"
+#include "lib/base/row_writer.h"
 #include "report/formats/columns.h"
 #include "report/formats/format.h"
 
 #define MS_DECIMALS 3
 
-struct style {
-	const char *heading;
-	/* What stands before each cell, and after the last. */
-	const char *start, *end, *host, *scope, *name, *cpu, *metric, *value, *state, *finish;
-	const char *none;
-	void (*quote)(struct buffer *out, const char *text);
-};
+enum { START, END, HOST, SCOPE, NAME, CPU, METRIC, VALUE, STATE };
 
-static const struct style csv_style = {
-	.heading = "start,end,host,scope,name,cpu,metric,value,state\n",
-	.start = "",
-	.end = ",",
-	.host = ",",
-	.scope = ",",
-	.name = ",",
-	.cpu = ",",
-	.metric = ",",
-	.value = ",",
-	.state = ",",
-	.finish = "\n",
-	.none = "",
-	.quote = quote_csv,
-};
-
-static const struct style json_style = {
-	.heading = "",
-	.start = "{\"start\":",
-	.end = ",\"end\":",
-	.host = ",\"host\":",
-	.scope = ",\"scope\":",
-	.name = ",\"name\":",
-	.cpu = ",\"cpu\":",
-	.metric = ",\"metric\":",
-	.value = ",\"value\":",
-	.state = ",\"state\":",
-	.finish = "}\n",
-	.none = "null",
-	.quote = quote_json,
-};
+static const char *const column_names[] = { "start", "end",    "host",	"scope", "name",
+					    "cpu",   "metric", "value", "state", NULL };
 
 struct flat {
-	const struct style *style;
+	enum row_format format;
 	struct output *out;
 	struct column_cache columns;
 	struct buffer prefix; /* the cells up to the CPU */
 	struct buffer endings[STATE_ELSEWHERE]; /* what follows the number */
 };
 
-static void add_cell(struct buffer *out, const struct style *style, const char *before,
-		     const char *text)
+/* A writer for the part of a line that starts at `column`. */
+static struct row_writer cells_from(const struct flat *flat, size_t column, struct buffer *out)
 {
-	buffer_add(out, before);
-	style->quote(out, text);
+	return (struct row_writer){ flat->format, column_names, out, column };
 }
 
 static void lay_out(const void *context, const struct schema *schema, struct column *column)
 {
-	const struct style *style = context;
+	struct row_writer cells = cells_from(context, METRIC, &column->label);
 
-	add_cell(&column->label, style, style->metric, column->name);
-	buffer_add(&column->label, style->value);
+	row_text(&cells, column->name);
+	row_cell(&cells, true);
 }
 
-static void *begin(const struct report *report, const struct style *style)
+static void *begin(const struct report *report, enum row_format format)
 {
 	struct flat *flat = xcalloc(1, sizeof(*flat));
+	struct row_writer cells;
 
-	flat->style = style;
+	flat->format = format;
 	flat->out = report->out;
-	flat->columns = (struct column_cache){ report->selection, lay_out, style, { 0 } };
+	flat->columns = (struct column_cache){ report->selection, lay_out, flat, { 0 } };
 	for (enum state state = 0; state < STATE_ELSEWHERE; state++) {
-		buffer_add(&flat->endings[state], state_has_number(state) ? "" : style->none);
-		add_cell(&flat->endings[state], style, style->state, state_name(state));
-		buffer_add(&flat->endings[state], style->finish);
+		cells = cells_from(flat, STATE, &flat->endings[state]);
+		buffer_add(cells.out, state_has_number(state) ? "" : row_null(&cells));
+		row_text(&cells, state_name(state));
+		row_end(&cells);
 	}
-	buffer_add(&flat->out->text, style->heading);
+	cells = cells_from(flat, START, &flat->out->text);
+	row_heading(&cells);
 	return flat;
 }
 
 static void *begin_csv(const struct report *report)
 {
-	return begin(report, &csv_style);
+	return begin(report, ROW_CSV);
 }
 
 static void *begin_json(const struct report *report)
 {
-	return begin(report, &json_style);
-}
-
-static void add_time(struct flat *flat, const char *before, uint64_t time_ms)
-{
-	buffer_add(&flat->prefix, before);
-	if (time_ms)
-		buffer_add_decimal(&flat->prefix, time_ms, MS_DECIMALS);
-	else
-		buffer_add(&flat->prefix, flat->style->none);
+	return begin(report, ROW_JSON);
 }
 
 static void add_row(struct flat *flat, const struct columns *columns, const struct rows *row)
@@ -130,18 +88,18 @@ static void add_row(struct flat *flat, const struct columns *columns, const stru
 static void add_block(struct flat *flat, const struct run *run, const struct block *block)
 {
 	const struct columns *columns = columns_of(&flat->columns, block->schema);
-	const struct style *style = flat->style;
+	struct row_writer cells = cells_from(flat, SCOPE, &flat->prefix);
 	struct rows row;
 	size_t before_cpu;
 
-	add_cell(&flat->prefix, style, style->scope, block->schema->scope);
-	add_cell(&flat->prefix, style, style->name, block->name);
-	buffer_add(&flat->prefix, style->cpu);
+	row_text(&cells, block->schema->scope);
+	row_text(&cells, block->name);
+	row_cell(&cells, true);
 	before_cpu = flat->prefix.length;
 	for (rows_start(&row, run, block); columns->count && rows_next(&row);) {
 		flat->prefix.length = before_cpu;
 		if (row.cpu == WHOLE_NODE)
-			buffer_add(&flat->prefix, style->none);
+			buffer_add(&flat->prefix, row_null(&cells));
 		else
 			buffer_add_u64(&flat->prefix, (uint64_t)row.cpu);
 		add_row(flat, columns, &row);
@@ -173,10 +131,12 @@ static void take(void *state, const struct sample *sample)
 		uint64_t start_ms = sample->since_boot ? 0 : start_ms_of(&rec->blocks[i], rec);
 
 		if (i == 0 || start_ms != shown_start_ms) {
+			struct row_writer cells = cells_from(flat, START, &flat->prefix);
+
 			buffer_clear(&flat->prefix);
-			add_time(flat, flat->style->start, start_ms);
-			add_time(flat, flat->style->end, rec->end_ms);
-			add_cell(&flat->prefix, flat->style, flat->style->host, sample->host);
+			row_decimal(&cells, start_ms, start_ms, MS_DECIMALS);
+			row_decimal(&cells, rec->end_ms, rec->end_ms, MS_DECIMALS);
+			row_text(&cells, sample->host);
 			before_scope = flat->prefix.length;
 			shown_start_ms = start_ms;
 		}

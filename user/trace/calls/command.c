@@ -28,7 +28,7 @@
 struct calls_settings {
 	uint64_t interval_ns, pid;
 	const char *output;
-	const struct calls_format *format;
+	enum row_format format;
 	enum failure_rule rule;
 	bool verbose;
 	struct arguments arguments;
@@ -66,7 +66,7 @@ static const struct option_spec options[] = {
 	{ 'i', "interval", "TIME", "also print the figures so far this often", option_interval,
 	  SETTING(interval_ns) },
 	{ 'o', "output", "FILE", "write to FILE; default stdout", option_string, SETTING(output) },
-	{ 0, "format", "FORMAT", "text (default), csv or json", option_calls_format,
+	{ 0, "format", "FORMAT", "text (default), csv or json", option_row_format,
 	  SETTING(format) },
 	{ 0, "fail", "RULE", "which results are failures: negative or nonzero (an int), or null",
 	  option_failure_rule, SETTING(rule) },
@@ -178,7 +178,7 @@ static int empty_output_file(const struct session *session)
 
 static void report(struct session *session, bool is_end)
 {
-	const struct calls_format *format = session->settings.format;
+	enum row_format format = session->settings.format;
 	const struct functions *functions = &session->functions;
 	AUTO_BUFFER struct buffer out = { 0 };
 	struct calls_line line = { .start_ms = session->start_ms,
@@ -187,12 +187,12 @@ static void report(struct session *session, bool is_end)
 
 	if (session->output_failed)
 		return;
-	buffer_add(&out, session->has_reported ? format->separator : format->header);
+	calls_add_heading(&out, format, !session->has_reported);
 	for (size_t i = 0; i < functions->count; i++) {
 		line.binary = functions->files[functions->items[i].file].binary.path;
 		line.function = functions->items[i].name;
 		line.statistics = counting_read(&session->counting, i, is_end);
-		format->add_line(&out, &line);
+		calls_add_line(&out, format, &line);
 	}
 	if ((!session->has_reported && empty_output_file(session) < 0) ||
 	    fd_write_all(session->output_fd, buffer_span(&out)) < 0) {
@@ -290,8 +290,7 @@ static int count_calls(struct session *session, struct error *err)
 
 int calls_command(int argc, char **argv)
 {
-	struct session session = { .settings.format = calls_default_format,
-				   .output_fd = STDOUT_FILENO };
+	struct session session = { .settings.format = ROW_TEXT, .output_fd = STDOUT_FILENO };
 	const struct calls_settings *settings = &session.settings;
 	AUTO_FREE char *program = NULL;
 	struct error err;

@@ -1,12 +1,8 @@
 #include "trace/calls/lines.h"
 
 #include <inttypes.h>
-#include <strings.h>
 
-#include "lib/base/alloc.h"
 #include "lib/base/clock.h"
-#include "lib/base/number.h"
-#include "lib/base/quote.h"
 
 static double us_of(uint64_t ns)
 {
@@ -41,77 +37,39 @@ static void add_text(struct buffer *out, const struct calls_line *line)
 	buffer_add(out, "]\n");
 }
 
-#define CSV_HEADER \
-	"start,end,binary,function,succ,fail,total,lost,max_us,min_us,avg_us,p50_us,p99_us\n"
+static const char *const columns[] = { "start",	 "end",	   "binary", "function", "succ",
+				       "fail",	 "total",  "lost",   "max_us",	 "min_us",
+				       "avg_us", "p50_us", "p99_us", NULL };
 
-static void add_fields(struct buffer *out, const struct calls_line *line, bool is_json)
+void calls_add_heading(struct buffer *out, enum row_format format, bool is_first_report)
+{
+	if (is_first_report)
+		row_heading(&(struct row_writer){ format, columns, out, 0 });
+	else if (format == ROW_TEXT)
+		buffer_add_char(out, '\n');
+}
+
+void calls_add_line(struct buffer *out, enum row_format format, const struct calls_line *line)
 {
 	const struct statistics *figures = &line->statistics;
-	/* In the order of CSV_HEADER, which also gives JSON its keys. */
-	const struct {
-		bool exists;
-		unsigned decimals;
-		uint64_t number;
-		const char *text;
-	} fields[] = {
-		{ true, 3, line->start_ms, NULL },
-		{ true, 3, line->end_ms, NULL },
-		{ true, 0, 0, line->binary },
-		{ true, 0, 0, line->function },
-		{ line->knows_failure, 0, figures->timed - figures->failed, NULL },
-		{ line->knows_failure, 0, figures->failed, NULL },
-		{ true, 0, figures->timed + figures->lost, NULL },
-		{ true, 0, figures->lost, NULL },
-		{ figures->timed, 3, figures->max_ns, NULL },
-		{ figures->timed, 3, figures->min_ns, NULL },
-		{ figures->timed, 3, figures->mean_ns, NULL },
-		{ figures->timed, 3, figures->p50_ns, NULL },
-		{ figures->timed, 3, figures->p99_ns, NULL },
-	};
-	struct span keys = span_trim(span_of(CSV_HEADER));
+	struct row_writer row = { format, columns, out, 0 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
-		struct span key = span_take_until(&keys, ',');
-
-		buffer_add(out, i ? "," : "");
-		if (is_json)
-			buffer_printf(out, "\"%.*s\":", SPAN_ARG(key));
-		if (fields[i].text)
-			(is_json ? quote_json : quote_csv)(out, fields[i].text);
-		else if (fields[i].exists)
-			buffer_add_decimal(out, fields[i].number, fields[i].decimals);
-		else if (is_json)
-			buffer_add(out, "null");
+	if (format == ROW_TEXT) {
+		add_text(out, line);
+		return;
 	}
-}
-
-static void add_csv(struct buffer *out, const struct calls_line *line)
-{
-	add_fields(out, line, false);
-	buffer_add_char(out, '\n');
-}
-
-static void add_json(struct buffer *out, const struct calls_line *line)
-{
-	buffer_add_char(out, '{');
-	add_fields(out, line, true);
-	buffer_add(out, "}\n");
-}
-
-static const struct calls_format formats[] = {
-	{ "text", "", "\n", add_text },
-	{ "csv", CSV_HEADER, "", add_csv },
-	{ "json", "", "", add_json },
-};
-
-const struct calls_format *const calls_default_format = &formats[0];
-
-int option_calls_format(void *target, const char *text, struct error *err)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-		if (strcasecmp(text, formats[i].name) == 0) {
-			*(const struct calls_format **)target = &formats[i];
-			return 0;
-		}
-	return error_set(err, "use text, csv or json", "there is no format '%s'", text);
+	row_decimal(&row, true, line->start_ms, 3);
+	row_decimal(&row, true, line->end_ms, 3);
+	row_text(&row, line->binary);
+	row_text(&row, line->function);
+	row_decimal(&row, line->knows_failure, figures->timed - figures->failed, 0);
+	row_decimal(&row, line->knows_failure, figures->failed, 0);
+	row_decimal(&row, true, figures->timed + figures->lost, 0);
+	row_decimal(&row, true, figures->lost, 0);
+	row_decimal(&row, figures->timed, figures->max_ns, 3);
+	row_decimal(&row, figures->timed, figures->min_ns, 3);
+	row_decimal(&row, figures->timed, figures->mean_ns, 3);
+	row_decimal(&row, figures->timed, figures->p50_ns, 3);
+	row_decimal(&row, figures->timed, figures->p99_ns, 3);
+	row_end(&row);
 }

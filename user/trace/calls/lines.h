@@ -1,8 +1,7 @@
 /* A function's figures as a line of text, CSV or JSON. */
 #pragma once
 
-#include "lib/base/buffer.h"
-#include "lib/base/error.h"
+#include "lib/base/row_writer.h"
 #include "trace/calls/statistics.h"
 
 struct calls_line {
@@ -12,14 +11,6 @@ struct calls_line {
 	struct statistics statistics;
 };
 
-struct calls_format {
-	const char *name;
-	const char *header; /* before the first report */
-	const char *separator; /* between reports */
-	void (*add_line)(struct buffer *out, const struct calls_line *line);
-};
-
-extern const struct calls_format *const calls_default_format;
-
-/* An option's parser; the target is a const struct calls_format *. */
-int option_calls_format(void *target, const char *text, struct error *err);
+/* What comes before a report's lines. */
+void calls_add_heading(struct buffer *out, enum row_format format, bool is_first_report);
+void calls_add_line(struct buffer *out, enum row_format format, const struct calls_line *line);
