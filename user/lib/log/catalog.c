@@ -23,7 +23,10 @@ static void make_key(struct buffer *key, const struct schema *schema)
 
 		buffer_add_char(key, (char)field->kind);
 		buffer_add_char(key, (char)field->decimals);
+		buffer_add_char(key, (char)field->across);
 		add_text(key, field->name);
+		add_text(key, field->unit);
+		add_text(key, field->at_most);
 		add_text(key, field->counter);
 		add_text(key, field->encoding);
 	}
@@ -40,10 +43,12 @@ const struct schema *catalog_keep_schema(struct catalog *catalog, struct schema 
 
 	make_key(&key, schema);
 	entry = index_entry(&catalog->schemas, buffer_span(&key));
-	if (entry->item)
+	if (entry->item) {
 		schema_free(schema);
-	else
+	} else {
+		schema_compile_limits(schema);
 		entry->item = schema;
+	}
 	return entry->item;
 }
 

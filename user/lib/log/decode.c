@@ -1,5 +1,6 @@
 #include "lib/log/decode.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
@@ -7,8 +8,6 @@
 #include "lib/base/number.h"
 #include "lib/log/format.h"
 
-#define HEADER_ITEMS_MAX 1024
-#define TEXT_MAX_BYTES 4096
 #define QUOTED_MAX_BYTES 60
 
 /* What a header's lines build up. */
@@ -61,26 +60,61 @@ static bool decode_schema(struct log_decoder *decoder, struct header *header, st
 	char scope[NAME_MAX_BYTES + 1], name[NAME_MAX_BYTES + 1];
 
 	close_schema(decoder, header);
-	if (!take_name(&rest, scope) || !take_name(&rest, name) || !scope[0] ||
-	    scope[strspn(scope, "abcdefghijklmnopqrstuvwxyz")] ||
-	    decoder->schemas.schema_count == HEADER_ITEMS_MAX)
+	if (!take_name(&rest, scope) || !take_name(&rest, name) || !log_scope_is_valid(scope) ||
+	    decoder->schemas.schema_count == LOG_HEADER_ITEMS_MAX)
 		return false;
 	header->schema = schema_new(scope, name[0] ? name : NULL, NULL, 0);
 	return true;
 }
 
+/* The index of `word` in a list that ends with NULL, or of that end. */
+static unsigned find_name(const char *const *names, struct span word)
+{
+	unsigned i = 0;
+
+	while (names[i] && !span_is(word, names[i]))
+		i++;
+	return i;
+}
+
+/* The words key=value after a field's encoding. `unit` and `at_most` hold the field's strings. */
+static bool decode_properties(struct field *field, struct span rest, char unit[NAME_MAX_BYTES + 1],
+			      char at_most[FORMULA_MAX_BYTES + 1])
+{
+	while (rest.length) {
+		struct span value = span_take_until(&rest, ' '), key = span_take_until(&value, '=');
+
+		if (span_is(key, "unit")) {
+			field->unit = unit;
+			if (!log_unescape(value, unit, NAME_MAX_BYTES + 1))
+				return false;
+		} else if (span_is(key, "at_most")) {
+			field->at_most = at_most;
+			if (!log_unescape(value, at_most, FORMULA_MAX_BYTES + 1))
+				return false;
+		} else if (span_is(key, "time") && span_is(value, "last")) {
+			field->kind = FIELD_LAST;
+		} else if (span_is(key, "across")) {
+			field->across = find_name(field_across_names, value);
+			/* A later version's way to combine must not be taken for a sum. */
+			if (!field_across_names[field->across])
+				field->across = ACROSS_NONE;
+		}
+	}
+	return true;
+}
+
 static bool decode_field(struct schema *schema, struct span rest)
 {
-	char name[NAME_MAX_BYTES + 1], counter[NAME_MAX_BYTES + 1], encoding[TEXT_MAX_BYTES];
+	char name[NAME_MAX_BYTES + 1], counter[NAME_MAX_BYTES + 1],
+		encoding[LOG_TEXT_MAX_BYTES + 1];
+	char unit[NAME_MAX_BYTES + 1], at_most[FORMULA_MAX_BYTES + 1];
 	struct field field = { .name = name };
-	struct span kind;
 	uint64_t decimals;
 
 	if (!schema || schema->field_count == SCHEMA_FIELDS_MAX || !take_name(&rest, name))
 		return false;
-	kind = span_take_until(&rest, ' ');
-	while (field_kind_names[field.kind] && !span_is(kind, field_kind_names[field.kind]))
-		field.kind++;
+	field.kind = find_name(field_kind_names, span_take_until(&rest, ' '));
 	if (!field_kind_names[field.kind] || !span_to_u64(span_take_until(&rest, ' '), &decimals) ||
 	    decimals > DECIMALS_MAX)
 		return false;
@@ -89,13 +123,15 @@ static bool decode_field(struct schema *schema, struct span rest)
 		field.counter = counter;
 	if (log_unescape(span_take_until(&rest, ' '), encoding, sizeof(encoding)) && encoding[0])
 		field.encoding = encoding;
+	if (!decode_properties(&field, rest, unit, at_most))
+		return false;
 	schema_add_field(schema, &field);
 	return true;
 }
 
 static bool decode_metric(struct schema *schema, struct span rest)
 {
-	char formula[FORMULA_MAX_BYTES + 1], name[TEXT_MAX_BYTES];
+	char formula[FORMULA_MAX_BYTES + 1], name[LOG_TEXT_MAX_BYTES + 1];
 	struct error err;
 
 	return schema && log_unescape(span_take_until(&rest, ' '), formula, sizeof(formula)) &&
@@ -108,7 +144,7 @@ static bool decode_fact(struct run *run, struct span rest)
 	char key[NAME_MAX_BYTES + 1];
 	AUTO_FREE char *text = xcalloc(rest.length + 1, 1);
 
-	if (run->fact_count == HEADER_ITEMS_MAX || !take_name(&rest, key) ||
+	if (run->fact_count == LOG_HEADER_ITEMS_MAX || !take_name(&rest, key) ||
 	    !log_unescape(rest, text, rest.length + 1))
 		return false;
 	run_add_fact(run, key, text);
@@ -220,7 +256,8 @@ static bool decode_row(struct log_decoder *decoder, struct block *block, struct 
 static bool is_keyword(struct span word)
 {
 	for (size_t i = 0; i < word.length; i++)
-		if (word.data[i] < 'A' || word.data[i] > 'Z')
+		if (!isupper((unsigned char)word.data[i]) &&
+		    !isdigit((unsigned char)word.data[i]) && word.data[i] != '_')
 			return false;
 	return word.length;
 }
@@ -305,5 +342,7 @@ int log_decode_record(struct log_decoder *decoder, struct span text, struct erro
 	while (span_take_line(&text, &line))
 		if (!decode_own_line(decoder, line, &label))
 			return bad_line(line, err);
+	for (size_t i = 0; i < rec->block_count; i++)
+		block_drop_impossible(&rec->blocks[i]);
 	return 0;
 }

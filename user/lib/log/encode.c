@@ -1,5 +1,8 @@
 #include "lib/log/encode.h"
 
+#include <ctype.h>
+
+#include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 #include "lib/base/number.h"
 #include "lib/log/format.h"
@@ -20,23 +23,93 @@ static uint32_t crc_since(const struct buffer *out, size_t start)
 	return log_crc(span_after(buffer_span(out), start));
 }
 
+static bool fits(const char *text, size_t max_bytes)
+{
+	return !text || strlen(text) <= max_bytes;
+}
+
+static int check_field(const struct schema *schema, const struct field *field, struct error *err)
+{
+	struct formula *limit;
+
+	if (!fits(field->name, NAME_MAX_BYTES) || !fits(field->counter, NAME_MAX_BYTES) ||
+	    !fits(field->unit, NAME_MAX_BYTES) || !fits(field->encoding, LOG_TEXT_MAX_BYTES) ||
+	    field->decimals > DECIMALS_MAX)
+		return error_set(err, "use shorter names",
+				 "the field '%.60s' of '%s' is beyond the log's limits",
+				 field->name, schema->scope);
+	if (!field->at_most)
+		return 0;
+	limit = schema_compile(schema, field->at_most, err);
+	if (!limit)
+		return -1;
+	formula_free(limit);
+	return 0;
+}
+
+static int check_schema(const struct schema *schema, struct error *err)
+{
+	bool is_within = fits(schema->name, NAME_MAX_BYTES) &&
+			 schema->field_count <= SCHEMA_FIELDS_MAX;
+
+	if (!log_scope_is_valid(schema->scope))
+		return error_set(err, "use a-z, then also digits and _, and no keyword of the log",
+				 "'%s' cannot be a scope", schema->scope);
+	for (size_t i = 0; i < schema->metric_count; i++)
+		is_within &= fits(schema->metrics[i].name, LOG_TEXT_MAX_BYTES);
+	if (!is_within)
+		return error_set(err, "use shorter names or fewer fields",
+				 "a schema of '%s' is beyond the log's limits", schema->scope);
+	for (size_t i = 0; i < schema->field_count; i++)
+		if (check_field(schema, &schema->fields[i], err) < 0)
+			return -1;
+	return 0;
+}
+
+int encode_check_run(const struct run *run, struct error *err)
+{
+	if (run->schema_count > LOG_HEADER_ITEMS_MAX || run->fact_count > LOG_HEADER_ITEMS_MAX)
+		return error_set(err, "sample fewer sources",
+				 "a log's header holds at most %d schemas and as many facts",
+				 LOG_HEADER_ITEMS_MAX);
+	for (size_t i = 0; i < run->schema_count; i++)
+		if (check_schema(run->schemas[i], err) < 0)
+			return -1;
+	return 0;
+}
+
+static void add_property(struct buffer *out, const char *key, const char *text)
+{
+	AUTO_FREE char *word = text ? xasprintf("%s=%s", key, text) : NULL;
+
+	if (word)
+		log_add_word(out, word);
+}
+
+static void add_field(const struct field *field, struct buffer *out)
+{
+	buffer_add(out, "FIELD");
+	log_add_word(out, field->name);
+	buffer_printf(out, " %s %u", field_kind_names[field->kind], field->decimals);
+	if (field->counter || field->encoding || field->unit || field->kind == FIELD_LAST ||
+	    field->across || field->at_most) {
+		log_add_word(out, field->counter);
+		log_add_word(out, field->encoding);
+	}
+	add_property(out, "unit", field->unit);
+	add_property(out, "time", field->kind == FIELD_LAST ? "last" : NULL);
+	add_property(out, "across", field->across ? field_across_names[field->across] : NULL);
+	add_property(out, "at_most", field->at_most);
+	end_line(out);
+}
+
 static void add_schema(const struct schema *schema, struct buffer *out)
 {
 	buffer_printf(out, "SCHEMA %s", schema->scope);
 	log_add_word(out, schema->name);
 	end_line(out);
-	for (size_t i = 0; i < schema->field_count; i++) {
-		const struct field *field = &schema->fields[i];
-
-		buffer_add(out, "FIELD");
-		log_add_word(out, field->name);
-		buffer_printf(out, " %s %u", field_kind_names[field->kind], field->decimals);
-		if (field->counter || field->encoding) {
-			log_add_word(out, field->counter);
-			log_add_word(out, field->encoding);
-		}
-		end_line(out);
-	}
+	for (size_t i = 0; i < schema->field_count; i++)
+		add_field(&schema->fields[i], out);
 	for (size_t i = 0; i < schema->metric_count; i++) {
 		buffer_add(out, "METRIC");
 		log_add_word(out, schema->metrics[i].text);
@@ -151,7 +224,7 @@ static void add_block(const struct block *block, struct buffer *out)
 		const struct value *values = block_values(block, row);
 
 		for (const char *at = block->schema->scope; *at; at++)
-			buffer_add_char(out, (char)(*at - 'a' + 'A'));
+			buffer_add_char(out, (char)toupper((unsigned char)*at));
 		log_add_word(out, block->name);
 		if (block->rows[row].cpu == WHOLE_NODE)
 			buffer_add(out, " " LOG_NONE);

@@ -14,6 +14,9 @@ struct log_entry {
 	uint64_t sequence;
 };
 
+/* Fails if a reader would refuse the run's header. */
+int encode_check_run(const struct run *run, struct error *err);
+
 /* `opening` holds the readings from which the next record counts. */
 void encode_header(const struct run *run, const struct snapshot *opening, struct buffer *out);
 

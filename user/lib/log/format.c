@@ -4,6 +4,7 @@
 #include <libdeflate.h>
 #include <stdlib.h>
 
+#include "lib/base/alloc.h"
 #include "lib/base/number.h"
 
 #define TEXT_MEMBER(member) offsetof(struct run, member), sizeof(((struct run *)0)->member)
@@ -26,8 +27,30 @@ const char *const field_kind_names[] = {
 	[FIELD_COUNT] = "count",
 	[FIELD_LEVEL] = "level",
 	[FIELD_PEAK] = "peak",
+	[FIELD_LAST] = "level", /* the word time=last follows: 0.2.0 refuses a fourth kind */
 	NULL,
 };
+
+const char *const field_across_names[] = {
+	[ACROSS_SUM] = "sum",
+	[ACROSS_MEAN] = "mean",
+	[ACROSS_MAX] = "max",
+	[ACROSS_NONE] = "none",
+	NULL,
+};
+
+bool log_scope_is_valid(const char *scope)
+{
+	/* In capitals, these start other lines of a log. */
+	static const char *const taken[] = { "bpfsample", "begin",   "timestamp", "perfquery",
+					     "record",	  "newlink", "note",	  "end" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(taken); i++)
+		if (strcmp(scope, taken[i]) == 0)
+			return false;
+	return islower((unsigned char)scope[0]) && strlen(scope) <= NAME_MAX_BYTES &&
+	       !scope[strspn(scope, "abcdefghijklmnopqrstuvwxyz0123456789_")];
+}
 
 static void add_escaped(struct buffer *out, const char *text, unsigned char lowest_plain)
 {

@@ -14,6 +14,9 @@
 #define LOG_RECORD_END "END "
 #define LOG_CRC_DIGITS 8
 
+#define LOG_HEADER_ITEMS_MAX 1024 /* of schemas, and of facts */
+#define LOG_TEXT_MAX_BYTES 4095 /* of a field's further words, and a metric's name */
+
 /* Stands for no name, no CPU or no number. */
 #define LOG_NONE "-"
 
@@ -27,8 +30,11 @@ struct header_line {
 /* Ends with a zero row. */
 extern const struct header_line header_lines[];
 
-/* By enum field_kind; ends with NULL. */
+/* By enum field_kind and enum field_across; each ends with NULL. */
 extern const char *const field_kind_names[];
+extern const char *const field_across_names[];
+
+bool log_scope_is_valid(const char *scope);
 
 /* Adds a blank and `text` as one word: %XX for what would break it, "-" for NULL or "". */
 void log_add_word(struct buffer *out, const char *text);

@@ -241,6 +241,8 @@ static void add_times(struct proc *proc, bool since_boot, uint64_t ticks_per_s, 
 			values[i] = value_rise(time_units(before->ticks[i], ticks_per_s),
 					       time_units(cpu->now.ticks[i], ticks_per_s));
 	}
+	if (block)
+		block_drop_impossible(block);
 }
 
 static void close_reading(struct proc *proc)

@@ -81,24 +81,48 @@ void block_add_later(struct block *total, const struct block *later)
 	}
 }
 
+static struct value combine_across(enum field_across across, struct value a, struct value b)
+{
+	if (across == ACROSS_SUM || !state_has_number(a.state) || !state_has_number(b.state))
+		return value_sum(a, b);
+	return (struct value){ a.count > b.count ? a.count : b.count,
+			       state_worse(a.state, b.state) };
+}
+
+static struct value field_over_rows(const struct block *block, size_t index)
+{
+	enum field_across across = block->schema->fields[index].across;
+	struct value all = value_none(STATE_ELSEWHERE);
+	unsigned __int128 sum = 0;
+	size_t numbers = 0;
+
+	for (size_t row = 0; row < block->row_count; row++) {
+		struct value value = block_values(block, row)[index];
+
+		all = combine_across(across, all, value);
+		if (across != ACROSS_SUM && state_has_number(value.state)) {
+			sum += value.count;
+			numbers++;
+		}
+	}
+	if (across == ACROSS_MEAN && numbers)
+		all.count = (uint64_t)((sum + numbers / 2) / numbers);
+	if (across == ACROSS_NONE && sum != (unsigned __int128)all.count * numbers)
+		return value_none(STATE_UNDEFINED);
+	return all.state == STATE_ELSEWHERE ? value_none(STATE_MISSING) : all;
+}
+
 uint64_t block_sum_rows(const struct block *block, struct value *values)
 {
 	size_t fields = block->schema->field_count, timed_rows = 0;
 	unsigned __int128 elapsed_ns = 0;
 
-	for (size_t i = 0; i < fields; i++)
-		values[i] = value_none(STATE_ELSEWHERE);
 	for (size_t row = 0; row < block->row_count; row++) {
-		const struct value *added = block_values(block, row);
-
-		for (size_t i = 0; i < fields; i++)
-			values[i] = value_sum(values[i], added[i]);
 		elapsed_ns += block->rows[row].elapsed_ns;
 		timed_rows += block->rows[row].elapsed_ns != 0;
 	}
 	for (size_t i = 0; i < fields; i++)
-		if (values[i].state == STATE_ELSEWHERE)
-			values[i].state = STATE_MISSING;
+		values[i] = field_over_rows(block, i);
 	for (size_t i = fields; i < schema_width(block->schema); i++)
 		values[i] = block->row_count == 1 ? block->values[i] : value_none(STATE_ELSEWHERE);
 	return timed_rows ? (uint64_t)(elapsed_ns / timed_rows) : 0;
@@ -134,13 +158,9 @@ static struct real known_unless_zero(double number)
 	return (struct real){ number, number > 0 ? STATE_OK : STATE_MISSING };
 }
 
-void metrics_evaluate(const struct run *run, const struct schema *schema,
-		      const struct value *values, uint64_t elapsed_ns, struct real *metrics)
+void row_inputs(const struct run *run, const struct schema *schema, const struct value *values,
+		uint64_t elapsed_ns, struct real *inputs)
 {
-	struct real inputs[INPUT_FIRST_FIELD + SCHEMA_FIELDS_MAX];
-
-	if (!schema->metric_count)
-		return;
 	inputs[INPUT_TIME] = known_unless_zero((double)elapsed_ns / 1e9);
 	inputs[INPUT_INVERSE_CLOCK] =
 		known_unless_zero(run->clock_hz ? 1 / (double)run->clock_hz : 0);
@@ -150,6 +170,39 @@ void metrics_evaluate(const struct run *run, const struct schema *schema,
 		inputs[INPUT_FIRST_FIELD + i] =
 			(struct real){ field_number(&schema->fields[i], values[i]),
 				       values[i].state };
+}
+
+void block_drop_impossible(struct block *block)
+{
+	static const struct run unknown;
+	const struct schema *schema = block->schema;
+	struct real inputs[INPUTS_MAX];
+
+	for (size_t row = 0; schema->limits && row < block->row_count; row++) {
+		struct value *values = block_values(block, row);
+
+		row_inputs(&unknown, schema, values, block->rows[row].elapsed_ns, inputs);
+		for (size_t i = 0; i < schema->field_count; i++) {
+			struct real limit;
+
+			if (!schema->limits[i] || !values[i].count)
+				continue;
+			limit = formula_evaluate(schema->limits[i], inputs);
+			if (limit.state == STATE_OK &&
+			    inputs[INPUT_FIRST_FIELD + i].number > limit.number)
+				values[i] = value_none(STATE_UNDEFINED);
+		}
+	}
+}
+
+void metrics_evaluate(const struct run *run, const struct schema *schema,
+		      const struct value *values, uint64_t elapsed_ns, struct real *metrics)
+{
+	struct real inputs[INPUTS_MAX];
+
+	if (!schema->metric_count)
+		return;
+	row_inputs(run, schema, values, elapsed_ns, inputs);
 	for (size_t i = 0; i < schema->precomputed_count; i++)
 		metrics[i] = precomputed_or_worked_out(&schema->metrics[i],
 						       values[schema->field_count + i], inputs);

@@ -42,7 +42,8 @@ struct value combine_over_time(enum field_kind kind, struct value earlier, struc
 /* Adds a later interval of the same thing. A CPU that only `later` has gets a row. */
 void block_add_later(struct block *total, const struct block *later);
 
-/* The node's row: `values` summed over the CPUs. Returns their mean elapsed time. */
+/* The node's row: the CPUs' values, combined as each field says. Returns their mean elapsed time.
+ */
 uint64_t block_sum_rows(const struct block *block, struct value *values);
 
 /* A precomputed metric as a row holds it. */
@@ -50,6 +51,13 @@ struct value value_of_precomputed(struct real metric);
 
 /* A field's value in its unit. */
 double field_number(const struct field *field, struct value value);
+
+/* Fills in the inputs of the schema's formulas from one row. */
+void row_inputs(const struct run *run, const struct schema *schema, const struct value *values,
+		uint64_t elapsed_ns, struct real *inputs);
+
+/* Makes each value above its field's at_most undefined. Readers call it on what they have read. */
+void block_drop_impossible(struct block *block);
 
 /* Works out all the schema's metrics for one row's values. */
 void metrics_evaluate(const struct run *run, const struct schema *schema,

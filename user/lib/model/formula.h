@@ -19,6 +19,5 @@ struct formula *formula_compile(const char *text, formula_lookup *lookup, const 
 				struct error *err);
 void formula_free(struct formula *formula);
 
-/* The result has the worst state of the inputs that it uses. One that is not finite is undefined.
- */
+/* The result has the worst state of the inputs used, and is undefined if it is not finite. */
 struct real formula_evaluate(const struct formula *formula, const struct real *inputs);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
+#include "lib/model/known_fields.h"
 
 static const char *const common_inputs[INPUT_FIRST_FIELD] = {
 	[INPUT_TIME] = "time",
@@ -34,14 +35,19 @@ void schema_free(struct schema *schema)
 		return;
 	for (size_t i = 0; i < schema->field_count; i++) {
 		free((char *)schema->fields[i].name);
+		free((char *)schema->fields[i].unit);
+		free((char *)schema->fields[i].at_most);
 		free((char *)schema->fields[i].counter);
 		free((char *)schema->fields[i].encoding);
+		if (schema->limits)
+			formula_free(schema->limits[i]);
 	}
 	for (size_t i = 0; i < schema->metric_count; i++) {
 		free(schema->metrics[i].name);
 		free(schema->metrics[i].text);
 		formula_free(schema->metrics[i].formula);
 	}
+	free(schema->limits);
 	free(schema->fields);
 	free(schema->metrics);
 	free(schema->scope);
@@ -53,21 +59,60 @@ void schema_add_field(struct schema *schema, const struct field *field)
 {
 	struct field copy = *field;
 
+	known_field_complete(schema->scope, &copy);
 	copy.name = xstrdup(field->name);
+	copy.unit = copy_or_null(copy.unit);
+	copy.at_most = copy_or_null(copy.at_most);
 	copy.counter = copy_or_null(field->counter);
 	copy.encoding = copy_or_null(field->encoding);
 	schema->fields = xreallocarray(schema->fields, schema->field_count + 1, sizeof(copy));
 	schema->fields[schema->field_count++] = copy;
 }
 
+static int find_common_input(struct span name)
+{
+	for (int i = 0; i < INPUT_FIRST_FIELD; i++)
+		if (span_is_any_case(name, common_inputs[i]))
+			return i;
+	return -1;
+}
+
+static int find_input_by_name(const void *context, struct span name)
+{
+	const struct schema *schema = context;
+
+	for (size_t i = 0; i < schema->field_count; i++)
+		if (span_is(name, schema->fields[i].name))
+			return INPUT_FIRST_FIELD + (int)i;
+	return find_common_input(name);
+}
+
+struct formula *schema_compile(const struct schema *schema, const char *text, struct error *err)
+{
+	return formula_compile(text, find_input_by_name, schema, err);
+}
+
+void schema_compile_limits(struct schema *schema)
+{
+	struct error err;
+
+	for (size_t i = 0; i < schema->field_count; i++) {
+		if (!schema->fields[i].at_most)
+			continue;
+		if (!schema->limits)
+			schema->limits = xcalloc(schema->field_count, sizeof(struct formula *));
+		schema->limits[i] = schema_compile(schema, schema->fields[i].at_most, &err);
+	}
+}
+
 /* A counter that has options, as PMC0:EDGEDETECT, is also known without them. */
 static int find_input(const void *context, struct span name)
 {
 	const struct schema *schema = context;
+	int common = find_common_input(name);
 
-	for (int i = 0; i < INPUT_FIRST_FIELD; i++)
-		if (span_is_any_case(name, common_inputs[i]))
-			return i;
+	if (common >= 0)
+		return common;
 	for (size_t i = 0; i < schema->field_count; i++) {
 		const char *counter = schema->fields[i].counter;
 
@@ -137,7 +182,8 @@ bool schema_equal(const struct schema *a, const struct schema *b)
 
 		if (!same_text(x->name, y->name) || !same_text(x->counter, y->counter) ||
 		    !same_text(x->encoding, y->encoding) || x->kind != y->kind ||
-		    x->decimals != y->decimals)
+		    x->decimals != y->decimals || x->across != y->across ||
+		    !same_text(x->unit, y->unit) || !same_text(x->at_most, y->at_most))
 			return false;
 	}
 	for (size_t i = 0; i < a->metric_count; i++)

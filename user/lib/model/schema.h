@@ -10,18 +10,35 @@
 #define SCHEMA_METRICS_MAX 128
 #define NAME_MAX_BYTES 255
 
-/* How a field's values combine over time. Over CPUs and hosts, all kinds are summed. */
+/* How a field's values combine over time. */
 enum field_kind {
 	FIELD_COUNT, /* a difference over the interval: summed */
-	FIELD_LEVEL, /* a reading at the interval's end: the last one holds */
+	FIELD_LEVEL, /* a reading: a total's row has the last, figures the time-weighted mean */
 	FIELD_PEAK, /* the highest holds */
+	FIELD_LAST, /* a limit, an id or a date: the last holds, and has no mean */
 };
 
+/* How they combine over CPUs, devices and hosts. */
+enum field_across {
+	ACROSS_SUM,
+	ACROSS_MEAN,
+	ACROSS_MAX,
+	ACROSS_NONE, /* no number, unless all are the same */
+};
+
+/* What is left zero here is taken from known_fields.c, if that has it. */
 struct field {
 	const char *name; /* with its unit: rx_bytes, cpu_s */
+	const char *unit; /* bytes, s, Hz, celsius...; NULL for a number of things */
 	enum field_kind kind;
+	enum field_across across;
 	unsigned decimals; /* the value is count / 10^decimals */
-	const char *counter; /* its name in formulas and tables, such as PMC0; or NULL */
+	/*
+	 * The highest possible value, as a formula over `time` and the names of the row's fields:
+	 * "total_bytes", "1.1*time+0.1". A reader gives a higher one no number. May be NULL.
+	 */
+	const char *at_most;
+	const char *counter; /* its name in metrics and tables, such as PMC0; or NULL */
 	const char *encoding; /* the raw perf event, for the header; or NULL */
 };
 
@@ -32,7 +49,7 @@ struct metric {
 };
 
 struct schema {
-	char *scope; /* lower case: counter, traffic, port... */
+	char *scope; /* a-z, then also digits and _: counter, nfs4, cpu_freq */
 	char *name; /* the one block name that it describes; NULL for any in its scope */
 	struct field *fields;
 	size_t field_count;
@@ -40,6 +57,8 @@ struct schema {
 	size_t metric_count;
 	/* 0; or metric_count, if another tool worked them out. They follow a row's fields. */
 	size_t precomputed_count;
+	/* For each field its at_most or NULL, after schema_compile_limits; NULL if none has one. */
+	struct formula **limits;
 };
 
 /* How many values a row has. At most SCHEMA_FIELDS_MAX. */
@@ -55,6 +74,7 @@ enum {
 	INPUT_SOCKETS,
 	INPUT_NUMA_DOMAINS,
 	INPUT_FIRST_FIELD,
+	INPUTS_MAX = INPUT_FIRST_FIELD + SCHEMA_FIELDS_MAX,
 };
 
 /* All strings given to a schema are copied. */
@@ -74,6 +94,12 @@ int schema_add_metric(struct schema *schema, const char *name, const char *formu
  * has the metric only if a `formula` is known. The caller keeps within both limits.
  */
 void schema_add_precomputed_metric(struct schema *schema, const char *name, const char *formula);
+
+/* A formula over the common inputs and the fields by their names. NULL on failure. */
+struct formula *schema_compile(const struct schema *schema, const char *text, struct error *err);
+
+/* Call it once all fields are added. A limit that this version cannot compile is not checked. */
+void schema_compile_limits(struct schema *schema);
 
 /* The index of the field with this name, or -1. */
 int schema_find_field(const struct schema *schema, const char *name);

@@ -63,8 +63,11 @@ static void add_field(struct layout *layout, struct source source)
 		field = (struct field){ .name = CALLS };
 	if (span_starts(counter, "PWR") || has_fraction(source))
 		field.decimals = FRACTION_DECIMALS;
-	if (span_starts(counter, "TMP"))
+	if (span_starts(counter, "TMP")) {
+		field.unit = "celsius";
 		field.kind = FIELD_LEVEL;
+		field.across = ACROSS_MAX;
+	}
 	layout->counts_kernel |= strstr(row->counter, ":KERNEL") != NULL;
 	layout->values[layout->schema->field_count] = source;
 	schema_add_field(layout->schema, &field);

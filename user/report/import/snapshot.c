@@ -157,6 +157,8 @@ static void give(struct snapshot_reader *reader, bool since_boot)
 				 .since_boot = since_boot };
 
 	free_output_add(&reader->memory, reader->memory_schema, &reader->record);
+	for (size_t i = 0; i < reader->record.block_count; i++)
+		block_drop_impossible(&reader->record.blocks[i]);
 	if (reader->record.block_count && !is_copy(reader, &sample))
 		input_give(reader->input, sample);
 	record_clear(&reader->record);

@@ -85,6 +85,9 @@ static int append(struct writer *writer, const struct log_entry *entry, uint64_t
 	struct buffer *text = &writer->text;
 	size_t start;
 
+	if (writer->schemas_in_header != entry->run->schema_count &&
+	    encode_check_run(entry->run, err) < 0)
+		return -1;
 	if (open_file_for(writer, entry->run->host, time_ms, err) < 0)
 		return -1;
 	buffer_clear(text);

@@ -1,0 +1,46 @@
+#include "lib/model/known_fields.h"
+
+#include <fnmatch.h>
+
+#include "lib/base/alloc.h"
+
+/*
+ * The sampler's own schemas are completed from here too, so a field that 0.2.0 had is described
+ * once, and means the same in old and new logs. Names are patterns. Of the rows that match a
+ * field, the first that has a property gives it.
+ */
+static const struct {
+	const char *scope; /* NULL for any */
+	struct field field;
+} known[] = {
+	{ "memory", { .name = "total_bytes", .kind = FIELD_LAST } },
+	{ "memory", { .name = "swap_total_bytes", .kind = FIELD_LAST } },
+
+	{ "job", { .name = "start_s", .across = ACROSS_NONE } },
+	{ "job", { .name = "end_s", .kind = FIELD_LAST, .across = ACROSS_MAX } },
+	{ "job", { .name = "owner_uid", .kind = FIELD_LAST, .across = ACROSS_NONE } },
+	{ "job", { .name = "allocated_cpus", .kind = FIELD_LAST } },
+	{ "job", { .name = "memory_limit_bytes", .kind = FIELD_LAST } },
+
+	{ NULL, { .name = "*_bytes", .unit = "bytes" } },
+	{ NULL, { .name = "*_bytes_*per_s", .unit = "bytes/s" } },
+	{ NULL, { .name = "*_per_s", .unit = "1/s" } },
+	{ NULL, { .name = "*_s", .unit = "s" } },
+};
+
+void known_field_complete(const char *scope, struct field *field)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
+		const struct field *row = &known[i].field;
+
+		if ((known[i].scope && strcmp(known[i].scope, scope) != 0) ||
+		    fnmatch(row->name, field->name, 0) != 0)
+			continue;
+		/* 0.2.0 called both of them levels. */
+		if (field->kind == FIELD_LEVEL && row->kind == FIELD_LAST)
+			field->kind = FIELD_LAST;
+		field->unit = field->unit ?: row->unit;
+		field->across = field->across ?: row->across;
+		field->at_most = field->at_most ?: row->at_most;
+	}
+}
