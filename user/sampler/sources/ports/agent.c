@@ -7,8 +7,8 @@
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/backoff.h"
 #include "lib/base/file.h"
-#include "sampler/sources/ports/backoff.h"
 
 #define CLASS_VERSION 1
 #define PERMISSIVE_LID 0xffff

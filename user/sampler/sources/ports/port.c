@@ -5,11 +5,6 @@
 #include "lib/base/alloc.h"
 #include "sampler/sources/ports/perfquery.h"
 #include "sampler/sources/ports/probe.h"
-#include "sampler/sources/ports/worker.h"
-
-#define RETRY_MAX_NS (60 * NS_PER_S)
-/* A shorter silence is as likely our own thread waiting for a CPU, and gets no message. */
-#define SILENCE_TOLD_AFTER_NS (250 * NS_PER_MS)
 
 /* Drivers' own counters that stand in for standard ones. Several for one are added up. */
 static const struct {
@@ -51,17 +46,10 @@ struct port {
 	const struct schema *schema;
 	struct worker *worker;
 	struct probe *probe; /* the worker's while that is busy */
-	bool requested; /* for the present sample */
-	bool silent; /* the last reading that was due did not come in time */
-	struct backoff backoff;
-	enum probe_outcome told; /* what the user last heard */
-	struct error problem; /* as told */
 	char link[sizeof((struct probe){ 0 }.link)];
 
 	/* The last reading. */
 	uint64_t read_ns; /* 0 if there is none */
-	uint64_t sample_ns; /* of the sample that it belongs to; until then, when the port was found
-			     */
 	struct port_reading reading;
 	struct driver_counter driver[];
 };
@@ -97,47 +85,32 @@ static struct schema *schema_for(const struct port_listing *listing)
 	return schema;
 }
 
-static void read_job(void *probe)
-{
-	probe_read(probe);
-}
-
-static void release_job(void *probe)
-{
-	probe_free(probe);
-}
-
 struct port *port_new(struct port_listing *listing, struct run *run, struct error *err)
 {
+	AUTO_FREE char *subject = xasprintf("port %s", listing->name);
 	struct probe *probe = probe_new(listing);
-	struct worker *worker = worker_new(read_job, release_job, probe, err);
+	struct worker *worker = worker_new(&probe_ops, probe, subject, err);
 	struct port *port;
 
-	if (!worker) {
-		probe_free(probe);
+	if (!worker)
 		return NULL;
-	}
 	port = xcalloc(1, sizeof(*port) + listing->driver_file_count * sizeof(port->driver[0]));
 	port->listing = listing;
 	port->schema = run_add_schema(run, schema_for(listing));
 	port->worker = worker;
 	port->probe = probe;
-	port->sample_ns = monotonic_ns();
 	for (size_t i = 0; i < listing->driver_file_count; i++)
 		port->driver[i].stands_for = stands_for(listing->driver_files[i]);
 	if (listing->unread_file_count)
 		notice("port %s: reading only the first %d files of hw_counters", listing->name,
 		       DRIVER_COUNTERS_MAX);
-	worker_start(worker);
 	return port;
 }
 
-bool port_free(struct port *port, uint64_t deadline_ns)
+void port_free(struct port *port, uint64_t deadline_ns)
 {
-	bool calm = worker_free(port->worker, port->silent ? 0 : deadline_ns) && !port->silent;
-
+	worker_free(port->worker, deadline_ns);
 	free(port);
-	return calm;
 }
 
 const struct port_listing *port_listing(const struct port *port)
@@ -147,60 +120,12 @@ const struct port_listing *port_listing(const struct port *port)
 
 void port_await_trial(struct port *port, uint64_t deadline_ns)
 {
-	port->silent = !worker_wait(port->worker, deadline_ns);
+	worker_wait(port->worker, deadline_ns);
 }
 
-void port_request(struct port *port, uint64_t now_ns)
+void port_request(struct port *port, const struct sampling *sample)
 {
-	/* What a late reading left is dropped: nobody knows at what moment it was true. */
-	port->requested = backoff_due(&port->backoff, now_ns) && worker_wait(port->worker, 0);
-	if (port->requested)
-		worker_start(port->worker);
-}
-
-static void tell(struct port *port, enum probe_outcome outcome, const struct error *problem)
-{
-	const char *name = port->listing->name;
-	struct error message;
-
-	if (outcome == port->told)
-		return;
-	port->told = outcome;
-	if (outcome == PROBE_COMPLETE) {
-		notice("port %s is read again", name);
-		return;
-	}
-	message = port->problem = *problem;
-	error_prefix(&message, "%s values of port %s are missing",
-		     outcome == PROBE_FAILED ? "the" : "some", name);
-	error_print(&message);
-}
-
-static const struct error silence = {
-	.cause = "it does not answer in time",
-	.cure = "look for the adapter's errors in dmesg, or use an interval of 1 s or more",
-};
-
-/* True if the probe holds a reading for this sample. */
-static bool collect(struct port *port, const struct sampling *sample)
-{
-	if (port->requested) {
-		port->silent = !worker_wait(port->worker, sample->deadline_ns);
-		if (!port->silent)
-			tell(port, port->probe->outcome, &port->probe->problem);
-		if (!port->silent && port->probe->outcome != PROBE_FAILED) {
-			port->backoff = (struct backoff){ 0 };
-			return true;
-		}
-		backoff_fail(&port->backoff, sample->now_ns, 0, RETRY_MAX_NS);
-	} else if (!port->backoff.since_ns) {
-		/* The trial reading is still under way. */
-		port->silent = true;
-		backoff_fail(&port->backoff, sample->now_ns, 0, RETRY_MAX_NS);
-	}
-	if (port->silent && sample->now_ns >= port->sample_ns + SILENCE_TOLD_AFTER_NS)
-		tell(port, PROBE_FAILED, &silence);
-	return false;
+	worker_request(port->worker, sample);
 }
 
 static void set_driver_values(const struct port *port, struct value *values)
@@ -226,7 +151,7 @@ static void set_driver_values(const struct port *port, struct value *values)
  * elapsed time does too, which keeps rates right, and the state warns that the counts are not
  * those of the record's interval.
  */
-static void add_rises(const struct port *port, struct sampling *sample)
+static void add_rises(const struct port *port, enum state state, struct sampling *sample)
 {
 	const struct schema *schema = port->schema;
 	struct value *values = record_add_values(sample->record, schema, port->listing->name,
@@ -234,20 +159,19 @@ static void add_rises(const struct port *port, struct sampling *sample)
 
 	port_reading_rises(&port->reading, &port->probe->reading, values);
 	set_driver_values(port, values);
-	if (port->sample_ns != sample->previous_ns)
+	if (state != STATE_OK)
 		for (size_t i = 0; i < schema->field_count; i++)
 			if (schema->fields[i].kind == FIELD_COUNT)
-				values[i].state = state_worse(values[i].state, STATE_PARTIAL);
+				values[i].state = state_worse(values[i].state, state);
 }
 
-static void keep_reading(struct port *port, uint64_t sample_ns)
+static void keep_reading(struct port *port)
 {
 	const struct probe *probe = port->probe;
 
 	if (!port->read_ns)
 		memcpy(port->link, probe->link, sizeof(port->link));
 	port->read_ns = probe->time_ns;
-	port->sample_ns = sample_ns;
 	port->reading = probe->reading;
 	for (size_t i = 0; i < port->listing->driver_file_count; i++)
 		port->driver[i].last = probe->driver_values[i];
@@ -255,27 +179,23 @@ static void keep_reading(struct port *port, uint64_t sample_ns)
 
 void port_sample(struct port *port, struct sampling *sample)
 {
-	bool is_read = collect(port, sample);
+	enum state state = worker_collect(port->worker, sample);
+	bool is_read = state_has_number(state);
 
 	if (is_read && port->read_ns)
-		add_rises(port, sample);
+		add_rises(port, state, sample);
 	else
 		record_add_values(sample->record, port->schema, port->listing->name, 0);
 	if (is_read) {
-		keep_reading(port, sample->now_ns);
+		keep_reading(port);
 		perfquery_format(&port->reading, &sample->snapshot->ports);
 	}
 }
 
 void port_check(const struct port *port, struct checklist *list)
 {
-	AUTO_FREE char *ability = xasprintf("port %s", port->listing->name);
 	AUTO_BUFFER struct buffer finding = { 0 };
 
-	if (port->backoff.since_ns) {
-		list->add(list, ability, "not read", port->silent ? &silence : &port->problem);
-		return;
-	}
 	buffer_printf(&finding, "%s; read from %s", port->link,
 		      port->reading.cap_mask_count ? "its performance agent" : "sysfs");
 	if (port->listing->driver_file_count)
@@ -283,6 +203,5 @@ void port_check(const struct port *port, struct checklist *list)
 	for (size_t i = 0; i < PORT_COUNTERS; i++)
 		if (port->reading.values[i].state == STATE_SATURATED)
 			buffer_printf(&finding, "; %s is saturated", port_counters[i].metric);
-	list->add(list, ability, buffer_string(&finding),
-		  port->told == PROBE_COMPLETE ? NULL : &port->problem);
+	worker_check(port->worker, buffer_string(&finding), list);
 }

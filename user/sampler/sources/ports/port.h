@@ -9,15 +9,14 @@ struct port;
 /* Takes the listing over, and starts a trial reading that opens what is needed. NULL on failure. */
 struct port *port_new(struct port_listing *listing, struct run *run, struct error *err);
 
-/* False if the port was silent at the end, or its thread has not ended by the deadline. */
-bool port_free(struct port *port, uint64_t deadline_ns);
+void port_free(struct port *port, uint64_t deadline_ns);
 
 const struct port_listing *port_listing(const struct port *port);
 
 /* Waits for the trial reading. */
 void port_await_trial(struct port *port, uint64_t deadline_ns);
 
-void port_request(struct port *port, uint64_t now_ns);
+void port_request(struct port *port, const struct sampling *sample);
 
 /* Adds the port's block to the record and, if it has a reading, its text to the snapshot. */
 void port_sample(struct port *port, struct sampling *sample);

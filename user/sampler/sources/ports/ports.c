@@ -1,14 +1,12 @@
 /* Keeps the set of ports in step with the node, and samples each. */
 #include "sampler/sources/sources.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "lib/base/alloc.h"
-#include "lib/base/clock.h"
+#include "lib/base/backoff.h"
 #include "sampler/sources/ports/port.h"
-#include "sampler/sources/ports/worker.h"
+#include "sampler/sources/worker.h"
 
 #define START_WAIT_NS (300 * NS_PER_MS)
 #define CLOSE_WAIT_NS (50 * NS_PER_MS)
@@ -21,8 +19,7 @@ struct ports {
 	struct worker *first_look; /* until it is done */
 	struct port **items;
 	size_t count;
-	uint64_t changed_ns;
-	uint64_t next_look_ns;
+	struct backoff looks; /* a look that finds no change counts as a failure */
 	uint64_t fingerprint;
 	bool settled;
 	bool told_cut_short;
@@ -118,18 +115,24 @@ static void update_ports(struct ports *ports, uint64_t deadline_ns)
  * The kernel lists sysfs without asking an adapter. A preloaded stand-in for the kernel, such as
  * umad2sim, connects to its fabric at the first access, so that one is made on a thread.
  */
-static void look_job(void *unused)
+static enum read_outcome look_once(void *unused, struct error *problem)
 {
 	inventory_fingerprint();
+	return READ_COMPLETE;
 }
+
+static const struct worker_ops first_look_ops = {
+	.thread_name = "bpfsample-port",
+	.read = look_once,
+	.release = free,
+};
 
 static void finish_first_look(struct ports *ports, uint64_t deadline_ns)
 {
 	if (!worker_wait(ports->first_look, deadline_ns))
 		return;
 	ports->fingerprint = inventory_fingerprint();
-	ports->changed_ns = monotonic_ns();
-	ports->next_look_ns = ports->changed_ns + LOOK_PERIOD_MIN_NS;
+	backoff_fail(&ports->looks, monotonic_ns(), LOOK_PERIOD_MIN_NS, LOOK_PERIOD_MAX_NS);
 	update_ports(ports, deadline_ns);
 	tell_unmatched(ports);
 	worker_free(ports->first_look, 0);
@@ -144,17 +147,14 @@ static void look_for_changes(struct ports *ports, uint64_t now_ns)
 {
 	uint64_t fingerprint = inventory_fingerprint();
 	bool same = fingerprint == ports->fingerprint;
-	uint64_t period_ns;
 
 	if (!same)
-		ports->changed_ns = now_ns;
+		ports->looks = (struct backoff){ 0 };
 	if (!same || (fingerprint && !ports->settled))
 		update_ports(ports, 0);
 	ports->settled = same;
 	ports->fingerprint = fingerprint;
-	period_ns = LOOK_PERIOD_MIN_NS + (now_ns - ports->changed_ns) / 10;
-	ports->next_look_ns =
-		now_ns + (period_ns < LOOK_PERIOD_MAX_NS ? period_ns : LOOK_PERIOD_MAX_NS);
+	backoff_fail(&ports->looks, now_ns, LOOK_PERIOD_MIN_NS, LOOK_PERIOD_MAX_NS);
 }
 
 static const struct error no_listing = {
@@ -172,10 +172,9 @@ static int ports_open(const struct source_config *cfg, struct run *run, void **s
 	*state = ports = xcalloc(1, sizeof(*ports));
 	ports->patterns = &cfg->ports;
 	ports->run = run;
-	ports->first_look = worker_new(look_job, free, NULL, err);
+	ports->first_look = worker_new(&first_look_ops, NULL, "the list of ports", err);
 	if (!ports->first_look)
 		return -1;
-	worker_start(ports->first_look);
 	finish_first_look(ports, monotonic_ns() + START_WAIT_NS);
 	if (ports->first_look)
 		error_print(&no_listing);
@@ -187,18 +186,17 @@ static void ports_request(void *state, const struct sampling *sample)
 	struct ports *ports = state;
 
 	for (size_t i = 0; i < ports->count; i++)
-		port_request(ports->items[i], sample->now_ns);
+		port_request(ports->items[i], sample);
 }
 
 static void ports_sample(void *state, struct sampling *sample)
 {
 	struct ports *ports = state;
 
-	/* First: a port's successor may have other fields, and a log knows one set for each name.
-	 */
+	/* Changes come first: a record may not hold two sets of fields under one name. */
 	if (ports->first_look)
 		finish_first_look(ports, 0);
-	else if (sample->now_ns >= ports->next_look_ns)
+	else if (backoff_due(&ports->looks, sample->now_ns))
 		look_for_changes(ports, sample->now_ns);
 	buffer_clear(&sample->snapshot->ports);
 	for (size_t i = 0; i < ports->count; i++)
@@ -217,26 +215,16 @@ static void ports_check(void *state, struct checklist *list)
 		port_check(ports->items[i], list);
 }
 
-static void exit_at_once(int status, void *unused)
-{
-	fflush(NULL);
-	_exit(status);
-}
-
 static void ports_close(void *state)
 {
 	struct ports *ports = state;
 	uint64_t deadline_ns = monotonic_ns() + CLOSE_WAIT_NS;
-	bool calm;
 
 	if (!ports)
 		return;
-	calm = worker_free(ports->first_look, 0);
+	worker_free(ports->first_look, 0);
 	for (size_t i = 0; i < ports->count; i++)
-		calm &= port_free(ports->items[i], deadline_ns);
-	/* A library's exit handler would wait for the silent port, or free what a thread uses. */
-	if (!calm)
-		on_exit(exit_at_once, NULL);
+		port_free(ports->items[i], deadline_ns);
 	free(ports->items);
 	free(ports);
 }

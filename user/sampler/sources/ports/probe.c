@@ -32,8 +32,10 @@ struct probe *probe_new(struct port_listing *listing)
 	return probe;
 }
 
-void probe_free(struct probe *probe)
+static void probe_free(void *context)
 {
+	struct probe *probe = context;
+
 	agent_close(probe->agent);
 	fd_close(&probe->lid_fd);
 	for (size_t i = 0; i < PORT_COUNTERS; i++)
@@ -95,15 +97,15 @@ static struct value read_counter(struct probe *probe, struct counter_file *file,
 
 	if (read_unless_failing(probe, file, folder, name, &count))
 		return port_counter_value(count, bits);
-	if (probe->outcome == PROBE_COMPLETE)
-		error_format(&probe->problem,
+	if (probe->outcome == READ_COMPLETE)
+		error_format(probe->problem,
 			     file->failure == EMFILE ?
 				     "raise the limit on open files, or choose ports with -P" :
 				     NULL,
 			     "cannot read %s/%s%s: %s", probe->listing->directory, folder, name,
 			     file->failure == ENODATA ? "it holds no number" :
 							strerror(file->failure));
-	probe->outcome = PROBE_INCOMPLETE;
+	probe->outcome = READ_INCOMPLETE;
 	return value_none(STATE_MISSING);
 }
 
@@ -173,7 +175,7 @@ static bool agent_is_worth_asking(struct probe *probe, uint64_t now_ns)
 	if (!probe->reading.lid || probe->reading.lid > UNICAST_LID_MAX ||
 	    !backoff_due(&probe->agent_backoff, now_ns))
 		return false;
-	if ((probe->agent && !probe->agent_backoff.since_ns) || link_is_active(probe))
+	if ((probe->agent && !backoff_is_failing(&probe->agent_backoff)) || link_is_active(probe))
 		return true;
 	probe->agent_backoff = (struct backoff){ now_ns, now_ns + AGENT_RETRY_MIN_NS };
 	return false;
@@ -188,7 +190,7 @@ static int read_agent(struct probe *probe)
 	struct port_reading *reading = &probe->reading;
 	unsigned lid;
 
-	if (agent_read(probe->agent, reading, &probe->problem) == 0)
+	if (agent_read(probe->agent, reading, probe->problem) == 0)
 		return 0;
 	if (probe->listing->counter_files)
 		return -1;
@@ -196,7 +198,7 @@ static int read_agent(struct probe *probe)
 	if (!lid || lid == reading->lid)
 		return -1;
 	reading->lid = probe->lid = lid;
-	return agent_read(probe->agent, reading, &probe->problem);
+	return agent_read(probe->agent, reading, probe->problem);
 }
 
 static bool ask_agent(struct probe *probe)
@@ -207,13 +209,13 @@ static bool ask_agent(struct probe *probe)
 	if (!probe->may_have_agent || !agent_is_worth_asking(probe, now_ns))
 		return false;
 	if (!probe->agent)
-		probe->agent = agent_open(listing->device, listing->number, &probe->problem);
+		probe->agent = agent_open(listing->device, listing->number, probe->problem);
 	if (probe->agent && read_agent(probe) == 0) {
 		probe->time_ns = monotonic_ns();
 		probe->agent_backoff = (struct backoff){ 0 };
 		if (probe->reading.values[PORT_FIRST_ERROR].state == STATE_MISSING) {
-			probe->outcome = PROBE_INCOMPLETE;
-			probe->problem = (struct error){
+			probe->outcome = READ_INCOMPLETE;
+			*probe->problem = (struct error){
 				.cause = "its performance agent gives no error counters"
 			};
 		}
@@ -222,7 +224,7 @@ static bool ask_agent(struct probe *probe)
 	backoff_fail(&probe->agent_backoff, now_ns, AGENT_RETRY_MIN_NS, AGENT_RETRY_MAX_NS);
 	probe->reading.cap_mask_count = 0;
 	if (!listing->counter_files)
-		probe->outcome = PROBE_INCOMPLETE;
+		probe->outcome = READ_INCOMPLETE;
 	return false;
 }
 
@@ -245,16 +247,18 @@ static void update_lid(struct probe *probe)
 		probe->lid = probe->sysfs_lid = (unsigned)lid;
 }
 
-void probe_read(struct probe *probe)
+static enum read_outcome probe_read(void *context, struct error *problem)
 {
+	struct probe *probe = context;
 	const struct port_listing *listing = probe->listing;
 
+	probe->problem = problem;
 	if (!probe->link[0])
 		learn_link(probe);
 	if (probe->has_lid)
 		update_lid(probe);
 	port_reading_clear(&probe->reading, probe->lid, listing->number);
-	probe->outcome = PROBE_COMPLETE;
+	probe->outcome = READ_COMPLETE;
 	if (!ask_agent(probe))
 		read_counter_files(probe);
 	for (size_t i = 0; i < listing->driver_file_count; i++)
@@ -263,9 +267,16 @@ void probe_read(struct probe *probe)
 						       64);
 	if (any_value(probe->reading.values, PORT_COUNTERS) ||
 	    any_value(probe->driver_values, listing->driver_file_count))
-		return;
-	if (probe->outcome == PROBE_COMPLETE)
-		error_format(&probe->problem, "leave it out with -P",
+		return probe->outcome;
+	if (probe->outcome == READ_COMPLETE)
+		error_format(probe->problem, "leave it out with -P",
 			     "its driver offers no counters");
-	probe->outcome = PROBE_FAILED;
+	return READ_FAILED;
 }
+
+const struct worker_ops probe_ops = {
+	.thread_name = "bpfsample-port",
+	.timeout_cure = "look for the adapter's errors in dmesg, or use an interval of 1 s or more",
+	.read = probe_read,
+	.release = probe_free,
+};

@@ -1,15 +1,10 @@
 /* Takes one port's readings, from its agent or from sysfs. Runs on the port's own thread. */
 #pragma once
 
+#include "lib/base/backoff.h"
 #include "sampler/sources/ports/agent.h"
-#include "sampler/sources/ports/backoff.h"
 #include "sampler/sources/ports/inventory.h"
-
-enum probe_outcome {
-	PROBE_COMPLETE,
-	PROBE_INCOMPLETE, /* some of the port's counters could not be read */
-	PROBE_FAILED,
-};
+#include "sampler/sources/worker.h"
 
 struct counter_file {
 	int fd; /* -1 until its first use */
@@ -22,14 +17,14 @@ struct probe {
 	struct port_listing *listing;
 
 	/* What probe_read() leaves. */
-	enum probe_outcome outcome;
 	uint64_t time_ns;
 	struct port_reading reading;
 	struct value *driver_values; /* one for each of the listing's driver files */
-	struct error problem; /* unless the outcome is complete */
 	char link[128]; /* layer, state and rate at the first reading */
 
 	/* The rest is private. */
+	enum read_outcome outcome;
+	struct error *problem; /* filled unless the outcome is complete */
 	bool has_lid;
 	bool may_have_agent;
 	unsigned lid;
@@ -43,7 +38,6 @@ struct probe {
 
 /* Takes the listing over. Touches no device. */
 struct probe *probe_new(struct port_listing *listing);
-void probe_free(struct probe *probe);
 
-/* Can block for seconds: on most adapters each value is a command to the firmware. */
-void probe_read(struct probe *probe);
+/* For a worker whose context is a probe. On most adapters each value is a firmware command. */
+extern const struct worker_ops probe_ops;

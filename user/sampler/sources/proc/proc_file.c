@@ -2,12 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/param.h>
 
 #include "lib/base/error.h"
 #include "lib/base/file.h"
 
-#define BACK_OFF_DOUBLINGS_MAX 6U
+#define RETRY_MAX_NS (60 * NS_PER_S)
 
 struct proc_file proc_file_at(const char *path, bool is_list)
 {
@@ -23,26 +22,25 @@ void proc_file_close(struct proc_file *file)
 
 bool proc_file_read(struct proc_file *file, struct buffer *out)
 {
+	bool was_failing = backoff_is_failing(&file->backoff);
+
 	buffer_clear(out);
-	if (file->samples_to_skip) {
-		file->samples_to_skip--;
+	if (was_failing && !backoff_due(&file->backoff, monotonic_ns()))
 		return false;
-	}
 	if (file->fd < 0)
 		file->fd = open(file->path, O_RDONLY | O_CLOEXEC);
 	if (file->fd < 0 || (file->is_list ? file_reread_list(file->fd, file->limit_bytes, out) :
 					     file_reread_whole(file->fd, out)) < 0) {
-		if (!file->failures)
+		if (!was_failing)
 			notice("cannot read %s: %s; its values are missing until it can be read",
 			       file->path, strerror(errno));
-		file->samples_to_skip = (1U << MIN(file->failures, BACK_OFF_DOUBLINGS_MAX)) - 1;
-		file->failures++;
+		backoff_fail(&file->backoff, monotonic_ns(), 0, RETRY_MAX_NS);
 		fd_close(&file->fd);
 		return false;
 	}
-	if (file->failures)
+	if (was_failing)
 		notice("%s can be read again", file->path);
-	file->failures = 0;
+	file->backoff = (struct backoff){ 0 };
 	return true;
 }
 

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "lib/base/backoff.h"
 #include "lib/base/buffer.h"
 
 struct proc_file {
@@ -11,8 +12,7 @@ struct proc_file {
 	bool is_list; /* see file_reread_list() */
 	size_t limit_bytes; /* of a list; all of it at first */
 	int fd;
-	unsigned failures; /* in a row */
-	unsigned samples_to_skip;
+	struct backoff backoff;
 };
 
 struct proc_file proc_file_at(const char *path, bool is_list);
