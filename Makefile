@@ -1,5 +1,6 @@
 # make            build the programs into build/
 # make run        as root: install what is missing, build, and sample for a few seconds
+# make check      the quick tests: those that need no root, guest or server
 # make test       as root: install what the tests need, and run them
 # make lint       formatters and linters, and the compiler with warnings as errors
 # make bench      as root: measure it beside its peers; also soak and fuzz

@@ -8,7 +8,15 @@ ours = $(wildcard $(shell git -c safe.directory='*' ls-files -co --exclude-stand
 C_FILES = $(call ours,'*.c' '*.h')
 SCRIPTS = $(shell grep -lE '^\#(!/.*sh\b| shellcheck shell)' $(call ours,.ci tools tests packaging))
 
-.PHONY: test test-unit test-system run-unit-tests soak lint format
+.PHONY: check test test-unit test-system run-unit-tests soak lint format
+
+PYTEST = $(PYTHON) -B -m pytest -p no:cacheprovider -q
+
+# It uses the objects of plain `make`, so the unit tests run without the sanitizers here.
+check:
+	@tools/install-packages check
+	@$(HAND_BACK) $(MAKE) -s $(JOBS) all $(BUILD)/synthetic-log run-unit-tests
+	@$(HAND_BACK) QUICK_TESTS=1 $(PYTEST) $(TESTS)
 
 test:
 	tools/install-packages test
@@ -20,8 +28,8 @@ test-unit:
 
 # TESTS picks some, as in: make test-system TESTS='-k traffic'
 test-system:
-	@$(HAND_BACK) $(MAKE) $(JOBS) all
-	@$(HAND_BACK) $(PYTHON) -B -m pytest -p no:cacheprovider -q -rs -n 2 --dist loadfile $(TESTS)
+	@$(HAND_BACK) $(MAKE) $(JOBS) all $(BUILD)/synthetic-log
+	@$(HAND_BACK) $(PYTEST) -rs -n 2 --dist loadfile $(TESTS)
 
 # gcc 13 turns this on, and then ignores the alignment of local variables.
 run-unit-tests: export ASAN_OPTIONS := detect_stack_use_after_return=0
@@ -38,6 +46,7 @@ soak: all
 
 lint:
 	clang-format --dry-run --Werror $(C_FILES)
+	$(PYTHON) tools/check_includes.py user
 	shellcheck -x $(SCRIPTS)
 	$(PYTHON) -m flake8 $(call ours,'*.py')
 	$(if $(call ours,'tools/*.py'),$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy \
@@ -45,13 +54,18 @@ lint:
 	$(MAKE) -s $(JOBS) BUILD=$(BUILD)/lint WERROR=-Werror all bench-programs \
 		$(patsubst %.c,$(BUILD)/lint/tidy/%.ok,$(filter %.c,$(C_FILES)))
 
+# The analyzer spends nearly all of lint's time on the few functions whose paths it cannot exhaust.
+# This is how many states it explores in each. For its own default: make lint TIDY_NODES=225000
+TIDY_NODES ?= 40000
+TIDY_FLAGS = -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
+
 $(BUILD)/tidy/%.bpf.ok: %.bpf.c .clang-tidy
-	clang-tidy --quiet $< -- $(BPF_CFLAGS) -fno-caret-diagnostics
+	clang-tidy --quiet $< -- $(BPF_CFLAGS) $(TIDY_FLAGS)
 	@mkdir -p $(@D) && touch $@
 
 # The analyzer assumes that functions of system headers never free memory, as libbpf's do.
 $(BUILD)/tidy/%.ok: %.c .clang-tidy | $(SKELETONS)
-	clang-tidy --quiet $< -- $(OUR_CFLAGS) --no-system-header-prefix=bpf/ -fno-caret-diagnostics
+	clang-tidy --quiet $< -- $(OUR_CFLAGS) --no-system-header-prefix=bpf/ $(TIDY_FLAGS)
 	@mkdir -p $(@D) && touch $@
 
 format:

@@ -7,6 +7,7 @@ import pytest
 
 pytest.register_assert_rewrite("browser", "lab")
 
+import quick  # noqa: E402
 from lab import PROGRAMS, run  # noqa: E402
 from network import Namespace  # noqa: E402
 
@@ -16,6 +17,11 @@ for name in "SUDO_UID", "SUDO_GID", "SUDO_USER":
 # Ubuntu's perf and bpftool on PATH only look for those of the running kernel, and may find none.
 os.environ["PATH"] = ":".join([*sorted(glob.glob("/usr/lib/linux-tools/*"))[-1:],
                                os.environ["PATH"], "/usr/sbin"])
+
+
+def pytest_configure(config):
+    if os.environ.get("QUICK_TESTS"):
+        config.pluginmanager.register(quick)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Logs for the reader's tests: written by hand from docs/log-format.md, or by the generator."""
 
 import functools
+import os
 import zlib
 
 from lab import ROOT, Rows, make, run
@@ -34,7 +35,8 @@ def rows(*arguments, **options):
 
 @functools.cache
 def generator():
-    make("build/synthetic-log")
+    if "MAKELEVEL" not in os.environ:  # or else make has built it
+        make("build/synthetic-log")
     return ROOT / "build" / "synthetic-log"
 
 
