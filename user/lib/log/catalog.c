@@ -74,6 +74,11 @@ const struct run *catalog_keep_run(struct catalog *catalog, const struct run *ru
 	return copy;
 }
 
+const char *catalog_keep_text(struct catalog *catalog, const char *text)
+{
+	return index_entry(&catalog->texts, span_of(text))->key.data;
+}
+
 static void free_schema(void *schema)
 {
 	schema_free(schema);
@@ -89,4 +94,5 @@ void catalog_free(struct catalog *catalog)
 {
 	index_free(&catalog->schemas, free_schema);
 	index_free(&catalog->runs, free_run);
+	index_free(&catalog->texts, NULL);
 }

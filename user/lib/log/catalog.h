@@ -11,6 +11,7 @@
 struct catalog {
 	struct index schemas;
 	struct index runs;
+	struct index texts;
 };
 
 /* Takes the schema over. Where an equal one is kept, that is returned and this one freed. */
@@ -18,5 +19,8 @@ const struct schema *catalog_keep_schema(struct catalog *catalog, struct schema 
 
 /* Gives a lasting copy of the run. The copy lists no schemas: each block points to its own. */
 const struct run *catalog_keep_run(struct catalog *catalog, const struct run *run);
+
+/* Gives a lasting copy of the text. */
+const char *catalog_keep_text(struct catalog *catalog, const char *text);
 
 void catalog_free(struct catalog *catalog);

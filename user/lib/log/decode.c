@@ -25,6 +25,7 @@ void log_decoder_free(struct log_decoder *decoder)
 {
 	proc_free(decoder->proc);
 	free(decoder->schemas.schemas);
+	index_free(&decoder->layers, NULL);
 	record_free(&decoder->record);
 }
 
@@ -151,6 +152,23 @@ static bool decode_fact(struct run *run, struct span rest)
 	return true;
 }
 
+static bool decode_layer(struct log_decoder *decoder, struct span rest)
+{
+	struct span scope = span_take_until(&rest, ' '), name = span_take_until(&rest, ' ');
+	AUTO_FREE char *lower = xcalloc(rest.length + 1, 1);
+	AUTO_BUFFER struct buffer label = { 0 };
+
+	if (!log_unescape(rest, lower, rest.length + 1))
+		return false;
+	for (size_t i = 0; i < scope.length; i++)
+		buffer_add_char(&label, (char)toupper((unsigned char)scope.data[i]));
+	buffer_add_char(&label, ' ');
+	buffer_add_span(&label, name);
+	index_entry(&decoder->layers, buffer_span(&label))->item =
+		(void *)catalog_keep_text(decoder->catalog, lower);
+	return true;
+}
+
 static bool decode_header_line(struct log_decoder *decoder, struct header *header, struct span rest)
 {
 	struct span keyword = span_take_until(&rest, ' ');
@@ -161,6 +179,8 @@ static bool decode_header_line(struct log_decoder *decoder, struct header *heade
 		return decode_field(header->schema, rest);
 	if (span_is(keyword, "METRIC"))
 		return decode_metric(header->schema, rest);
+	if (span_is(keyword, "LAYER"))
+		return decode_layer(decoder, rest);
 	if (span_is(keyword, "INFO"))
 		return decode_fact(&header->run, rest);
 	if (span_is(keyword, "MODE"))
@@ -199,6 +219,7 @@ int log_decode_header(struct log_decoder *decoder, struct span text, struct erro
 	bool is_valid = true;
 
 	decoder->schemas.schema_count = 0;
+	index_free(&decoder->layers, NULL);
 	while (is_valid && span_take_line(&rest, &line))
 		is_valid = decode_header_line(decoder, &header, line);
 	close_schema(decoder, &header);
@@ -282,8 +303,8 @@ static bool decode_own_line(struct log_decoder *decoder, struct span line, struc
 			return true;
 		if (!rest.length || rec->block_count == RECORD_BLOCKS_MAX)
 			return false;
-		record_add_block(rec, schema, name);
 		*label = (struct span){ line.data, line.length - rest.length - 1 };
+		record_add_block(rec, schema, name)->lower = index_find(&decoder->layers, *label);
 	}
 	return decode_row(decoder, &rec->blocks[rec->block_count - 1],
 			  span_after(line, label->length));

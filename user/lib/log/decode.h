@@ -23,6 +23,7 @@ struct log_decoder {
 	const struct run *run; /* of the last header; NULL if it could not be read */
 	struct run schemas; /* only lists that header's, which belong to the catalog */
 	size_t schema_capacity;
+	struct index layers; /* that header's, by scope and name as a record writes them */
 	struct record record;
 	struct log_frame frame; /* of the record */
 	size_t value_count; /* of the record */

@@ -118,6 +118,18 @@ static void add_schema(const struct schema *schema, struct buffer *out)
 	}
 }
 
+static void add_layers(const struct index *layers, struct buffer *out)
+{
+	for (size_t i = 0; i < layers->count; i++) {
+		struct span name = layers->entries[i]->key, scope = span_take_until(&name, ' ');
+
+		buffer_printf(out, "LAYER %.*s", SPAN_ARG(scope));
+		log_add_word(out, name.data);
+		log_add_text(out, layers->entries[i]->item);
+		end_line(out);
+	}
+}
+
 static void add_opening_values(const struct snapshot *opening, struct buffer *out)
 {
 	struct span rest = buffer_span(&opening->netdev), line, word;
@@ -163,6 +175,7 @@ void encode_header(const struct run *run, const struct snapshot *opening, struct
 	}
 	for (size_t i = 0; i < run->schema_count; i++)
 		add_schema(run->schemas[i], out);
+	add_layers(&run->layers, out);
 	add_opening_values(opening, out);
 	buffer_printf(out, LOG_HEADER_END "%0*x\n", LOG_CRC_DIGITS, crc_since(out, start));
 }

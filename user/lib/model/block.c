@@ -9,6 +9,7 @@ void block_reset(struct block *block, const struct schema *schema, const char *n
 {
 	block->schema = schema;
 	block->row_count = 0;
+	block->lower = NULL;
 	span_copy(span_of(name), block->name, sizeof(block->name));
 }
 
@@ -62,6 +63,7 @@ void block_add_later(struct block *total, const struct block *later)
 	const struct schema *schema = total->schema;
 	size_t row = 0;
 
+	total->lower = later->lower ?: total->lower;
 	for (size_t from = 0; from < later->row_count; from++) {
 		const struct value *added = block_values(later, from);
 		struct value *values;
@@ -190,7 +192,7 @@ void block_drop_impossible(struct block *block)
 			limit = formula_evaluate(schema->limits[i], inputs);
 			if (limit.state == STATE_OK &&
 			    inputs[INPUT_FIRST_FIELD + i].number > limit.number)
-				values[i] = value_none(STATE_UNDEFINED);
+				values[i] = value_none(STATE_MISSING);
 		}
 	}
 }

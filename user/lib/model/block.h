@@ -22,6 +22,7 @@ struct block {
 	size_t row_count;
 	size_t row_capacity;
 	size_t value_capacity;
+	const char *lower; /* what it lies on, as in layers.h; NULL if the input does not say */
 	char name[NAME_MAX_BYTES + 1]; /* may be empty */
 };
 
@@ -56,7 +57,7 @@ double field_number(const struct field *field, struct value value);
 void row_inputs(const struct run *run, const struct schema *schema, const struct value *values,
 		uint64_t elapsed_ns, struct real *inputs);
 
-/* Makes each value above its field's at_most undefined. Readers call it on what they have read. */
+/* Makes each value above its field's at_most missing. Readers call it on what they have read. */
 void block_drop_impossible(struct block *block);
 
 /* Works out all the schema's metrics for one row's values. */

@@ -14,6 +14,7 @@ void run_clear(struct run *run)
 		schema_free(run->schemas[i]);
 	free(run->facts);
 	free(run->schemas);
+	index_free(&run->layers, free);
 	*run = (struct run){ 0 };
 }
 
@@ -35,6 +36,24 @@ const struct schema *run_add_schema(struct run *run, struct schema *schema)
 	run->schemas = xreallocarray(run->schemas, run->schema_count + 1, sizeof(struct schema *));
 	run->schemas[run->schema_count++] = schema;
 	return schema;
+}
+
+static bool is_forgotten(void *lower, void *unused)
+{
+	return !lower;
+}
+
+void run_set_lower(struct run *run, const char *scope, const char *name, const char *lower)
+{
+	AUTO_FREE char *key = xasprintf("%s %s", scope, name);
+	struct index_entry *entry = index_entry(&run->layers, span_of(key));
+
+	if (lower && strcmp(lower, entry->item ?: "") != 0)
+		run->layer_changes++;
+	free(entry->item);
+	entry->item = lower && lower[0] ? xstrdup(lower) : NULL;
+	if (!entry->item)
+		index_remove_if(&run->layers, is_forgotten, NULL);
 }
 
 const struct schema *run_find_schema(const struct run *run, struct span scope, const char *name)

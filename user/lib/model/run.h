@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "lib/base/index.h"
 #include "lib/model/schema.h"
 
 /* A line of the system description. */
@@ -27,6 +28,8 @@ struct run {
 	size_t fact_count;
 	struct schema **schemas;
 	size_t schema_count;
+	struct index layers; /* the sampler's: by "scope name", what the device lies on */
+	size_t layer_changes;
 };
 
 /* Frees what the run owns, and leaves it all zero. */
@@ -39,6 +42,12 @@ void run_add_fact(struct run *run, const char *key, const char *text);
  * one freed. A schema added after the start makes the log repeat its header.
  */
 const struct schema *run_add_schema(struct run *run, struct schema *schema);
+
+/*
+ * Notes what a device lies on, as in layers.h; a change makes the log repeat its header. NULL
+ * forgets a device that will have no more rows.
+ */
+void run_set_lower(struct run *run, const char *scope, const char *name, const char *lower);
 
 /* The latest schema for this very block, else the one for its scope, else NULL. */
 const struct schema *run_find_schema(const struct run *run, struct span scope, const char *name);

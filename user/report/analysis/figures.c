@@ -5,7 +5,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/model/job.h"
-#include "report/analysis/disks.h"
+#include "lib/model/layers.h"
 #include "report/read/rows.h"
 
 #define ABSENT ((struct real){ 0, STATE_ELSEWHERE })
@@ -131,7 +131,7 @@ static size_t find_blocks(const struct record *rec, const char *scope, const str
 		if (block->schema->scope[0] == scope[0] && strcmp(block->schema->scope, scope) == 0)
 			found[count++] = block;
 	}
-	return strcmp(scope, "disk") == 0 ? disks_drop_stacked(found, count) : count;
+	return layers_drop_stacked(found, count);
 }
 
 /*

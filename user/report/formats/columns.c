@@ -57,5 +57,6 @@ bool column_is_in_doubt(const struct column *column, const struct schema *schema
 	if (state == STATE_MISSING && column->field && !column->field->counter &&
 	    strcmp(schema->scope, JOB_SCOPE) == 0)
 		return strcmp(column->name, JOB_CPU_TIME) == 0;
-	return state != STATE_OK && state != STATE_ELSEWHERE;
+	/* Nor with a value that has no meaning here, as a ratio over zero. */
+	return state != STATE_OK && state != STATE_UNDEFINED && state != STATE_ELSEWHERE;
 }

@@ -63,6 +63,7 @@ void rows_add_sum(struct block *block, int cpu, const struct block *parts)
 {
 	struct value *sums = block_add_row(block, cpu, 0);
 
+	block->lower = parts->lower ?: block->lower;
 	block->rows[block->row_count - 1].elapsed_ns = block_sum_rows(parts, sums);
 }
 

@@ -22,6 +22,7 @@ struct writer {
 	struct log_file file;
 	bool failing;
 	size_t schemas_in_header;
+	size_t layer_changes_in_header;
 	uint64_t bytes_since_header;
 	uint64_t end_ms; /* of the last record written */
 	uint64_t unsynced_ns;
@@ -96,6 +97,7 @@ static int append(struct writer *writer, const struct log_entry *entry, uint64_t
 	start = text->length;
 	/* Readers seek by bisection, so under one header times must not go back. */
 	if (!writer->file.continues || writer->schemas_in_header != entry->run->schema_count ||
+	    writer->layer_changes_in_header != entry->run->layer_changes ||
 	    time_ms < writer->end_ms) {
 		encode_header(entry->run, entry->opening, text);
 		bytes_before = 0;
@@ -106,6 +108,7 @@ static int append(struct writer *writer, const struct log_entry *entry, uint64_t
 	if (log_file_append(&writer->file, buffer_span(text)) < 0)
 		return write_error(writer, err);
 	writer->schemas_in_header = entry->run->schema_count;
+	writer->layer_changes_in_header = entry->run->layer_changes;
 	writer->bytes_since_header = bytes_before + text->length - start;
 	return 0;
 }
