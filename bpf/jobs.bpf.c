@@ -1,29 +1,17 @@
-/*
- * Shares each CPU's counts out among jobs. With --jobs its tick takes the place of tick.bpf.c's.
- *
- * Every cgroup at the jobs' level is counted until the loader says that it is no job, so a job's
- * first instruction does not wait for the loader.
- */
-#include "job_cell.h"
-#include "kernel_types.h"
+/* Shares each CPU's counts out among jobs. With --jobs its tick takes the place of tick.bpf.c's. */
+#include "job_accumulator.h"
+#include "job_lookup.h"
 #include "reading.h"
 
-#include <bpf/bpf_core_read.h>
 #include <bpf/bpf_tracing.h>
-#include <stdbool.h>
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-#define NESTING_MAX 32
 #define LONG_SLEEP_NS 1000000
 
 /* Not set for a socket's events, which belong to no job, nor for clocks. */
 const volatile __u8 is_shared_out[TICK_EVENTS_MAX];
-const volatile __u64 root_id; /* of the cgroup that the loader sees as the root */
-const volatile int job_depth; /* below that */
 
-int root_level;
-__u64 lost_events;
 static __u64 untraced_process; /* the last that left a CPU without a trace, or 0 */
 
 /* The loader sets the sizes of values, and of the maps that have none here. */
@@ -36,60 +24,19 @@ struct {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(key_size, sizeof(struct job_cell_key));
-	__uint(value_size, sizeof(struct job_cell));
-} cells SEC(".maps");
+	__uint(key_size, sizeof(struct job_accumulator_key));
+	__uint(value_size, sizeof(struct job_accumulator));
+} accumulators SEC(".maps");
 
-/* One that stays zero, and one that takes what there is no cell for. */
-enum { CELL_BLANK, CELL_WASTE, SPARE_CELLS };
+/* One that stays zero, and one that takes what there is no accumulator for. */
+enum { ACCUMULATOR_BLANK, ACCUMULATOR_WASTE, SPARE_ACCUMULATORS };
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, SPARE_CELLS);
+	__uint(max_entries, SPARE_ACCUMULATORS);
 	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(struct job_cell));
-} spare_cells SEC(".maps");
-
-/* The ids of cgroups that are no jobs. One that does not fit merely takes up cells. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 4096);
-	__uint(key_size, sizeof(__u64));
-	__uint(value_size, sizeof(__u8));
-} ignored SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 256 * 1024);
-} events SEC(".maps");
-
-/* Only a tracepoint's arguments can be followed by plain loads, which are much faster. */
-#define MEMBER(pointer, member, is_argument) \
-	((is_argument) ? (pointer)->member : BPF_CORE_READ(pointer, member))
-
-static __always_inline __u64 ancestor_id(struct cgroup *cgroup, int level, bool is_argument)
-{
-	int steps = MEMBER(cgroup, level, is_argument) - level;
-	struct kernfs_node *node;
-
-	if (steps < 0 || steps > NESTING_MAX)
-		return NO_JOB;
-#pragma nounroll
-	for (int i = 0; i < NESTING_MAX && i < steps; i++) {
-		struct cgroup_subsys_state *parent = MEMBER(cgroup, self.parent, is_argument);
-
-		cgroup = MEMBER(parent, cgroup, is_argument);
-	}
-	node = MEMBER(cgroup, kn, is_argument);
-	return MEMBER(node, id, is_argument);
-}
-
-static __always_inline struct cgroup *current_cgroup(void)
-{
-	struct task_struct *task = (void *)bpf_get_current_task();
-
-	return BPF_CORE_READ(task, cgroups, dfl_cgrp);
-}
+	__uint(value_size, sizeof(struct job_accumulator));
+} spares SEC(".maps");
 
 static __always_inline struct job_cpu *this_cpu(void)
 {
@@ -98,19 +45,20 @@ static __always_inline struct job_cpu *this_cpu(void)
 	return bpf_map_lookup_elem(&cpus, &number);
 }
 
-static __always_inline struct job_cell *open_cell(const struct job_cpu *cpu, __u64 job)
+static __always_inline struct job_accumulator *open_accumulator(const struct job_cpu *cpu,
+								__u64 job)
 {
-	struct job_cell_key key = { job, cpu->since_ns, bpf_get_smp_processor_id() };
-	struct job_cell *cell = bpf_map_lookup_elem(&cells, &key);
-	__u32 blank = CELL_BLANK, waste = CELL_WASTE;
+	struct job_accumulator_key key = { job, cpu->since_ns, bpf_get_smp_processor_id() };
+	struct job_accumulator *accumulator = bpf_map_lookup_elem(&accumulators, &key);
+	__u32 blank = ACCUMULATOR_BLANK, waste = ACCUMULATOR_WASTE;
 
-	if (!cell && key.since_ns) {
-		cell = bpf_map_lookup_elem(&spare_cells, &blank);
-		if (cell)
-			bpf_map_update_elem(&cells, &key, cell, BPF_NOEXIST);
-		cell = bpf_map_lookup_elem(&cells, &key);
+	if (!accumulator && key.since_ns) {
+		accumulator = bpf_map_lookup_elem(&spares, &blank);
+		if (accumulator)
+			bpf_map_update_elem(&accumulators, &key, accumulator, BPF_NOEXIST);
+		accumulator = bpf_map_lookup_elem(&accumulators, &key);
 	}
-	return cell ? cell : bpf_map_lookup_elem(&spare_cells, &waste);
+	return accumulator ? accumulator : bpf_map_lookup_elem(&spares, &waste);
 }
 
 static __always_inline void note_user(struct job_cpu *cpu)
@@ -126,16 +74,16 @@ static __always_inline void count_idle_time(struct job_cpu *cpu, __u64 now_ns)
 	__u64 since_ns = cpu->idle_since_ns;
 
 	if (since_ns)
-		cpu->idle_ns += now_ns - (since_ns > cpu->settled_ns ? since_ns : cpu->settled_ns);
+		cpu->idle_ns += now_ns - (since_ns > cpu->flushed_ns ? since_ns : cpu->flushed_ns);
 }
 
 /* Gives the job all since the last time. The counts are the slot's, or with NULL read now. */
-static __always_inline void settle(struct job_cpu *cpu, __u64 now_ns, const struct tick_slot *slot)
+static __always_inline void flush(struct job_cpu *cpu, __u64 now_ns, const struct tick_slot *slot)
 {
 	__u32 first = bpf_get_smp_processor_id() * event_count;
-	struct job_cell *cell = open_cell(cpu, cpu->job);
+	struct job_accumulator *accumulator = open_accumulator(cpu, cpu->job);
 
-	if (!cell)
+	if (!accumulator)
 		return;
 	for (__u32 i = 0; i < event_count && i < TICK_EVENTS_MAX; i++) {
 		__s64 count;
@@ -147,34 +95,28 @@ static __always_inline void settle(struct job_cpu *cpu, __u64 now_ns, const stru
 		/* An error: keep the count before. The sign as a mask spares the verifier a branch.
 		 */
 		count = (count & ~(count >> 63)) | ((__s64)cpu->counts[i] & count >> 63);
-		cell->counts[i] += count - cpu->counts[i];
+		accumulator->counts[i] += count - cpu->counts[i];
 		cpu->counts[i] = count;
 	}
 	count_idle_time(cpu, now_ns);
-	cell->held_ns += now_ns - cpu->settled_ns;
-	cell->busy_ns += now_ns - cpu->settled_ns - cpu->idle_ns;
+	accumulator->held_ns += now_ns - cpu->flushed_ns;
+	accumulator->busy_ns += now_ns - cpu->flushed_ns - cpu->idle_ns;
 	if (cpu->uid)
-		cell->uid = cpu->uid;
-	cpu->settled_ns = cpu->task_since_ns = now_ns;
+		accumulator->uid = cpu->uid;
+	cpu->flushed_ns = cpu->task_since_ns = now_ns;
 	cpu->idle_ns = 0;
 	cpu->uid = 0;
 }
 
-static __always_inline __u64 job_of(__u64 candidate)
-{
-	return candidate == NO_JOB || bpf_map_lookup_elem(&ignored, &candidate) ? NO_JOB :
-										  candidate;
-}
-
-static __always_inline void hand_over(struct job_cpu *cpu, __u64 candidate, bool must_settle)
+static __always_inline void hand_over(struct job_cpu *cpu, __u64 candidate, bool must_flush)
 {
 	__u64 job = job_of(candidate);
 
 	cpu->candidate = candidate;
-	if (job == cpu->job && !must_settle)
+	if (job == cpu->job && !must_flush)
 		return;
 	note_user(cpu);
-	settle(cpu, bpf_ktime_get_ns(), NULL);
+	flush(cpu, bpf_ktime_get_ns(), NULL);
 	cpu->job = job;
 }
 
@@ -185,15 +127,15 @@ static __always_inline bool is_idle(void)
 
 static __always_inline __u64 current_candidate(void)
 {
-	return is_idle() ? NO_JOB : ancestor_id(current_cgroup(), root_level + job_depth, false);
+	return is_idle() ? NO_JOB : candidate_of((void *)bpf_get_current_task(), false);
 }
 
 static __always_inline void put_in_doubt(const struct job_cpu *cpu, __u64 job)
 {
-	struct job_cell *cell = open_cell(cpu, job);
+	struct job_accumulator *accumulator = open_accumulator(cpu, job);
 
-	if (cell)
-		cell->is_in_doubt = true;
+	if (accumulator)
+		accumulator->is_in_doubt = true;
 }
 
 /*
@@ -216,7 +158,7 @@ __noinline int mend_untraced_switch(void)
 	cpu->idle_since_ns = is_idle() ? cpu->task_since_ns : 0;
 	if (job == cpu->job && !was_idle)
 		return 0;
-	if (!was_idle && cpu->job == NO_JOB && cpu->task_since_ns == cpu->settled_ns) {
+	if (!was_idle && cpu->job == NO_JOB && cpu->task_since_ns == cpu->flushed_ns) {
 		cpu->candidate = candidate;
 		cpu->job = job;
 	} else {
@@ -260,7 +202,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 		cpu->idle_since_ns = 0;
 	}
 	if (next->pid) {
-		candidate = ancestor_id(next->cgroups->dfl_cgrp, root_level + job_depth, true);
+		candidate = candidate_of(next, true);
 	} else {
 		cpu->idle_since_ns = bpf_ktime_get_ns();
 		note_user(cpu);
@@ -294,8 +236,8 @@ static __always_inline void release_cpu(struct job_cpu *cpu)
 	cpu->in_use = false;
 }
 
-/* The node's reading also closes the cells, which is why jobs add up to the node. */
-static __always_inline int read_and_settle(enum tick_writer writer)
+/* The node's reading also closes the accumulators, which is why jobs add up to the node. */
+static __always_inline int read_and_flush(enum tick_writer writer)
 {
 	struct job_cpu *cpu = claim_cpu();
 	const struct tick_slot *slot;
@@ -306,7 +248,7 @@ static __always_inline int read_and_settle(enum tick_writer writer)
 	if (slot) {
 		check_current_task(cpu);
 		note_user(cpu);
-		settle(cpu, slot->time_ns, slot);
+		flush(cpu, slot->time_ns, slot);
 		if (!cpu->since_ns) {
 			cpu->idle_since_ns = is_idle() ? slot->time_ns : 0;
 			cpu->slept_long = true;
@@ -322,13 +264,13 @@ static __always_inline int read_and_settle(enum tick_writer writer)
 SEC("perf_event")
 int on_job_tick(void *ctx)
 {
-	return read_and_settle(TICK_TIMER);
+	return read_and_flush(TICK_TIMER);
 }
 
 SEC("raw_tp")
 int on_job_demand(void *ctx)
 {
-	return read_and_settle(TICK_FORCED);
+	return read_and_flush(TICK_FORCED);
 }
 
 static __always_inline void follow_current_task(void)
@@ -351,103 +293,6 @@ int after_move(void *ctx)
 	return 0;
 }
 
-/* The loader runs it once. In a cgroup namespace, its root is not the kernel's. */
-SEC("raw_tp")
-int find_root(void *ctx)
-{
-	struct cgroup *cgroup = current_cgroup();
-
-	for (int i = 0; cgroup && i < 2 * NESTING_MAX; i++) {
-		if (BPF_CORE_READ(cgroup, kn, id) == root_id) {
-			root_level = BPF_CORE_READ(cgroup, level);
-			return true;
-		}
-		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
-	}
-	return false;
-}
-
-static __always_inline void send(void *message, __u64 bytes)
-{
-	if (bpf_ringbuf_output(&events, message, bytes, 0))
-		__sync_fetch_and_add(&lost_events, 1);
-}
-
-static __always_inline struct cgroup_event event_of(enum cgroup_event_kind kind,
-						    struct cgroup *cgroup)
-{
-	return (struct cgroup_event){ kind, cgroup->kn->id, bpf_ktime_get_ns(), 0 };
-}
-
-/* The tracepoints fire for cgroup v1 too, whose ids mean something else. */
-static __always_inline bool is_version_2(struct cgroup *cgroup)
-{
-	return cgroup->root->hierarchy_id == 0;
-}
-
-static __always_inline bool is_candidate(struct cgroup *cgroup)
-{
-	return is_version_2(cgroup) && cgroup->level == root_level + job_depth &&
-	       ancestor_id(cgroup, root_level, true) == root_id;
-}
-
-SEC("tp_btf/cgroup_mkdir")
-int BPF_PROG(on_mkdir, struct cgroup *cgroup, const char *path)
-{
-	struct {
-		struct cgroup_event head;
-		char path[JOB_PATH_BYTES];
-	} message;
-	__u64 bytes;
-
-	if (!is_candidate(cgroup))
-		return 0;
-	message.head = event_of(JOB_MADE, cgroup);
-	bytes = bpf_probe_read_kernel_str(message.path, sizeof(message.path), path);
-	/* An error is above the limit too. */
-	if (bytes < JOB_PATH_BYTES)
-		send(&message, sizeof(message.head) + bytes);
-	else
-		__sync_fetch_and_add(&lost_events, 1);
-	return 0;
-}
-
-/* The loader then reads the cgroup's files, if it is quicker than whoever removes them. */
-SEC("tp_btf/cgroup_notify_populated")
-int BPF_PROG(on_populated, struct cgroup *cgroup, const char *path, int is_populated)
-{
-	struct cgroup_event message = event_of(is_populated ? JOB_POPULATED : JOB_EMPTIED, cgroup);
-
-	if (is_candidate(cgroup))
-		send(&message, sizeof(message));
-	return 0;
-}
-
-static __always_inline __u64 peak_pages(struct cgroup *cgroup)
-{
-	struct mem_cgroup *memory = NULL;
-	__u64 offset;
-
-	if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, memory_cgrp_id))
-		return 0;
-	offset = __builtin_preserve_field_info(cgroup->subsys, BPF_FIELD_BYTE_OFFSET) +
-		 bpf_core_enum_value(enum cgroup_subsys_id, memory_cgrp_id) * sizeof(void *);
-	bpf_probe_read_kernel(&memory, sizeof(memory), (char *)cgroup + offset);
-	return memory ? BPF_CORE_READ(memory, memory.watermark) : 0;
-}
-
-SEC("tp_btf/cgroup_rmdir")
-int BPF_PROG(on_rmdir, struct cgroup *cgroup)
-{
-	struct cgroup_event message = event_of(JOB_REMOVED, cgroup);
-
-	if (!is_candidate(cgroup))
-		return 0;
-	message.peak_pages = peak_pages(cgroup);
-	send(&message, sizeof(message));
-	return 0;
-}
-
 /* A task that changes cgroup while it runs may not be switched for a long time. */
 SEC("tp_btf/cgroup_attach_task")
 int BPF_PROG(on_move, struct cgroup *cgroup, const char *path, struct task_struct *task,
@@ -460,6 +305,6 @@ int BPF_PROG(on_move, struct cgroup *cgroup, const char *path, struct task_struc
 	follow_current_task();
 	if ((task->on_cpu && task->pid != (int)bpf_get_current_pid_tgid()) ||
 	    (with_threads && task->signal->nr_threads > 1))
-		send(&message, sizeof(message));
+		bpf_ringbuf_output(&job_events, &message, sizeof(message), 0);
 	return 0;
 }

@@ -54,7 +54,8 @@ def test_without_privilege(open_folder):
     bpfsample("-o", open_folder / "old.log", "--", "true")
     for name in "bpfsample", "bpfsample-report":
         shutil.copy(BPFSAMPLE.with_name(name), open_folder)
-    done = run(*AS_NOBODY, "./bpfsample", "-o", "new.log", status=1, cwd=open_folder)
+    done = run(*AS_NOBODY, "./bpfsample", "--with", "counters", "-o", "new.log", status=1,
+               cwd=open_folder)
     assert_one_message(done, "root", "CAP_BPF")
     assert not (open_folder / "new.log").exists()
     assert "Group 1" in run(*AS_NOBODY, "./bpfsample", "report", "old.log", cwd=open_folder).stdout
@@ -69,9 +70,10 @@ def test_without_btf(log):
     hidden = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf; '
               'for d in /boot /lib/modules /usr/lib/debug; do '
               '[ ! -d $d ] || mount -t tmpfs none $d; done; exec "$@"', "sh", BPFSAMPLE]
-    assert_one_message(run(*hidden, "-o", log, status=1), "no BTF", "CONFIG_DEBUG_INFO_BTF")
+    assert_one_message(run(*hidden, "--with", "traffic", "-o", log, status=1),
+                       "no BTF", "CONFIG_DEBUG_INFO_BTF")
     assert not log.exists()
-    assert "libbpf: " in run(*hidden, "--verbose", status=1).stderr
+    assert "libbpf: " in run(*hidden, "--with", "traffic", "--verbose", status=1).stderr
     assert "FAIL  BTF" in run(*hidden, "check", status=1).stdout
     run(*hidden, "-I", "none", "-n", 1, "-i", "10ms")
 

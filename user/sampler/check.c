@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 #include "lib/bpf/loading.h"
 #include "sampler/jobs/layout.h"
@@ -16,7 +17,7 @@
 
 struct verdict {
 	struct checklist list;
-	bool is_essential; /* the main job needs what is being checked now */
+	bool is_essential; /* counters or traffic need what is on this list */
 	bool failed;
 };
 
@@ -60,6 +61,24 @@ static void sample_twice(struct sources *sources)
 	snapshot_free(&snapshot);
 }
 
+static void check_cgroups(struct checklist *list)
+{
+	AUTO_FREE char *finding = NULL;
+	struct job_layout layout;
+	struct error err;
+	size_t jobs;
+
+	if (job_layout_init(&layout, "", &err) < 0) {
+		list->add(list, "cgroups", "", &err);
+		return;
+	}
+	jobs = job_layout_count_jobs(&layout);
+	finding = xasprintf("v2 is at %s, as --jobs needs; jobs of Slurm or PBS now: %zu",
+			    layout.mount, jobs);
+	list->add(list, "cgroups", finding,
+		  !jobs && job_layout_explain_none(&layout, &err) ? &err : NULL);
+}
+
 int check_command(int argc, char **argv)
 {
 	static const struct option_spec options[] = {
@@ -71,10 +90,12 @@ int check_command(int argc, char **argv)
 		"Usage: bpfsample check [OPTION]...\n"
 		"Try each of the sampler's abilities on this node, and give the cure for those that fail.",
 		options,
-		"FAIL stops the sampler; warn only leaves something out. The exit status is 0 without a FAIL.",
+		"FAIL means no counters or no traffic; warn leaves out something less.\nThe exit status is 0 without a FAIL.",
 	};
-	const struct source_config cfg = { .interval_ns = DEFAULT_INTERVAL_NS };
+	const struct source_config cfg = { .interval_ns = DEFAULT_INTERVAL_NS,
+					   .choice.with = SOURCES_ALL };
 	struct verdict verdict = { .list.add = print_line, .is_essential = true };
+	struct verdict warnings = { .list.add = print_line };
 	struct checklist *list = &verdict.list;
 	struct run run = { 0 };
 	struct sources *sources;
@@ -88,11 +109,14 @@ int check_command(int argc, char **argv)
 		   loading_check_privilege(&err) < 0 ? &err : NULL);
 	print_line(list, "BTF", "the kernel describes its types",
 		   loading_check_btf(&err) < 0 ? &err : NULL);
-	sources = sources_open(&cfg, &run, list, &err);
-	sample_twice(sources);
-	verdict.is_essential = false;
-	sources_check(sources, list);
-	job_layout_check(list);
+	sources = sources_open(&cfg, &run, &err);
+	if (sources) {
+		sample_twice(sources);
+		sources_check(sources, &warnings.list, list);
+	} else {
+		print_line(list, "sources", "", &err);
+	}
+	check_cgroups(&warnings.list);
 	sources_close(sources);
 	run_clear(&run);
 	return verdict.failed ? EXIT_FAILURE : EXIT_SUCCESS;

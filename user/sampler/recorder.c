@@ -18,10 +18,12 @@ int recorder_open_sources(struct recorder *recorder, struct error *err)
 	const struct source_config *cfg = &recorder->settings->sources;
 
 	run_add_fact(&recorder->run, "bpfsample.version", VERSION);
+	if (cfg->root)
+		run_add_fact(&recorder->run, "bpfsample.root", cfg->root);
 	node_describe(&recorder->run);
 	recorder->run.interval_ns = cfg->interval_ns;
 	recorder->run.user_only = cfg->user_only;
-	recorder->sources = sources_open(cfg, &recorder->run, NULL, err);
+	recorder->sources = sources_open(cfg, &recorder->run, err);
 	return recorder->sources ? 0 : -1;
 }
 

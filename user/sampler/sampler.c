@@ -138,8 +138,7 @@ static int start(struct sampler *sampler, struct error *err)
 	uint64_t start_ns;
 
 	loading_set_verbose(settings->verbose);
-	if (loading_check_privilege(err) < 0 ||
-	    (settings->command && child_fork(&sampler->child, settings->command, err) < 0))
+	if (settings->command && child_fork(&sampler->child, settings->command, err) < 0)
 		return -1;
 	avoid_isolated_cpus();
 	signals_start(sampler->signals, sampler->child.pid);

@@ -2,8 +2,11 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
+#include "lib/base/alloc.h"
 #include "sampler/jobs/layout.h"
+#include "sampler/sources/sources.h"
 #include "sampler/writer/log_name.h"
 
 static int parse_cpus(void *target, const char *text, struct error *err)
@@ -22,6 +25,16 @@ static int parse_log_pattern(void *target, const char *text, struct error *err)
 	if (strcmp(text, "-") == 0)
 		*(const char **)target = NULL;
 	return log_name_expand(text, "", 0, &path, err);
+}
+
+static int parse_root(void *target, const char *text, struct error *err)
+{
+	struct stat status;
+
+	if (stat(text, &status) < 0 || !S_ISDIR(status.st_mode))
+		return error_set(err, "name one that holds proc/ and sys/", "'%s' is not a folder",
+				 text);
+	return option_string(target, text, err);
 }
 
 static int print_version(void *target, const char *text, struct error *err)
@@ -57,6 +70,14 @@ static const struct option_spec options[] = {
 	{ 0, "jobs", "[GLOB]",
 	  "count for each job too: those of Slurm and PBS, or the\ncgroups that match, as '/system.slice/*.service'",
 	  option_jobs, AT(sources.jobs) },
+	{ 0, "with", "SOURCES", "add these sources, as jobs,ports; all is each that works here",
+	  option_sources, AT(sources.choice.with) },
+	{ 0, "without", "SOURCES", "leave these sources out", option_sources,
+	  AT(sources.choice.without) },
+	{ 0, "only", "SOURCES", "these sources in place of the default ones", option_sources,
+	  AT(sources.choice.only) },
+	{ 0, "root", "DIR", "sources read DIR/proc and DIR/sys, as of a fixture", parse_root,
+	  AT(sources.root) },
 	{ 0, "no-tables", NULL, "leave the tables out; report can make them again", option_flag,
 	  AT(no_tables) },
 	{ 'v', "verbose", NULL, "show libbpf's messages", option_flag, AT(verbose) },
@@ -73,18 +94,50 @@ static void refuse_none_with_others(const struct command_spec *command,
 				    letter);
 }
 
+static bool asks_for_any(const struct string_list *list)
+{
+	return list->count && strcmp(list->items[0], "none") != 0;
+}
+
+/* An option of one source names that source, so it is never dropped in silence. */
+static void name_sources_of_options(struct source_config *cfg)
+{
+	bool has_jobs = cfg->jobs ||
+			(cfg->choice.with | cfg->choice.only) & sources_named(span_of("jobs"));
+	const struct {
+		const char *source;
+		bool is_named;
+	} uses[] = {
+		/* -c also limits the CPUs on which jobs are counted. */
+		{ "counters",
+		  cfg->groups.count || cfg->user_only || (cpuset_count(&cfg->cpus) && !has_jobs) },
+		{ "jobs", has_jobs },
+		{ "traffic", asks_for_any(&cfg->interfaces) },
+		{ "ports", asks_for_any(&cfg->ports) },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(uses); i++)
+		if (uses[i].is_named)
+			cfg->choice.with |= sources_named(span_of(uses[i].source));
+}
+
 void settings_parse(struct settings *settings, int argc, char **argv, const char *other_commands)
 {
-	const struct command_spec command = {
+	AUTO_BUFFER struct buffer epilogue = { 0 };
+	struct command_spec command = {
 		"bpfsample",
 		"Usage: bpfsample [OPTION]... [-- COMMAND...]\n"
 		"Log this node's CPU counters, traffic, adapter ports, memory and disks at each interval,\n"
-		"until stopped or until COMMAND ends. Needs root.",
+		"until stopped or until COMMAND ends.",
 		options,
-		other_commands,
+		NULL,
 	};
 	struct arguments arguments;
+	struct error err;
 
+	sources_describe(&epilogue);
+	buffer_printf(&epilogue, "\n\n%s", other_commands);
+	command.epilogue = buffer_string(&epilogue);
 	*settings = (struct settings){ .sources.interval_ns = DEFAULT_INTERVAL_NS };
 	arguments = options_parse(&command, argc, argv, settings);
 	if (arguments.operands.count)
@@ -94,6 +147,9 @@ void settings_parse(struct settings *settings, int argc, char **argv, const char
 		usage_error(&command, "no command follows --");
 	refuse_none_with_others(&command, &settings->sources.interfaces, 'I');
 	refuse_none_with_others(&command, &settings->sources.ports, 'P');
+	name_sources_of_options(&settings->sources);
+	if (sources_check_choice(&settings->sources.choice, &err) < 0)
+		usage_error(&command, "%s", err.cause);
 	settings->command = arguments.after_dashes;
 }
 

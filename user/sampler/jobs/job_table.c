@@ -2,89 +2,85 @@
 
 #include <malloc.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 #include "lib/base/sorted.h"
+#include "lib/model/job.h"
+#include "sampler/jobs/cgroup_watch.h"
 
 /* After so many jobs have ended at once, their memory is worth giving back. */
 #define DROPS_WORTH_A_TRIM 64
 
-struct job *job_new(char *directory, size_t id_offset, size_t field_count)
+static struct job *job_new(const struct job_layout *layout, uint64_t key, const char *path,
+			   const char *id)
 {
-	struct job *job = xcalloc(1, sizeof(*job) + field_count * sizeof(struct value));
+	struct job *job = xcalloc(1, sizeof(*job));
 
-	job->directory = directory;
-	job->id = directory + id_offset;
+	job->key = key;
+	job->directory = xasprintf("%s%s", layout->mount, path);
+	job->id = job->directory + strlen(layout->mount) + (id - path);
 	job->end_ns = UINT64_MAX;
-	job->owner = job->logged_read_bytes = job->logged_write_bytes = value_none(STATE_MISSING);
-	job_usage_init(&job->usage);
 	return job;
 }
 
-void job_free(struct job *job)
+static void job_free(const struct job_table *table, struct job *job)
 {
 	if (!job)
 		return;
-	block_free(&job->cpu_times);
+	if (job->data)
+		table->listener.free_data(job->data);
 	free(job->directory);
 	free(job);
 }
 
-static int compare_id(const void *key, const void *entry)
+static int compare_key(const void *key, const void *entry)
 {
-	uint64_t a = *(const uint64_t *)key, b = ((const struct job_table_entry *)entry)->cgroup_id;
+	uint64_t a = *(const uint64_t *)key, b = ((const struct job_table_entry *)entry)->key;
 
 	return (a > b) - (a < b);
 }
 
-static size_t position_of(const struct job_table *table, uint64_t cgroup_id)
+static size_t position_of(const struct job_table *table, uint64_t key)
 {
-	return sorted_position(&cgroup_id, table->entries, table->count, sizeof(*table->entries),
-			       compare_id);
+	return sorted_position(&key, table->entries, table->count, sizeof(*table->entries),
+			       compare_key);
 }
 
-static struct job_table_entry *find_entry(const struct job_table *table, uint64_t cgroup_id)
+static struct job_table_entry *find_entry(const struct job_table *table, uint64_t key)
 {
-	size_t at = position_of(table, cgroup_id);
+	size_t at = position_of(table, key);
 
-	return at < table->count && table->entries[at].cgroup_id == cgroup_id ?
-		       &table->entries[at] :
-		       NULL;
+	return at < table->count && table->entries[at].key == key ? &table->entries[at] : NULL;
 }
 
-struct job *job_table_find(const struct job_table *table, uint64_t cgroup_id)
+struct job *job_table_find(const struct job_table *table, uint64_t key)
 {
-	const struct job_table_entry *entry = find_entry(table, cgroup_id);
+	const struct job_table_entry *entry = find_entry(table, key);
 
 	return entry ? entry->job : NULL;
 }
 
-static struct job_table_entry *find_or_add(struct job_table *table, uint64_t cgroup_id,
-					   const char *path)
+static struct job_table_entry *find_or_add(struct job_table *table, uint64_t key, const char *path)
 {
-	struct job_table_entry *entry = find_entry(table, cgroup_id);
-	size_t at = position_of(table, cgroup_id);
-	const char *id = job_layout_id(table->layout, path);
+	struct job_table_entry *entry = find_entry(table, key);
+	size_t at = position_of(table, key);
+	const char *id = job_layout_id(&table->layout, path);
 
 	if (entry)
 		return entry;
 	table->entries =
 		array_insert(table->entries, &table->count, &table->capacity, sizeof(*entry), at);
 	entry = &table->entries[at];
-	*entry = (struct job_table_entry){ .cgroup_id = cgroup_id };
+	*entry = (struct job_table_entry){ .key = key };
 	if (id && table->job_count + table->unlogged_count < JOBS_MAX) {
-		entry->job = job_new(xasprintf("%s%s", table->layout->mount, path),
-				     strlen(table->layout->mount) + (size_t)(id - path),
-				     table->field_count);
-		entry->job->cgroup_id = cgroup_id;
+		entry->job = job_new(&table->layout, key, path, id);
 		table->job_count++;
 		return entry;
 	}
 	entry->is_refused = id;
 	table->refused_count += entry->is_refused;
-	tracker_ignore(table->tracker, cgroup_id, true);
+	cgroup_watch_ignore(table->watch, key, true);
 	return entry;
 }
 
@@ -94,17 +90,18 @@ static void mark_gone(struct job_table *table, struct job_table_entry *entry, ui
 	if (entry->job)
 		entry->job->end_ns = time_ns;
 	else
-		tracker_ignore(table->tracker, entry->cgroup_id, false);
+		cgroup_watch_ignore(table->watch, entry->key, false);
 }
 
-static void take_scanned(void *table, uint64_t cgroup_id, const char *path)
+static void take_scanned(void *table, uint64_t key, const char *path)
 {
-	find_or_add(table, cgroup_id, path)->was_scanned = true;
+	find_or_add(table, key, path)->was_scanned = true;
 }
 
-void job_table_scan(struct job_table *table)
+/* Makes the table agree with the tree: at the start, and after events were lost. */
+static void scan(struct job_table *table)
 {
-	job_layout_scan(table->layout, take_scanned, table);
+	job_layout_scan(&table->layout, take_scanned, table);
 	for (size_t i = 0; i < table->count; i++) {
 		struct job_table_entry *entry = &table->entries[i];
 
@@ -119,14 +116,18 @@ static uint64_t unix_ms(uint64_t time_ns)
 	return (clock_ns(CLOCK_REALTIME) - (monotonic_ns() - time_ns)) / NS_PER_MS;
 }
 
-void job_table_take_event(void *context, const struct cgroup_event *event, const char *path)
+static void take_event(void *context, const struct cgroup_event *event, const char *path)
 {
 	struct job_table *table = context;
 	struct job_table_entry *entry = event->kind == JOB_MADE ?
-						find_or_add(table, event->cgroup_id, path) :
-						find_entry(table, event->cgroup_id);
+						find_or_add(table, event->key, path) :
+						find_entry(table, event->key);
 	struct job *job = entry ? entry->job : NULL;
 
+	if (event->kind == JOB_TASK_MOVED) {
+		table->task_moved = true;
+		return;
+	}
 	if (entry && event->kind == JOB_REMOVED)
 		mark_gone(table, entry, event->time_ns);
 	if (!job)
@@ -134,21 +135,33 @@ void job_table_take_event(void *context, const struct cgroup_event *event, const
 	if (event->kind == JOB_MADE) {
 		job->start_ns = event->time_ns;
 		job->start_ms = unix_ms(event->time_ns);
-		if (job->logged_read_bytes.state != STATE_OK)
-			job->logged_read_bytes = job->logged_write_bytes = value_ok(0);
-	} else if (event->kind != JOB_REMOVED) {
-		job->has_final_usage =
-			job_usage_read(&job->usage, job->directory, job->cgroup_id, &table->text) &&
-			event->kind == JOB_EMPTIED;
-	} else {
+	} else if (event->kind == JOB_REMOVED) {
 		job->end_ms = unix_ms(event->time_ns);
-		if (event->peak_pages)
-			job->usage.peak_bytes =
-				value_ok(event->peak_pages * (uint64_t)getpagesize());
 	}
+	if (table->listener.take_event)
+		table->listener.take_event(table->listener.context, job, event);
 }
 
-void job_table_drop_ended(struct job_table *table, uint64_t counted_ns)
+void job_table_update(struct job_table *table)
+{
+	if (!cgroup_watch_read(table->watch)) {
+		notice("events of cgroups were lost; jobs that have come and gone since count as " JOB_OTHER);
+		scan(table);
+	}
+	if (table->task_moved && table->listener.take_event)
+		table->listener.take_event(table->listener.context, NULL,
+					   &(struct cgroup_event){ .kind = JOB_TASK_MOVED });
+	table->task_moved = false;
+}
+
+void job_table_begin_sample(struct job_table *table, uint64_t now_ns, bool is_logged)
+{
+	table->unlogged_count = is_logged ? 0 : table->unlogged_count + table->dropped_count;
+	table->counted_ns = now_ns;
+}
+
+/* Forgets the cgroups that are gone, but no job whose end some source has yet to count. */
+void job_table_end_sample(struct job_table *table)
 {
 	size_t kept = 0, before = table->count;
 
@@ -156,24 +169,46 @@ void job_table_drop_ended(struct job_table *table, uint64_t counted_ns)
 	for (size_t i = 0; i < before; i++) {
 		struct job_table_entry entry = table->entries[i];
 
-		if (!entry.is_gone || (entry.job && entry.job->end_ns > counted_ns)) {
+		if (!entry.is_gone || (entry.job && entry.job->end_ns > table->counted_ns)) {
 			table->entries[kept++] = entry;
 			continue;
 		}
 		table->refused_count -= entry.is_refused;
 		table->job_count -= entry.job != NULL;
 		table->dropped_count += entry.job != NULL;
-		job_free(entry.job);
+		job_free(table, entry.job);
 	}
 	table->count = kept;
 	if (before - kept >= DROPS_WORTH_A_TRIM)
 		malloc_trim(0);
 }
 
+struct job_table *job_table_new(const char *pattern, struct error *err)
+{
+	struct job_table *table = xcalloc(1, sizeof(*table));
+
+	if (job_layout_init(&table->layout, pattern ?: "", err) == 0)
+		table->watch = cgroup_watch_new(&table->layout, take_event, table, err);
+	if (!table->watch) {
+		free(table);
+		return NULL;
+	}
+	scan(table);
+	return table;
+}
+
 void job_table_free(struct job_table *table)
 {
+	if (!table)
+		return;
+	cgroup_watch_free(table->watch);
 	for (size_t i = 0; i < table->count; i++)
-		job_free(table->entries[i].job);
+		job_free(table, table->entries[i].job);
 	free(table->entries);
-	buffer_free(&table->text);
+	free(table);
+}
+
+int job_table_share(const struct job_table *table, struct bpf_object *object, struct job_rule *rule)
+{
+	return cgroup_watch_share(table->watch, object, rule);
 }

@@ -1,8 +1,15 @@
-/* The jobs that run or have just ended, and the other cgroups at their level. */
+/*
+ * The jobs that run or have just ended. A source gets the one table from source_job_table(); its
+ * BPF programs find a task's key with bpf/job_lookup.h. Nothing here depends on a source.
+ */
 #pragma once
 
-#include "sampler/jobs/tracker.h"
-#include "sampler/jobs/usage.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "job_key.h"
+#include "sampler/jobs/layout.h"
 
 /*
  * In one record: those running, and those that have ended since the record before. While writing
@@ -10,25 +17,28 @@
  */
 #define JOBS_MAX 2000
 
+struct bpf_object;
+
 struct job {
+	uint64_t key;
 	char *directory;
 	const char *id; /* a part of `directory` */
-	uint64_t cgroup_id;
 	uint64_t start_ms; /* Unix time; 0 if it was there before us */
 	uint64_t end_ms; /* 0 while it is there, or if we did not see it go */
 	uint64_t start_ns, end_ns; /* monotonic; 0 and UINT64_MAX likewise */
-	struct value owner;
-	uint64_t owner_busy_ns; /* of the cell that named the owner */
-	struct job_usage usage;
-	bool has_final_usage; /* read after its last task had gone */
-	struct value logged_read_bytes, logged_write_bytes;
-	/* Of the present interval. */
-	struct block cpu_times;
-	struct value counts[]; /* as in the job's schema */
+	void *data; /* the listener's */
+};
+
+/* For the one source that must read a job's files before they are removed. */
+struct job_listener {
+	/* `job` is NULL for JOB_TASK_MOVED, which comes at most once an update. */
+	void (*take_event)(void *context, struct job *job, const struct cgroup_event *event);
+	void (*free_data)(void *data);
+	void *context;
 };
 
 struct job_table_entry {
-	uint64_t cgroup_id;
+	uint64_t key;
 	struct job *job; /* NULL if it is none, or is refused */
 	bool is_refused; /* a job past JOBS_MAX */
 	bool is_gone;
@@ -36,32 +46,40 @@ struct job_table_entry {
 };
 
 struct job_table {
-	const struct job_layout *layout;
-	struct tracker *tracker;
-	size_t field_count;
-	struct job_table_entry *entries; /* by cgroup id */
-	size_t count, capacity;
+	struct job_layout layout;
+	struct job_table_entry *entries; /* all candidates, by key */
+	size_t count;
 	size_t job_count;
-	size_t dropped_count; /* jobs, by the last job_table_drop_ended() */
-	size_t unlogged_count; /* dropped earlier, into records that could not be written */
 	size_t refused_count;
-	struct buffer text;
+	struct job_listener listener; /* set by that source; may be all zero */
+	/* A source whose counts end before the sample does lowers this, to keep later jobs. */
+	uint64_t counted_ns;
+
+	/* The rest is private. */
+	struct cgroup_watch *watch;
+	size_t capacity;
+	size_t dropped_count; /* jobs, by the last job_table_end_sample() */
+	size_t unlogged_count; /* dropped earlier, into records that could not be written */
+	bool task_moved;
 };
 
-/* Makes the job table agree with the tree: at the start, and after events were lost. */
-void job_table_scan(struct job_table *table);
-
-/* A struct tracker_config's `take_event`. */
-void job_table_take_event(void *table, const struct cgroup_event *event, const char *path);
-
-/* NULL if that cgroup is no job. */
-struct job *job_table_find(const struct job_table *table, uint64_t cgroup_id);
-
-/* Forgets the cgroups that are gone, but no job that ended after `counted_ns`. */
-void job_table_drop_ended(struct job_table *table, uint64_t counted_ns);
-
+/* `pattern` is as option_jobs() left it, or NULL. NULL on failure. */
+struct job_table *job_table_new(const char *pattern, struct error *err);
 void job_table_free(struct job_table *table);
 
-/* Takes `directory` over. */
-struct job *job_new(char *directory, size_t id_offset, size_t field_count);
-void job_free(struct job *job);
+/*
+ * Before an object built on bpf/job_lookup.h is loaded: gives it the table's maps, and fills its
+ * `job_rule`. Fails with errno set.
+ */
+int job_table_share(const struct job_table *table, struct bpf_object *object,
+		    struct job_rule *rule);
+
+/* Takes in the kernel's events. Call it after keys were collected, so that all are known. */
+void job_table_update(struct job_table *table);
+
+/* NULL if that is no job. The job is valid until the sample ends. */
+struct job *job_table_find(const struct job_table *table, uint64_t key);
+
+/* Around each sample. `is_logged` says that all earlier samples have been written. */
+void job_table_begin_sample(struct job_table *table, uint64_t now_ns, bool is_logged);
+void job_table_end_sample(struct job_table *table);

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/span.h"
 #include "lib/model/job.h"
 
 #define MOUNTS_PATH "/proc/self/mounts"
@@ -156,7 +157,7 @@ bool job_layout_explain_none(const struct job_layout *layout, struct error *err)
 }
 
 struct census {
-	struct job_layout layout;
+	const struct job_layout *layout;
 	size_t jobs;
 };
 
@@ -164,22 +165,13 @@ static void count_job(void *context, uint64_t cgroup_id, const char *path)
 {
 	struct census *census = context;
 
-	census->jobs += job_layout_id(&census->layout, path) != NULL;
+	census->jobs += job_layout_id(census->layout, path) != NULL;
 }
 
-void job_layout_check(struct checklist *list)
+size_t job_layout_count_jobs(const struct job_layout *layout)
 {
-	struct census census = { 0 };
-	AUTO_FREE char *finding = NULL;
-	struct error err;
+	struct census census = { layout, 0 };
 
-	if (job_layout_init(&census.layout, "", &err) < 0) {
-		list->add(list, "cgroups", "", &err);
-		return;
-	}
-	job_layout_scan(&census.layout, count_job, &census);
-	finding = xasprintf("v2 is at %s, as --jobs needs; jobs of Slurm or PBS now: %zu",
-			    census.layout.mount, census.jobs);
-	list->add(list, "cgroups", finding,
-		  !census.jobs && job_layout_explain_none(&census.layout, &err) ? &err : NULL);
+	job_layout_scan(layout, count_job, &census);
+	return census.jobs;
 }

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
-#include "sampler/sources/source.h"
+#include "lib/base/error.h"
 
 struct job_layout {
 	const char *glob; /* the user's, or NULL for the layouts of Slurm and PBS */
@@ -30,5 +32,4 @@ void job_layout_scan(const struct job_layout *layout,
 /* Says why no job is found now. True if none ever will be. */
 bool job_layout_explain_none(const struct job_layout *layout, struct error *err);
 
-/* Adds the line "cgroups". */
-void job_layout_check(struct checklist *list);
+size_t job_layout_count_jobs(const struct job_layout *layout);

@@ -3,7 +3,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
-#include "sampler/sources/sources.h"
+#include "sampler/sources/source.h"
 
 enum { CPU_TIME, FORCED_READS, LOST_RECORDS, RECURSION_MISSES, FIELD_TOTAL };
 

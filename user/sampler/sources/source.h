@@ -1,4 +1,4 @@
-/* A source of numbers: one file, and one entry in the table in sources/sources.c. */
+/* A source of numbers: one file, and one row in the table in sources/sources.c. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,6 +10,20 @@
 #include "lib/model/record.h"
 #include "lib/model/snapshot.h"
 
+struct counted_cpus;
+struct job_table;
+
+/* What sources offer to those after them in the table. */
+struct source_shared {
+	struct counted_cpus *cpus; /* NULL where the source of counters is off */
+	struct job_table *job_table; /* see source_job_table() */
+};
+
+/* Sets of sources, with a bit for each row of the table. */
+struct source_choice {
+	uint32_t with, without, only;
+};
+
 /* What the user asked to have measured. */
 struct source_config {
 	uint64_t interval_ns;
@@ -19,6 +33,9 @@ struct source_config {
 	struct cpuset cpus; /* empty for all */
 	const char *jobs; /* NULL without --jobs; else its pattern, which may be "" */
 	bool user_only;
+	const char *root; /* see source_root(); may be NULL */
+	struct source_choice choice;
+	struct source_shared *shared; /* filled in by sources_open() */
 };
 
 /* One reading of all sources. Times are of the monotonic clock. */
@@ -50,11 +67,13 @@ struct checklist {
 
 /* Only name, open, sample and close are required. */
 struct source_ops {
-	const char *name;
+	const char *name; /* as in --with */
+	const char *ability; /* under which `check` shows a failure to open; by default the name */
 
 	/*
 	 * Adds its schemas to `run`; both arguments outlive the source. `*state` is closed even
 	 * after a failure. Left NULL on success, it means that there is nothing to measure.
+	 * A failure stops the sampler only if the user named this source.
 	 */
 	int (*open)(const struct source_config *cfg, struct run *run, void **state,
 		    struct error *err);
@@ -68,6 +87,9 @@ struct source_ops {
 	/* Cannot fail: what it cannot read, it marks missing. Allocates only if the node changed.
 	 */
 	void (*sample)(void *state, struct sampling *sample);
+
+	/* Called once all sources have been sampled. */
+	void (*finish)(void *state);
 
 	/* Called between samples when a descriptor given to notify_when_readable() is readable. */
 	void (*notified)(void *state);
@@ -84,3 +106,13 @@ struct source_ops {
 
 /* Makes `fd` non-blocking, and has it wake the sampler for the sources' `notified`. */
 int notify_when_readable(int fd);
+
+/* The job table, which is started for the first source that asks. NULL on failure. */
+struct job_table *source_job_table(const struct source_config *cfg, struct error *err);
+
+/* What goes before each path in /proc or /sys that a source reads: "", or the folder of --root. */
+const char *source_root(void);
+void source_set_root(const char *folder);
+
+/* Opens such a path, with O_CLOEXEC. Fails with errno set. */
+int source_open_file(const char *path, int flags);

@@ -1,19 +1,30 @@
-/* All sources together, in the order of a record's lines. */
+/* All sources together, in the order of a record's lines. No source includes this. */
 #pragma once
 
 #include "sampler/sources/source.h"
 
-extern const struct source_ops counters_source, traffic_source, verbatim_source, memory_source,
-	disks_source, pressure_source, ports_source, own_cost_source;
+/* The bit of "all" in a struct source_choice. */
+#define SOURCES_ALL (1U << 31)
 
 struct sources;
 
+/* The bit of the source of that name; 0 if there is none. */
+uint32_t sources_named(struct span name);
+
+/* An option parser that adds a list of names to a set of a struct source_choice. */
+int option_sources(void *target, const char *text, struct error *err);
+
+/* Fails if the choice contradicts itself, or is empty. */
+int sources_check_choice(const struct source_choice *choice, struct error *err);
+
+/* Adds lines for the help. */
+void sources_describe(struct buffer *out);
+
 /*
- * With `problems` NULL, the first source that fails makes this fail. Otherwise each failure goes
- * to that list and into `err`, whose cause stays empty if there is none.
+ * Fails if a source that was named does, or if all do. Others that fail are left out, which
+ * sources_announce() and sources_check() tell.
  */
-struct sources *sources_open(const struct source_config *cfg, struct run *run,
-			     struct checklist *problems, struct error *err);
+struct sources *sources_open(const struct source_config *cfg, struct run *run, struct error *err);
 void sources_close(struct sources *sources);
 
 /* Each of these calls the operation of that name in every source that has it. */
@@ -22,4 +33,6 @@ void sources_sample(struct sources *sources, struct sampling *sample);
 void sources_notified(struct sources *sources);
 void sources_set_phase(struct sources *sources, uint64_t boundary_ns);
 struct phase sources_phase(struct sources *sources);
-void sources_check(struct sources *sources, struct checklist *list);
+
+/* Likewise. Failures of the default sources that need BPF go to `essential`. */
+void sources_check(struct sources *sources, struct checklist *list, struct checklist *essential);

@@ -7,7 +7,7 @@
 #include "sampler/sources/counters/cpus.h"
 #include "sampler/sources/counters/pause.h"
 #include "sampler/sources/counters/trial.h"
-#include "sampler/sources/sources.h"
+#include "sampler/sources/source.h"
 
 struct counters {
 	struct event_set events;
@@ -29,16 +29,6 @@ static void add_row(const struct event_group *counted, const struct counted_cpu 
 		values[i].state = state_worse(values[i].state, STATE_PARTIAL);
 }
 
-static void sample_jobs(const struct counted_cpus *cpus, struct sampling *sample)
-{
-	for_each_cpu (cpu, cpus)
-		if (cpu->shown)
-			jobs_set_readings(cpus->jobs, cpu->number, !cpu->shared_only,
-					  cpu->has_previous ? cpu->previous : NULL,
-					  cpu->has_latest ? cpu->latest : NULL);
-	jobs_sample(cpus->jobs, sample);
-}
-
 static void counters_sample(void *state, struct sampling *sample)
 {
 	struct counters *counters = state;
@@ -55,9 +45,11 @@ static void counters_sample(void *state, struct sampling *sample)
 					   event_group_events_on(counted, cpu->number, true)))
 				add_row(counted, cpu, block);
 	}
-	if (cpus->jobs)
-		sample_jobs(cpus, sample);
-	cpus_advance(cpus);
+}
+
+static void counters_finish(void *state)
+{
+	cpus_advance(&((struct counters *)state)->cpus);
 }
 
 static void counters_set_phase(void *state, uint64_t boundary_ns)
@@ -85,7 +77,6 @@ static void counters_notified(void *state)
 			error_print(&err);
 		cpus_resume(&counters->cpus);
 	}
-	jobs_notified(counters->cpus.jobs);
 }
 
 static void counters_check(void *state, struct checklist *list)
@@ -102,7 +93,6 @@ static void counters_check(void *state, struct checklist *list)
 			"reads counts and their times on each CPU" :
 			"this kernel refuses bpf_perf_event_read_value, so the loader reads hardware counters itself, at a higher cost",
 		NULL);
-	jobs_check(&counters->events, list);
 	snprintf(finding, sizeof(finding), "the default group is %s, on %zu CPUs%s",
 		 counters->events.groups[0].schema->name, counters->cpus.open_count,
 		 counters->cpus.paused ? " (paused)" : "");
@@ -131,7 +121,10 @@ static int counters_open(const struct source_config *cfg, struct run *run, void 
 	    (!counters->cpus.paused &&
 	     trial_fit_groups(&counters->events, trial_cpu, cfg->groups.count > 0, err) < 0))
 		return -1;
-	return cpus_start(&counters->cpus, &counters->events, run, err);
+	if (cpus_start(&counters->cpus, &counters->events, err) < 0)
+		return -1;
+	cfg->shared->cpus = &counters->cpus;
+	return 0;
 }
 
 static void counters_announce(void *state)
@@ -144,7 +137,6 @@ static void counters_announce(void *state)
 			     counters->events.groups[0].schema->name);
 		error_print(&reason);
 	}
-	jobs_announce(counters->cpus.jobs);
 }
 
 static void counters_close(void *state)
@@ -162,6 +154,7 @@ const struct source_ops counters_source = {
 	.open = counters_open,
 	.announce = counters_announce,
 	.sample = counters_sample,
+	.finish = counters_finish,
 	.notified = counters_notified,
 	.set_phase = counters_set_phase,
 	.phase = counters_phase,

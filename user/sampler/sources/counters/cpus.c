@@ -22,7 +22,6 @@ static void close_cpu(struct counted_cpus *cpus, struct counted_cpu *cpu)
 	if (!cpu->open)
 		return;
 	tick_stop(cpus->tick, cpu->number);
-	jobs_stop_cpu(cpus->jobs, cpu->number);
 	for (size_t i = 0; i < cpus->events->event_count; i++)
 		if (cpu->fds[i] >= 0)
 			tick_set_counter(cpus->tick, cpu->number, i, -1);
@@ -321,8 +320,7 @@ static size_t list_cpus(struct counted_cpus *cpus, const struct cpuset *possible
 	return descriptors;
 }
 
-int cpus_start(struct counted_cpus *cpus, struct event_set *events, struct run *run,
-	       struct error *err)
+int cpus_start(struct counted_cpus *cpus, struct event_set *events, struct error *err)
 {
 	const struct source_config *cfg = cpus->cfg;
 	struct cpuset possible, online;
@@ -336,11 +334,6 @@ int cpus_start(struct counted_cpus *cpus, struct event_set *events, struct run *
 	cpus->tick = tick_new(cpuset_limit(&possible), events->event_count, cfg->interval_ns, err);
 	if (!cpus->tick)
 		return -1;
-	if (cfg->jobs) {
-		cpus->jobs = jobs_new(cfg, events, cpus->tick, cpuset_limit(&possible), run, err);
-		if (!cpus->jobs)
-			return -1;
-	}
 	for_each_cpu (cpu, cpus) {
 		cpu->fds = xcalloc(events->event_count, sizeof(int));
 		cpu->previous = xcalloc(1, tick_slot_bytes(cpus->tick));
@@ -362,7 +355,6 @@ void cpus_free(struct counted_cpus *cpus)
 		free(cpu->latest);
 	}
 	free(cpus->items);
-	jobs_free(cpus->jobs);
 	tick_free(cpus->tick);
 	fd_close(&cpus->online_fd);
 	buffer_free(&cpus->online_text);

@@ -1,7 +1,6 @@
 /* The counted CPUs: keeps each one's events open and its tick in phase, and takes its readings. */
 #pragma once
 
-#include "sampler/jobs/jobs.h"
 #include "sampler/sources/counters/event_set.h"
 #include "sampler/sources/counters/tick.h"
 
@@ -32,11 +31,10 @@ struct counted_cpus {
 	bool paused;
 	struct phase phase;
 	struct tick *tick;
-	struct jobs *jobs; /* NULL without --jobs */
+	struct event_set *events;
 
 	/* The rest is private. */
 	const struct source_config *cfg;
-	struct event_set *events;
 	bool awaits_cpu; /* one is offline, or could not be opened */
 	unsigned owner_looks_due;
 	size_t online_count;
@@ -53,8 +51,7 @@ int cpus_init(struct counted_cpus *cpus, const struct source_config *cfg, struct
 void cpus_free(struct counted_cpus *cpus);
 
 /* Loads the BPF programs and, unless `cpus->paused`, opens `events`, which must outlive `cpus`. */
-int cpus_start(struct counted_cpus *cpus, struct event_set *events, struct run *run,
-	       struct error *err);
+int cpus_start(struct counted_cpus *cpus, struct event_set *events, struct error *err);
 
 /* A sample is cpus_read(), then any use of the readings, then cpus_advance(). */
 void cpus_read(struct counted_cpus *cpus, struct sampling *sample);

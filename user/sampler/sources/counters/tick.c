@@ -17,7 +17,7 @@
 
 struct tick {
 	struct tick_bpf *bpf;
-	const struct bpf_program *on_tick, *on_demand;
+	struct tick_programs programs;
 	struct mapped_array slots;
 	size_t slot_bytes;
 	size_t event_count;
@@ -35,7 +35,7 @@ static int load(struct tick *tick, bool reads_times)
 	tick->bpf = tick_bpf__open();
 	if (!tick->bpf)
 		return -1;
-	tick_use_programs(tick, tick->bpf->progs.on_tick, tick->bpf->progs.on_demand);
+	tick_use_programs(tick, NULL);
 	tick->reads_times = reads_times;
 	tick->bpf->rodata->reads_times = reads_times;
 	tick->bpf->rodata->event_count = (uint32_t)tick->event_count;
@@ -95,11 +95,21 @@ int tick_share_maps(const struct tick *tick, struct bpf_map *counters, struct bp
 		       bpf_map__reuse_fd(slots, bpf_map__fd(tick->bpf->maps.slots));
 }
 
-void tick_use_programs(struct tick *tick, const struct bpf_program *on_tick,
-		       const struct bpf_program *on_demand)
+int tick_use_programs(struct tick *tick, const struct tick_programs *programs)
 {
-	tick->on_tick = on_tick;
-	tick->on_demand = on_demand;
+	const struct tick_programs own = { .on_tick = tick->bpf->progs.on_tick,
+					   .on_demand = tick->bpf->progs.on_demand };
+	int result = 0;
+
+	tick->programs = programs ? *programs : own;
+	/* A perf event keeps its first program for good. */
+	for (int cpu = 0; cpu < tick->cpu_limit; cpu++) {
+		if (tick->timer_fds[cpu] < 0)
+			continue;
+		tick_stop(tick, cpu);
+		result |= tick_start(tick, cpu);
+	}
+	return result;
 }
 
 int tick_set_counter(struct tick *tick, int cpu, size_t event, int fd)
@@ -125,7 +135,7 @@ int tick_start(struct tick *tick, int cpu)
 
 	*fd = event_open(&attr, cpu, -1);
 	if (*fd >= 0 &&
-	    (ioctl(*fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(tick->on_tick)) < 0 ||
+	    (ioctl(*fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(tick->programs.on_tick)) < 0 ||
 	     bpf_map_update_elem(bpf_map__fd(tick->bpf->maps.timers), &cpu, fd, BPF_ANY) < 0))
 		fd_close(fd);
 	return *fd < 0 ? -1 : 0;
@@ -139,6 +149,8 @@ void tick_stop(struct tick *tick, int cpu)
 	ioctl(tick->timer_fds[cpu], PERF_EVENT_IOC_DISABLE, 0);
 	bpf_map_delete_elem(bpf_map__fd(tick->bpf->maps.timers), &cpu);
 	fd_close(&tick->timer_fds[cpu]);
+	if (tick->programs.stopped)
+		tick->programs.stopped(tick->programs.context, cpu);
 }
 
 void tick_restart(struct tick *tick, int cpu)
@@ -185,5 +197,6 @@ bool tick_latest(const struct tick *tick, int cpu, struct tick_slot *reading)
 
 bool tick_force(const struct tick *tick, int cpu, struct tick_slot *reading)
 {
-	return run_on_cpu(tick->on_demand, cpu) == 0 && copy_slot(tick, cpu, TICK_FORCED, reading);
+	return run_on_cpu(tick->programs.on_demand, cpu) == 0 &&
+	       copy_slot(tick, cpu, TICK_FORCED, reading);
 }

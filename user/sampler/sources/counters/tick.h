@@ -22,13 +22,18 @@ size_t tick_slot_bytes(const struct tick *tick);
 /* False where the kernel gives BPF no enabled and running times. */
 bool tick_reads_times(const struct tick *tick);
 
-/*
- * For another object built on bpf/reading.h: before it is loaded it takes our maps, and before any
- * timer is started its programs take the place of ours.
- */
+/* Those of another object built on bpf/reading.h. */
+struct tick_programs {
+	const struct bpf_program *on_tick, *on_demand;
+	void (*stopped)(void *context, int cpu); /* after tick_stop(); may be NULL */
+	void *context;
+};
+
+/* Gives such an object our maps, before it is loaded. */
 int tick_share_maps(const struct tick *tick, struct bpf_map *counters, struct bpf_map *slots);
-void tick_use_programs(struct tick *tick, const struct bpf_program *on_tick,
-		       const struct bpf_program *on_demand);
+
+/* NULL goes back to our own. Running timers start again, at any phase. Fails with errno set. */
+int tick_use_programs(struct tick *tick, const struct tick_programs *programs);
 
 /* Has the program read this perf event; -1 for none. Fails with errno set. */
 int tick_set_counter(struct tick *tick, int cpu, size_t event, int fd);

@@ -1,5 +1,5 @@
 /* Keeps the set of ports in step with the node, and samples each. */
-#include "sampler/sources/sources.h"
+#include "sampler/sources/source.h"
 
 #include <stdlib.h>
 

@@ -5,7 +5,7 @@
 
 #include "lib/base/alloc.h"
 #include "sampler/sources/proc/proc_file.h"
-#include "sampler/sources/sources.h"
+#include "sampler/sources/source.h"
 
 #define SECTOR_BYTES 512
 #define COLUMNS_USED 10
@@ -170,7 +170,7 @@ static void disks_close(void *state)
 }
 
 const struct source_ops disks_source = {
-	.name = "disks",
+	.name = "disk",
 	.open = disks_open,
 	.sample = disks_sample,
 	.close = disks_close,

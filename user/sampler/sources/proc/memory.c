@@ -6,7 +6,7 @@
 #include "lib/base/alloc.h"
 #include "lib/model/meminfo.h"
 #include "sampler/sources/proc/proc_file.h"
-#include "sampler/sources/sources.h"
+#include "sampler/sources/source.h"
 
 /* Room for the numbers before our last line to gain digits. */
 #define VMSTAT_GROWTH_BYTES 16

@@ -5,7 +5,7 @@
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"
 #include "sampler/sources/proc/proc_file.h"
-#include "sampler/sources/sources.h"
+#include "sampler/sources/source.h"
 
 #define FOLDER "/proc/pressure/"
 

@@ -5,6 +5,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/file.h"
+#include "sampler/sources/source.h"
 
 #define RETRY_MAX_NS (60 * NS_PER_S)
 
@@ -28,7 +29,7 @@ bool proc_file_read(struct proc_file *file, struct buffer *out)
 	if (was_failing && !backoff_due(&file->backoff, monotonic_ns()))
 		return false;
 	if (file->fd < 0)
-		file->fd = open(file->path, O_RDONLY | O_CLOEXEC);
+		file->fd = source_open_file(file->path, O_RDONLY);
 	if (file->fd < 0 || (file->is_list ? file_reread_list(file->fd, file->limit_bytes, out) :
 					     file_reread_whole(file->fd, out)) < 0) {
 		if (!was_failing)

@@ -4,7 +4,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
-#include "sampler/sources/sources.h"
+#include "sampler/sources/source.h"
 #include "sampler/sources/traffic/links.h"
 #include "sampler/sources/traffic/traffic_probe.h"
 

@@ -1,4 +1,4 @@
-#include "sampler/jobs/fields.h"
+#include "sampler/sources/jobs/fields.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -1,9 +1,10 @@
-#include "sampler/jobs/blocks.h"
+#include "sampler/sources/jobs/blocks.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include "lib/model/job.h"
+#include "sampler/sources/jobs/fields.h"
 
 enum { CPU_TIME, CPU_ALLOCATED, CPU_FIELDS };
 
@@ -22,7 +23,8 @@ static struct value known_unless_zero(uint64_t number)
 	return number ? value_ok(number) : value_none(STATE_MISSING);
 }
 
-static struct value io_since_logged(const struct job *job, struct value *logged, struct value total)
+static struct value io_since_logged(const struct job_account *account, struct value *logged,
+				    struct value total)
 {
 	struct value rise;
 
@@ -30,42 +32,44 @@ static struct value io_since_logged(const struct job *job, struct value *logged,
 	if (total.state != STATE_OK)
 		return total;
 	rise = value_advance(logged, total);
-	if (job->end_ns != UINT64_MAX && !job->has_final_usage)
+	if (account->job->end_ns != UINT64_MAX && !account->has_final_usage)
 		rise.state = state_worse(rise.state, STATE_PARTIAL);
 	return rise;
 }
 
 /* A job that has run nowhere has done nothing, as far as the CPUs were counted. */
-static struct value count_of(const struct job *job, const struct job *other, size_t field)
+static struct value count_of(const struct job_account *account, const struct job_account *other,
+			     size_t field)
 {
 	enum state state = other->counts[field].state;
 
-	if (job->counts[field].state != STATE_ELSEWHERE)
-		return job->counts[field];
+	if (account->counts[field].state != STATE_ELSEWHERE)
+		return account->counts[field];
 	if (state == STATE_ELSEWHERE)
 		return value_none(STATE_MISSING);
 	return (struct value){ 0, state == STATE_SCALED ? STATE_OK : state };
 }
 
-static void fill_values(struct job *job, const struct job_window *window, size_t field_count,
-			struct value *values)
+static void fill_values(struct job_account *account, const struct job_window *window,
+			size_t field_count, struct value *values)
 {
-	const struct job_usage *usage = &job->usage;
-	bool has_ended = job->end_ns != UINT64_MAX;
+	const struct job_usage *usage = &account->usage;
+	bool has_ended = account->job->end_ns != UINT64_MAX;
 
-	values[JOB_FIELD_CPU_TIME] = count_of(job, window->other, JOB_FIELD_CPU_TIME);
-	values[JOB_FIELD_START] = known_unless_zero(job->start_ms);
-	values[JOB_FIELD_END] = known_unless_zero(job->end_ms);
-	values[JOB_FIELD_OWNER] = job->owner;
+	values[JOB_FIELD_CPU_TIME] = count_of(account, window->other, JOB_FIELD_CPU_TIME);
+	values[JOB_FIELD_START] = known_unless_zero(account->job->start_ms);
+	values[JOB_FIELD_END] = known_unless_zero(account->job->end_ms);
+	values[JOB_FIELD_OWNER] = account->owner;
 	values[JOB_FIELD_CPUS] = known_unless_zero(cpuset_count(&usage->cpus));
 	values[JOB_FIELD_MEMORY] = has_ended ? value_none(STATE_MISSING) : usage->memory_bytes;
 	values[JOB_FIELD_MEMORY_PEAK] = usage->peak_bytes;
 	values[JOB_FIELD_MEMORY_LIMIT] = usage->limit_bytes;
-	values[JOB_FIELD_READ] = io_since_logged(job, &job->logged_read_bytes, usage->read_bytes);
+	values[JOB_FIELD_READ] =
+		io_since_logged(account, &account->logged_read_bytes, usage->read_bytes);
 	values[JOB_FIELD_WRITTEN] =
-		io_since_logged(job, &job->logged_write_bytes, usage->write_bytes);
+		io_since_logged(account, &account->logged_write_bytes, usage->write_bytes);
 	for (size_t field = JOB_FIELD_FIRST_EVENT; field < field_count; field++)
-		values[field] = count_of(job, window->other, field);
+		values[field] = count_of(account, window->other, field);
 }
 
 /* Adds a cgroup that was made later and has the same id. */
@@ -87,11 +91,11 @@ static void merge_values(struct value *values, const struct value *later, size_t
 
 /* A row for each CPU that one of the cgroups ran on or was given. */
 static void add_cpu_block(const struct job_schemas *schemas, const struct job_window *window,
-			  struct job *const *same, size_t count, uint64_t elapsed_ns,
+			  struct job_account *const *same, size_t count, uint64_t elapsed_ns,
 			  struct record *rec)
 {
 	const struct block *all = &window->other->cpu_times;
-	struct block *block = record_add_block(rec, schemas->cpu, same[0]->id);
+	struct block *block = record_add_block(rec, schemas->cpu, same[0]->job->id);
 
 	for (size_t i = 0; i < count; i++)
 		block_add_later(block, &same[i]->cpu_times);
@@ -120,16 +124,16 @@ static void add_cpu_block(const struct job_schemas *schemas, const struct job_wi
 }
 
 static void add_job(const struct job_schemas *schemas, const struct job_window *window,
-		    struct job *const *same, size_t count, struct record *rec)
+		    struct job_account *const *same, size_t count, struct record *rec)
 {
 	size_t field_count = schemas->job->field_count;
-	uint64_t from_ns = MAX(window->from_ns, same[0]->start_ns), to_ns = 0, elapsed_ns;
+	uint64_t from_ns = MAX(window->from_ns, same[0]->job->start_ns), to_ns = 0, elapsed_ns;
 	struct value later[SCHEMA_FIELDS_MAX], *values;
 
 	for (size_t i = 0; i < count; i++)
-		to_ns = MAX(to_ns, MIN(window->to_ns, same[i]->end_ns));
+		to_ns = MAX(to_ns, MIN(window->to_ns, same[i]->job->end_ns));
 	elapsed_ns = to_ns > from_ns ? to_ns - from_ns : 0;
-	values = record_add_values(rec, schemas->job, same[0]->id, elapsed_ns);
+	values = record_add_values(rec, schemas->job, same[0]->job->id, elapsed_ns);
 	fill_values(same[0], window, field_count, values);
 	for (size_t i = 1; i < count; i++) {
 		fill_values(same[i], window, field_count, later);
@@ -142,17 +146,20 @@ static void add_job(const struct job_schemas *schemas, const struct job_window *
 
 static int compare_jobs(const void *left, const void *right)
 {
-	const struct job *a = *(struct job *const *)left, *b = *(struct job *const *)right;
+	const struct job_account *a = *(struct job_account *const *)left,
+				 *b = *(struct job_account *const *)right;
 
-	return strcmp(a->id, b->id) ?: (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
+	return strcmp(a->job->id, b->job->id) ?:
+						(a->job->start_ns > b->job->start_ns) -
+			       (a->job->start_ns < b->job->start_ns);
 }
 
 void job_blocks_add(const struct job_schemas *schemas, const struct job_window *window,
-		    struct job **jobs, size_t count, struct record *rec)
+		    struct job_account **jobs, size_t count, struct record *rec)
 {
-	qsort(jobs, count, sizeof(struct job *), compare_jobs);
+	qsort(jobs, count, sizeof(struct job_account *), compare_jobs);
 	for (size_t first = 0, end = 0; first < count; first = end) {
-		while (end < count && strcmp(jobs[end]->id, jobs[first]->id) == 0)
+		while (end < count && strcmp(jobs[end]->job->id, jobs[first]->job->id) == 0)
 			end++;
 		add_job(schemas, window, jobs + first, end - first, rec);
 	}

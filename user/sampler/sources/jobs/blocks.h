@@ -1,7 +1,8 @@
 /* The jobs' blocks of a record. */
 #pragma once
 
-#include "sampler/jobs/job_table.h"
+#include "lib/model/record.h"
+#include "sampler/sources/jobs/account.h"
 
 struct job_schemas {
 	const struct schema *job, *cpu;
@@ -10,11 +11,12 @@ struct job_schemas {
 /* The interval that the counts cover. */
 struct job_window {
 	uint64_t from_ns, to_ns;
-	const struct job *other; /* it has a row for each CPU, which says if that was counted */
+	const struct job_account
+		*other; /* it has a row for each CPU, which says if that was counted */
 };
 
 struct schema *job_cpu_schema_new(void);
 
 /* Sorts `jobs`. Those with one id, as a job that was started again, become one block. */
 void job_blocks_add(const struct job_schemas *schemas, const struct job_window *window,
-		    struct job **jobs, size_t count, struct record *rec);
+		    struct job_account **jobs, size_t count, struct record *rec);

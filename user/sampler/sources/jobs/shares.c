@@ -1,4 +1,4 @@
-#include "sampler/jobs/shares.h"
+#include "sampler/sources/jobs/shares.h"
 
 #include <sys/param.h>
 
@@ -13,8 +13,9 @@ static bool is_counted(const struct cpu_interval *interval)
 	return interval->previous && interval->latest;
 }
 
-/* Older cells are from before a pause, or before the CPU's first reading. */
-static bool is_in_interval(const struct cpu_interval *interval, const struct cell_entry *entry)
+/* Older accumulators are from before a pause, or before the CPU's first reading. */
+static bool is_in_interval(const struct cpu_interval *interval,
+			   const struct accumulator_entry *entry)
 {
 	return is_counted(interval) && entry->key.since_ns >= interval->previous->time_ns;
 }
@@ -22,7 +23,7 @@ static bool is_in_interval(const struct cpu_interval *interval, const struct cel
 static void start_remainders(const struct sharing *sharing, const struct cpu_interval *interval,
 			     struct remainder *rest)
 {
-	for (size_t field = JOB_FIELD_FIRST_EVENT; field < sharing->table->field_count; field++)
+	for (size_t field = JOB_FIELD_FIRST_EVENT; field < sharing->field_count; field++)
 		rest[field] = (struct remainder){ interval->counts[field].count, 0 };
 	for (size_t i = 0; is_counted(interval) && i < sharing->event_count; i++)
 		rest[sharing->events[i].field].raw +=
@@ -44,13 +45,13 @@ static struct value take_share(struct remainder *rest, uint64_t raw, enum state 
 	return (struct value){ count, state };
 }
 
-static void add_count(struct job *job, size_t field, struct value value, enum state doubt)
+static void add_count(struct job_account *job, size_t field, struct value value, enum state doubt)
 {
 	value.state = state_worse(value.state, doubt);
 	job->counts[field] = value_sum(job->counts[field], value);
 }
 
-static void add_cpu_time(struct job *job, int cpu, struct value busy_ns)
+static void add_cpu_time(struct job_account *job, int cpu, struct value busy_ns)
 {
 	struct block *times = &job->cpu_times;
 
@@ -65,42 +66,42 @@ static void add_cpu_time(struct job *job, int cpu, struct value busy_ns)
 }
 
 /* A scheduler runs its own helpers as root inside the job. */
-static void note_owner(struct job *job, const struct job_cell *cell)
+static void note_owner(struct job_account *job, const struct job_accumulator *accumulator)
 {
 	if (job->owner.state != STATE_OK)
 		job->owner = value_ok(0);
-	if (cell->uid && cell->busy_ns >= job->owner_busy_ns) {
-		job->owner = value_ok(cell->uid);
-		job->owner_busy_ns = cell->busy_ns;
+	if (accumulator->uid && accumulator->busy_ns >= job->owner_busy_ns) {
+		job->owner = value_ok(accumulator->uid);
+		job->owner_busy_ns = accumulator->busy_ns;
 	}
 }
 
-static void add_cell(const struct sharing *sharing, const struct cpu_interval *interval,
-		     const struct job_cell *cell, struct job *job, struct remainder *rest,
-		     enum state doubt)
+static void add_accumulator(const struct sharing *sharing, const struct cpu_interval *interval,
+			    const struct job_accumulator *accumulator, struct job_account *job,
+			    struct remainder *rest, enum state doubt)
 {
-	size_t field_count = sharing->table->field_count;
+	size_t field_count = sharing->field_count;
 	uint64_t raw[SCHEMA_FIELDS_MAX];
 
-	if (cell->is_in_doubt)
+	if (accumulator->is_in_doubt)
 		doubt = state_worse(doubt, STATE_PARTIAL);
 	memset(raw, 0, field_count * sizeof(*raw));
 	for (size_t i = 0; i < sharing->event_count; i++)
-		raw[sharing->events[i].field] += sharing->events[i].is_clock ? cell->busy_ns :
-									       cell->counts[i];
+		raw[sharing->events[i].field] +=
+			sharing->events[i].is_clock ? accumulator->busy_ns : accumulator->counts[i];
 	for (size_t field = JOB_FIELD_FIRST_EVENT; field < field_count; field++)
 		add_count(job, field,
 			  take_share(&rest[field], raw[field], interval->counts[field].state),
 			  doubt);
-	add_cpu_time(job, interval->cpu, (struct value){ cell->busy_ns, doubt });
-	note_owner(job, cell);
+	add_cpu_time(job, interval->cpu, (struct value){ accumulator->busy_ns, doubt });
+	note_owner(job, accumulator);
 }
 
-/* The job had this CPU, or may have had, but has no cell there. */
+/* The job had this CPU, or may have had, but has no accumulator there. */
 static void add_nothing(const struct sharing *sharing, const struct cpu_interval *interval,
-			struct job *job, enum state doubt)
+			struct job_account *job, enum state doubt)
 {
-	for (size_t field = JOB_FIELD_FIRST_EVENT; field < sharing->table->field_count; field++)
+	for (size_t field = JOB_FIELD_FIRST_EVENT; field < sharing->field_count; field++)
 		add_count(job, field, value_ok(0), doubt);
 	add_cpu_time(job, interval->cpu, (struct value){ 0, doubt });
 }
@@ -110,9 +111,9 @@ static uint64_t unplaced_time(const struct cpu_interval *interval)
 	uint64_t left_ns =
 		is_counted(interval) ? interval->latest->time_ns - interval->previous->time_ns : 0;
 
-	for (size_t i = 0; i < interval->cell_count; i++)
-		if (is_in_interval(interval, &interval->cells[i]))
-			left_ns -= MIN(left_ns, interval->cells[i].cell->held_ns);
+	for (size_t i = 0; i < interval->accumulator_count; i++)
+		if (is_in_interval(interval, &interval->accumulators[i]))
+			left_ns -= MIN(left_ns, interval->accumulators[i].accumulator->held_ns);
 	return left_ns;
 }
 
@@ -126,21 +127,22 @@ uint64_t share_out(const struct sharing *sharing, const struct cpu_interval *int
 		doubt = state_worse(doubt, STATE_PARTIAL);
 	rest[0] = (struct remainder){ 0 };
 	start_remainders(sharing, interval, rest);
-	for (size_t i = 0; i < interval->cell_count; i++) {
-		const struct cell_entry *entry = &interval->cells[i];
-		struct job *job = job_table_find(sharing->table, entry->key.cgroup_id);
+	for (size_t i = 0; i < interval->accumulator_count; i++) {
+		const struct accumulator_entry *entry = &interval->accumulators[i];
+		const struct job *listed = job_table_find(sharing->table, entry->key.job);
+		struct job_account *job = listed ? listed->data : NULL;
 
 		if (!is_in_interval(interval, entry)) {
 			if (job)
 				add_nothing(sharing, interval, job,
 					    state_worse(doubt, STATE_PARTIAL));
 		} else if (job) {
-			add_cell(sharing, interval, entry->cell, job, rest, doubt);
+			add_accumulator(sharing, interval, entry->accumulator, job, rest, doubt);
 		} else {
-			other_ns += entry->cell->busy_ns;
+			other_ns += entry->accumulator->busy_ns;
 		}
 	}
-	for (size_t field = JOB_FIELD_FIRST_EVENT; field < sharing->table->field_count; field++)
+	for (size_t field = JOB_FIELD_FIRST_EVENT; field < sharing->field_count; field++)
 		add_count(sharing->other, field,
 			  (struct value){ rest[field].count, interval->counts[field].state },
 			  STATE_OK);

@@ -1,0 +1,18 @@
+/* What the source of jobs keeps for each job of the table. */
+#pragma once
+
+#include "lib/model/block.h"
+#include "sampler/jobs/job_table.h"
+#include "sampler/jobs/usage.h"
+
+struct job_account {
+	const struct job *job;
+	struct value owner;
+	uint64_t owner_busy_ns; /* of the accumulator that named the owner */
+	struct job_usage usage;
+	bool has_final_usage; /* read after its last task had gone */
+	struct value logged_read_bytes, logged_write_bytes;
+	/* Of the present interval. */
+	struct block cpu_times;
+	struct value counts[]; /* as in the job's schema */
+};

@@ -1,0 +1,364 @@
+/*
+ * The source of counts for each job. It shares out the readings of the source of counters; where
+ * that is off, it runs the CPUs' ticks itself, with no events.
+ */
+#include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "lib/base/alloc.h"
+#include "lib/model/job.h"
+#include "sampler/sources/counters/cpus.h"
+#include "sampler/sources/jobs/blocks.h"
+#include "sampler/sources/jobs/shares.h"
+
+#define ABILITY "BPF jobs"
+
+enum { REFUSED_JOBS, UNPLACED_TIME, LIMIT_FIELDS };
+
+static const struct field limit_fields[LIMIT_FIELDS] = {
+	[REFUSED_JOBS] = { .name = JOB_LIMIT_REFUSED, .kind = FIELD_PEAK },
+	[UNPLACED_TIME] = { .name = JOB_LIMIT_UNPLACED, .decimals = 9 },
+};
+
+struct cpu_readings {
+	bool is_shown;
+	const struct tick_slot *previous, *latest;
+};
+
+struct jobs {
+	struct counted_cpus *cpus; /* those of the source of counters, or `own_cpus` */
+	struct counted_cpus own_cpus;
+	struct event_set no_events;
+	const struct event_set *set;
+	struct job_table *table;
+	struct tracker *tracker;
+	struct job_event *events;
+	struct job_schemas schemas;
+	const struct schema *limit_schema;
+	struct job rest; /* all that is no job */
+	struct job_account *other;
+	int cpu_limit;
+	struct cpu_readings *readings;
+	uint64_t *closed_ns; /* for each CPU */
+	size_t *group_rows; /* for each group, how far its block has been gone through */
+	struct job_account **listed; /* those in the record being made */
+	struct buffer text;
+	bool is_past_limit;
+};
+
+static struct job_account *account_of(const struct jobs *jobs, struct job *job)
+{
+	struct job_account *account = job->data;
+
+	if (account)
+		return account;
+	account = job->data = xcalloc(1, sizeof(*account) + jobs->schemas.job->field_count *
+								    sizeof(struct value));
+	account->job = job;
+	account->owner = account->logged_read_bytes = account->logged_write_bytes =
+		value_none(STATE_MISSING);
+	job_usage_init(&account->usage);
+	return account;
+}
+
+static void account_free(void *data)
+{
+	struct job_account *account = data;
+
+	if (account)
+		block_free(&account->cpu_times);
+	free(account);
+}
+
+static bool read_usage(struct jobs *jobs, struct job_account *account)
+{
+	return job_usage_read(&account->usage, account->job->directory, account->job->key,
+			      &jobs->text);
+}
+
+static void take_event(void *context, struct job *job, const struct cgroup_event *event)
+{
+	struct jobs *jobs = context;
+	struct job_account *account;
+
+	if (event->kind == JOB_TASK_MOVED) {
+		tracker_follow_moved_tasks(jobs->tracker);
+		return;
+	}
+	account = account_of(jobs, job);
+	if (event->kind == JOB_MADE) {
+		if (account->logged_read_bytes.state != STATE_OK)
+			account->logged_read_bytes = account->logged_write_bytes = value_ok(0);
+	} else if (event->kind != JOB_REMOVED) {
+		account->has_final_usage = read_usage(jobs, account) && event->kind == JOB_EMPTIED;
+	} else if (event->peak_pages) {
+		account->usage.peak_bytes = value_ok(event->peak_pages * (uint64_t)getpagesize());
+	}
+}
+
+static bool drives_cpus(const struct jobs *jobs)
+{
+	return jobs->cpus == &jobs->own_cpus;
+}
+
+static int find_cpus(struct jobs *jobs, const struct source_config *cfg, struct error *err)
+{
+	struct cpuset possible;
+
+	cpuset_read(CPUS_POSSIBLE_PATH, &possible);
+	jobs->cpu_limit = cpuset_limit(&possible);
+	jobs->cpus = cfg->shared->cpus ?: &jobs->own_cpus;
+	if (drives_cpus(jobs) && (cpus_init(jobs->cpus, cfg, err) < 0 ||
+				  cpus_start(jobs->cpus, &jobs->no_events, err) < 0))
+		return -1;
+	jobs->set = jobs->cpus->events;
+	return 0;
+}
+
+static int jobs_open(const struct source_config *cfg, struct run *run, void **state,
+		     struct error *err)
+{
+	struct jobs *jobs = *state = xcalloc(1, sizeof(*jobs));
+	struct schema *schema;
+
+	jobs->table = source_job_table(cfg, err);
+	if (!jobs->table || find_cpus(jobs, cfg, err) < 0)
+		return -1;
+	jobs->events = xcalloc(jobs->set->event_count, sizeof(*jobs->events));
+	jobs->readings = xcalloc((size_t)jobs->cpu_limit, sizeof(*jobs->readings));
+	jobs->closed_ns = xcalloc((size_t)jobs->cpu_limit, sizeof(*jobs->closed_ns));
+	jobs->group_rows = xcalloc(jobs->set->group_count, sizeof(*jobs->group_rows));
+	jobs->listed = xcalloc(JOBS_MAX + 1, sizeof(struct job_account *));
+	schema = job_schema_new(jobs->set, jobs->events, err);
+	if (!schema)
+		return -1;
+	jobs->schemas.job = run_add_schema(run, schema);
+	jobs->schemas.cpu = run_add_schema(run, job_cpu_schema_new());
+	jobs->limit_schema =
+		run_add_schema(run, schema_new(JOB_LIMIT_SCOPE, NULL, limit_fields, LIMIT_FIELDS));
+	jobs->tracker =
+		tracker_new(&(struct tracker_config){ jobs->table, jobs->events,
+						      jobs->set->event_count, jobs->cpu_limit },
+			    jobs->cpus->tick, err);
+	if (!jobs->tracker)
+		return -1;
+	jobs->rest = (struct job){ .id = JOB_OTHER, .end_ns = UINT64_MAX };
+	jobs->other = account_of(jobs, &jobs->rest);
+	jobs->table->listener = (struct job_listener){ take_event, account_free, jobs };
+	return 0;
+}
+
+static void jobs_close(void *state)
+{
+	struct jobs *jobs = state;
+
+	tracker_free(jobs->tracker);
+	if (drives_cpus(jobs))
+		cpus_free(jobs->cpus);
+	account_free(jobs->other);
+	free(jobs->events);
+	free(jobs->readings);
+	free(jobs->closed_ns);
+	free(jobs->group_rows);
+	free(jobs->listed);
+	buffer_free(&jobs->text);
+	free(jobs);
+}
+
+static void jobs_check(void *state, struct checklist *list)
+{
+	list->add(list, ABILITY, "follows context switches and cgroups, as --jobs needs", NULL);
+}
+
+static void jobs_announce(void *state)
+{
+	const struct jobs *jobs = state;
+	struct error err;
+
+	if (jobs->table->job_count)
+		return;
+	job_layout_explain_none(&jobs->table->layout, &err);
+	error_print(&err);
+}
+
+static void jobs_set_phase(void *state, uint64_t boundary_ns)
+{
+	struct jobs *jobs = state;
+
+	if (drives_cpus(jobs))
+		cpus_set_phase(jobs->cpus, boundary_ns);
+}
+
+static struct phase jobs_phase(void *state)
+{
+	return ((struct jobs *)state)->cpus->phase;
+}
+
+/* The node's counts on the next CPU, by a job's fields. That of CPU time has only a state. */
+static void find_node_counts(struct jobs *jobs, const struct block *groups, int cpu,
+			     struct value *counts)
+{
+	const struct cpu_readings *readings = &jobs->readings[cpu];
+	enum state state = readings->previous && readings->latest ? STATE_OK : STATE_MISSING;
+
+	for (size_t i = 0; i < jobs->set->group_count; i++)
+		while (groups[i].rows[jobs->group_rows[i]].cpu < cpu)
+			jobs->group_rows[i]++;
+	for (size_t i = 0; i < jobs->set->event_count; i++) {
+		const struct job_event *event = &jobs->events[i];
+
+		if (!event->field)
+			continue;
+		counts[event->field] = block_values(
+			&groups[event->group], jobs->group_rows[event->group])[event->group_field];
+		/* It came back from a pause during the interval. */
+		if (counts[event->field].state == STATE_PARTIAL)
+			state = state_worse(state, STATE_PARTIAL);
+	}
+	counts[JOB_FIELD_CPU_TIME] = value_none(state);
+}
+
+/* Returns the time for which the kernel had no accumulator left. */
+static uint64_t share_all_cpus(struct jobs *jobs, const struct block *groups)
+{
+	const struct sharing sharing = { jobs->events, jobs->set->event_count,
+					 jobs->schemas.job->field_count, jobs->table, jobs->other };
+	const struct accumulator_entry *accumulators;
+	uint64_t unplaced_ns = 0;
+	size_t count, next = 0;
+
+	/* With no reading, a CPU is stopped or is not ours, and writes no accumulator. */
+	for (int cpu = 0; cpu < jobs->cpu_limit; cpu++)
+		jobs->closed_ns[cpu] = jobs->readings[cpu].latest ?
+					       jobs->readings[cpu].latest->time_ns :
+					       UINT64_MAX;
+	count = tracker_take_accumulators(jobs->tracker, jobs->closed_ns, &accumulators);
+	memset(jobs->group_rows, 0, jobs->set->group_count * sizeof(*jobs->group_rows));
+	for (int cpu = 0; cpu < jobs->cpu_limit; cpu++) {
+		const struct cpu_readings *readings = &jobs->readings[cpu];
+		struct value counts[SCHEMA_FIELDS_MAX];
+		struct cpu_interval interval = { cpu,	 readings->previous,  readings->latest,
+						 counts, &accumulators[next], 0 };
+
+		for (; next < count && accumulators[next].key.cpu == (uint64_t)cpu; next++)
+			interval.accumulator_count++;
+		if (!readings->is_shown)
+			continue;
+		find_node_counts(jobs, groups, cpu, counts);
+		unplaced_ns += share_out(&sharing, &interval);
+	}
+	return unplaced_ns;
+}
+
+/* The mean of the CPUs' readings; `earliest_end_ns` is the first of the closing ones. */
+static struct job_window find_window(const struct jobs *jobs, const struct sampling *sample,
+				     uint64_t *earliest_end_ns)
+{
+	unsigned __int128 from_ns = 0, to_ns = 0;
+	size_t counted = 0;
+
+	*earliest_end_ns = sample->now_ns;
+	for (int cpu = 0; cpu < jobs->cpu_limit; cpu++) {
+		const struct cpu_readings *readings = &jobs->readings[cpu];
+
+		if (!readings->previous || !readings->latest)
+			continue;
+		from_ns += readings->previous->time_ns;
+		to_ns += readings->latest->time_ns;
+		*earliest_end_ns = MIN(*earliest_end_ns, readings->latest->time_ns);
+		counted++;
+	}
+	if (!counted)
+		return (struct job_window){ sample->previous_ns, sample->now_ns, jobs->other };
+	return (struct job_window){ (uint64_t)(from_ns / counted), (uint64_t)(to_ns / counted),
+				    jobs->other };
+}
+
+static void start_interval(const struct jobs *jobs, struct job_account *account)
+{
+	block_reset(&account->cpu_times, jobs->schemas.cpu, account->job->id);
+	for (size_t i = 0; i < jobs->schemas.job->field_count; i++)
+		account->counts[i] = value_none(STATE_ELSEWHERE);
+}
+
+static void add_limits(struct jobs *jobs, struct sampling *sample, uint64_t unplaced_ns)
+{
+	struct value *values = record_add_values(sample->record, jobs->limit_schema, "",
+						 sample->now_ns - sample->previous_ns);
+	bool is_past_limit = jobs->table->refused_count || unplaced_ns;
+
+	values[REFUSED_JOBS] = value_ok(jobs->table->refused_count);
+	values[UNPLACED_TIME] = value_ok(unplaced_ns);
+	if (is_past_limit && !jobs->is_past_limit)
+		notice(jobs->table->refused_count ?
+			       "more than %d jobs in one record; the rest count as " JOB_OTHER :
+			       "too many jobs ran on too many CPUs; some of their time counts as " JOB_OTHER,
+		       JOBS_MAX);
+	if (!is_past_limit && jobs->is_past_limit)
+		notice("all jobs are counted again");
+	jobs->is_past_limit = is_past_limit;
+}
+
+/* A CPU that is read only for its socket's events is not shown. */
+static void note_readings(struct jobs *jobs)
+{
+	memset(jobs->readings, 0, (size_t)jobs->cpu_limit * sizeof(*jobs->readings));
+	for_each_cpu (cpu, jobs->cpus)
+		if (cpu->shown)
+			jobs->readings[cpu->number] =
+				(struct cpu_readings){ !cpu->shared_only,
+						       cpu->has_previous ? cpu->previous : NULL,
+						       cpu->has_latest ? cpu->latest : NULL };
+}
+
+static void jobs_sample(void *state, struct sampling *sample)
+{
+	struct jobs *jobs = state;
+	struct record *rec = sample->record;
+	struct job_table *table = jobs->table;
+	struct job_window window;
+	uint64_t unplaced_ns;
+	size_t listed = 0;
+
+	if (drives_cpus(jobs))
+		cpus_read(jobs->cpus, sample);
+	note_readings(jobs);
+	window = find_window(jobs, sample, &table->counted_ns);
+	/* After the readings, so that each job that has an accumulator is known. */
+	job_table_update(table);
+	start_interval(jobs, jobs->other);
+	for (size_t i = 0; i < table->count; i++)
+		if (table->entries[i].job)
+			start_interval(jobs, account_of(jobs, table->entries[i].job));
+	/* The groups' blocks are the record's last, as this source follows that of counters. */
+	unplaced_ns = share_all_cpus(jobs, &rec->blocks[rec->block_count - jobs->set->group_count]);
+	for (size_t i = 0; i < table->count; i++) {
+		const struct job *job = table->entries[i].job;
+		struct job_account *account = job ? job->data : NULL;
+
+		if (!job || (job->start_ns > window.to_ns && !account->cpu_times.row_count &&
+			     job->end_ns > table->counted_ns))
+			continue;
+		if (!table->entries[i].is_gone)
+			read_usage(jobs, account);
+		jobs->listed[listed++] = account;
+	}
+	jobs->listed[listed++] = jobs->other;
+	job_blocks_add(&jobs->schemas, &window, jobs->listed, listed, rec);
+	add_limits(jobs, sample, unplaced_ns);
+	if (drives_cpus(jobs))
+		cpus_advance(jobs->cpus);
+}
+
+const struct source_ops jobs_source = {
+	.name = "jobs",
+	.ability = ABILITY,
+	.open = jobs_open,
+	.announce = jobs_announce,
+	.sample = jobs_sample,
+	.set_phase = jobs_set_phase,
+	.phase = jobs_phase,
+	.check = jobs_check,
+	.close = jobs_close,
+};
