@@ -114,8 +114,8 @@ static void record_starts_as_a_snapshot_file(void **state)
 	meminfo_parse(span_of(meminfo), levels);
 	meminfo_format_free(levels, &closing.memory);
 
-	encode_record(&(struct log_entry){ &(struct run){ .host = "" }, &rec, &opening, &closing,
-					   1 },
+	encode_record(&(struct log_entry){ &(struct run){ .host = "" }, &rec, &opening, &closing, 1,
+					   0, 0 },
 		      0, NULL, &ours);
 	assert_true(span_starts(span_after(buffer_span(&ours), theirs.length), "RECORD "));
 	ours.length = theirs.length;

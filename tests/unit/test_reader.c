@@ -78,7 +78,8 @@ static void make_log(uint64_t *seed, struct made_log *log)
 					.elapsed_ns = random_next(seed) >> 1 };
 		random_name(seed, name);
 		fill_block(seed, record_add_block(rec, schema, name));
-		encode_record(&(struct log_entry){ &log->run, rec, &snapshot, &snapshot, i + 1 },
+		encode_record(&(struct log_entry){ &log->run, rec, &snapshot, &snapshot, i + 1, 0,
+						   0 },
 			      offset, NULL, &log->parts[1 + i]);
 		offset += log->parts[1 + i].length;
 	}

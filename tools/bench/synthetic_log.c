@@ -328,7 +328,10 @@ static void take_snapshot(struct node *node)
 static void write_records(struct node *node, FILE *file)
 {
 	const struct settings *settings = node->settings;
-	struct log_entry entry = { &node->run, &node->record, &node->opening, &node->closing, 0 };
+	struct log_entry entry = { .run = &node->run,
+				   .record = &node->record,
+				   .opening = &node->opening,
+				   .closing = &node->closing };
 	uint64_t time_ms = settings->start_s * 1000, step_ms = settings->interval_ns / NS_PER_MS;
 	AUTO_BUFFER struct buffer text = { 0 };
 	uint64_t header_bytes_back = 0;
@@ -341,6 +344,10 @@ static void write_records(struct node *node, FILE *file)
 			header_bytes_back = entry.sequence = 0;
 			time_ms += index ? 30 * step_ms : 0;
 		}
+		/* As on a node that was booted in 1970, so that logs of any --start go together. */
+		entry.start_ns = time_ms * NS_PER_MS;
+		if (!entry.sequence)
+			entry.run_start_ns = entry.start_ns;
 		record_clear(&node->record);
 		node->record.start_ms = time_ms;
 		node->record.end_ms = time_ms += step_ms;

@@ -61,7 +61,7 @@ void recorder_sample(struct recorder *recorder, uint64_t now_ns, uint64_t bounda
 	recorder->lost_records = 0;
 	recorder->sampled_ns = now_ns;
 	if (!sample.previous_ns)
-		recorder->logged_ns = now_ns;
+		recorder->started_ns = recorder->logged_ns = now_ns;
 	else if (shows_total(recorder))
 		add_to_total(recorder);
 }
@@ -114,7 +114,8 @@ enum write_result recorder_write(struct recorder *recorder, int64_t wall_offset_
 	rec->elapsed_ns = recorder->sampled_ns - recorder->logged_ns;
 	result = writer_write(recorder->writer,
 			      &(struct log_entry){ &recorder->run, rec, &recorder->opening,
-						   &recorder->closing, recorder->sequence + 1 });
+						   &recorder->closing, recorder->sequence + 1,
+						   recorder->logged_ns, recorder->started_ns });
 	if (result != WRITE_DONE) {
 		if (!is_behind)
 			keep_unwritten(recorder);

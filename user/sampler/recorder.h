@@ -18,6 +18,7 @@ struct recorder {
 	struct snapshot opening; /* as at the log's end */
 	struct snapshot closing;
 	uint64_t sampled_ns;
+	uint64_t started_ns;
 	uint64_t logged_ns;
 	uint64_t sequence;
 	uint64_t lost_records; /* not yet in any record */

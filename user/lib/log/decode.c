@@ -328,6 +328,17 @@ bool log_crc_matches(struct span text, struct span written)
 	return strtoul(digits, &end, 16) == crc && end == digits + LOG_CRC_DIGITS;
 }
 
+bool log_decode_record_line(struct span line, struct log_frame *frame)
+{
+	if (!span_is(span_take_until(&line, ' '), "RECORD") ||
+	    !span_take_u64(&line, &frame->elapsed_ns) ||
+	    !span_take_u64(&line, &frame->header_bytes_back))
+		return false;
+	if (!span_take_u64(&line, &frame->start_ns) || !span_take_u64(&line, &frame->run_start_ns))
+		frame->start_ns = frame->run_start_ns = 0;
+	return true;
+}
+
 bool log_decode_frame(struct span *text, struct proc *proc, struct log_frame *frame)
 {
 	uint64_t seconds, time_ms;
@@ -335,7 +346,7 @@ bool log_decode_frame(struct span *text, struct proc *proc, struct log_frame *fr
 	struct span line;
 
 	while (span_take_line(text, &line)) {
-		if (take_pair(line, "RECORD ", &frame->elapsed_ns, &frame->header_bytes_back))
+		if (span_starts(line, "RECORD ") && log_decode_record_line(line, frame))
 			return times_seen == 2 && frame->start_ms <= frame->end_ms &&
 			       !(proc && proc_is_beyond_limits(proc));
 		if (take_pair(line, "PERFQUERY ", &seconds, &time_ms))

@@ -9,7 +9,11 @@
 struct log_frame {
 	uint64_t start_ms, end_ms, elapsed_ns;
 	uint64_t header_bytes_back;
+	uint64_t start_ns, run_start_ns; /* by the monotonic clock; 0 in logs of 0.2.0 */
 };
+
+/* False unless this is a RECORD line. */
+bool log_decode_record_line(struct span line, struct log_frame *frame);
 
 /* `written` is the rest of the closing line, from the blank before its CRC. */
 bool log_crc_matches(struct span text, struct span written);

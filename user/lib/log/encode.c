@@ -261,6 +261,10 @@ void encode_record(const struct log_entry *entry, uint64_t header_bytes_back, st
 	buffer_add(out, "RECORD");
 	add_number(out, rec->elapsed_ns);
 	add_number(out, header_bytes_back);
+	if (entry->run_start_ns) {
+		add_number(out, entry->start_ns);
+		add_number(out, entry->run_start_ns);
+	}
 	end_line(out);
 	add_new_links(entry->closing, out);
 	for (size_t i = 0; i < rec->block_count; i++)

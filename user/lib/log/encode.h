@@ -12,6 +12,8 @@ struct log_entry {
 	const struct snapshot *opening;
 	const struct snapshot *closing;
 	uint64_t sequence;
+	/* By the monotonic clock. With the boot, the run's start is its identity. */
+	uint64_t start_ns, run_start_ns;
 };
 
 /* Fails if a reader would refuse the run's header. */

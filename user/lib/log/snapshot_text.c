@@ -284,6 +284,15 @@ void proc_set_opening(struct proc *proc)
 	close_reading(proc);
 }
 
+uint64_t proc_uptime_ticks(const struct proc *proc)
+{
+	uint64_t sum = 0;
+
+	for (size_t i = 0; proc->cpu_capacity && i < proc->cpus->before.count; i++)
+		sum += proc->cpus->before.ticks[i];
+	return sum;
+}
+
 void proc_lose_track(struct proc *proc)
 {
 	proc->now.count = 0;

@@ -36,6 +36,9 @@ void proc_add_since_boot(struct proc *proc, uint64_t ticks_per_s, struct record 
 
 void proc_set_opening(struct proc *proc);
 
+/* All of CPU 0's ticks in the last closed reading: a rough uptime. 0 if unknown. */
+uint64_t proc_uptime_ticks(const struct proc *proc);
+
 /* After a gap: drops the lines taken, and makes the next differences missing. */
 void proc_lose_track(struct proc *proc);
 
