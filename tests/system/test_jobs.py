@@ -202,7 +202,7 @@ def test_a_full_map_is_owned_up_to(tree, log):
     for number in range(100):
         tree.start(str(number), "perl", "-e", "select undef, undef, undef, 0.005 while 1")
     with Sampler(log, *QUICK, tree.option, "-i", "10ms") as sampler:
-        # The ticks go on, and nothing takes their cells out.
+        # The ticks go on, and nothing takes their accumulators out.
         sampler.process.send_signal(signal.SIGSTOP)
         wait_until(lambda: footprint(sampler.process.pid)[2] >= max(8192, 128 * os.cpu_count()),
                    timeout=60)
@@ -218,7 +218,7 @@ def test_a_full_map_is_owned_up_to(tree, log):
     assert "too many jobs" in sampler.stderr and "counted again" in sampler.stderr
 
 
-def test_lost_news_is_made_up_for_by_a_scan(tree, log):
+def test_lost_events_are_made_up_for_by_a_scan(tree, log):
     with Sampler(log, *QUICK, f"{tree.option}/job", "-i", "0.2") as sampler:
         sampler.process.send_signal(signal.SIGSTOP)
         for _ in range(1000):
@@ -226,7 +226,7 @@ def test_lost_news_is_made_up_for_by_a_scan(tree, log):
         tree.make("b" * 250 + "/job")
         sampler.process.send_signal(signal.SIGCONT)
         sampler.wait_for_records()
-    assert "news of cgroups was lost" in sampler.stderr
+    assert "events of cgroups were lost" in sampler.stderr
     assert job_names(report(log)) == {"job", "other"}
 
 
