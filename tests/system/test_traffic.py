@@ -147,7 +147,7 @@ def test_stacked_device_has_no_receive_count(log, pair):
     with Sampler(log, "-I", "up0", prefix=near.prefix):
         pass
     rows = report(log).where(scope="traffic", cpu="")
-    assert set(rows.where(metric="rx_bytes").column("state")) == {"missing"}
+    assert set(rows.where(metric="rx_bytes").column("state")) == {"undefined"}
     assert set(rows.where(metric="tx_bytes").column("state")) == {"ok"}
 
 

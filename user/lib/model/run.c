@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
+#include "lib/model/layers.h"
 
 void run_clear(struct run *run)
 {
@@ -48,10 +49,14 @@ void run_set_lower(struct run *run, const char *scope, const char *name, const c
 	AUTO_FREE char *key = xasprintf("%s %s", scope, name);
 	struct index_entry *entry = index_entry(&run->layers, span_of(key));
 
-	if (lower && strcmp(lower, entry->item ?: "") != 0)
+	/* That it lies on nothing goes without saying, unless its name or the log says otherwise.
+	 */
+	if (lower && !lower[0] && !entry->item && !layers_is_stacked_name(scope, name))
+		lower = NULL;
+	if (lower && (!entry->item || strcmp(lower, entry->item) != 0))
 		run->layer_changes++;
 	free(entry->item);
-	entry->item = lower && lower[0] ? xstrdup(lower) : NULL;
+	entry->item = lower ? xstrdup(lower) : NULL;
 	if (!entry->item)
 		index_remove_if(&run->layers, is_forgotten, NULL);
 }

@@ -1,11 +1,12 @@
 /* The source of per-CPU IP traffic: chooses the interfaces to watch, and follows their changes. */
 #include <net/if_arp.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 #include "sampler/sources/source.h"
-#include "sampler/sources/traffic/links.h"
+#include "sampler/sources/traffic/link_kinds.h"
 #include "sampler/sources/traffic/traffic_probe.h"
 
 enum { RX_BYTES, RX_PACKETS, TX_BYTES, TX_PACKETS };
@@ -24,18 +25,15 @@ static const char *const rates[][2] = {
 	{ "TX packet rate [1/s]", "NET3/time" },
 };
 
-/* These take over their packets after the receive tracepoint has seen them on another device. */
-static const char *const kinds_without_receive[] = {
-	"bond", "team", "vlan", "macvlan", "macvtap", "ipvlan", "ipvtap", "vrf",
-};
-
 /* The user of one slot of the probe. */
 struct watched {
 	struct link link;
 	bool in_use;
-	bool began; /* during this interval */
+	bool began; /* during this interval; also if its requeued packets were taken back only since
+		     */
 	bool ended; /* during this interval; the slot is free after the next sample */
 	bool receives;
+	bool is_stacked; /* now or before */
 	uint64_t since_ns;
 	uint64_t until_ns;
 	struct traffic_slot *previous; /* by CPU */
@@ -43,6 +41,7 @@ struct watched {
 
 struct traffic {
 	const struct string_list *patterns;
+	struct run *run;
 	const struct schema *schema;
 	struct links links;
 	struct traffic_probe *probe; /* NULL with -I none */
@@ -79,6 +78,16 @@ static bool is_watched(const struct traffic *traffic, int ifindex)
 	return false;
 }
 
+/* Names come and go for ever, so the header keeps only those of the slots. */
+static void forget_layer(struct traffic *traffic, const struct watched *old)
+{
+	for (unsigned i = 0; i < traffic->slot_limit; i++)
+		if (traffic->slots[i].in_use &&
+		    strcmp(traffic->slots[i].link.name, old->link.name) == 0)
+			return;
+	run_set_lower(traffic->run, traffic->schema->scope, old->link.name, NULL);
+}
+
 static bool begin_watching(struct traffic *traffic, const struct link *link)
 {
 	struct watched *slot = traffic->slots;
@@ -95,16 +104,16 @@ static bool begin_watching(struct traffic *traffic, const struct link *link)
 	}
 	for (int cpu = 0; cpu < traffic->cpu_limit; cpu++)
 		slot->previous[cpu] = traffic_probe_read(traffic->probe, cpu, index);
+	if (strcmp(slot->link.name, link->name) != 0)
+		forget_layer(traffic, slot);
 	*slot = (struct watched){
 		.link = *link,
 		.in_use = traffic_probe_watch(traffic->probe, link, index),
 		.began = true,
-		.receives = true,
+		.receives = !link_has(link, LINK_NO_RECEIVE),
 		.since_ns = monotonic_ns(),
 		.previous = slot->previous,
 	};
-	for (size_t i = 0; i < ARRAY_SIZE(kinds_without_receive); i++)
-		slot->receives &= strcmp(link->kind, kinds_without_receive[i]) != 0;
 	return slot->in_use;
 }
 
@@ -123,6 +132,52 @@ static void end_unwanted(struct traffic *traffic, bool has_ipoib)
 		slot->ended = true;
 		slot->until_ns = monotonic_ns();
 	}
+}
+
+static void note_layers(struct traffic *traffic)
+{
+	struct watched *end = traffic->slots + traffic->slot_limit;
+	AUTO_BUFFER struct buffer lower = { 0 };
+	int watched[TRAFFIC_INTERFACES_MAX];
+	size_t count = 0;
+
+	for (const struct watched *slot = traffic->slots; slot < end; slot++)
+		if (slot->in_use && !slot->ended)
+			watched[count++] = slot->link.ifindex;
+	for (struct watched *slot = traffic->slots; slot < end; slot++) {
+		const struct link *link = links_find(&traffic->links, slot->link.ifindex);
+		bool is_stacked;
+
+		if (!slot->in_use || slot->ended)
+			continue;
+		buffer_clear(&lower);
+		is_stacked = link_add_lower(&traffic->links, link, watched, count, &lower);
+		/* A bond that has lost its last port still shares its past bytes with them. */
+		if (is_stacked || !slot->is_stacked)
+			run_set_lower(traffic->run, traffic->schema->scope, link->name,
+				      buffer_string(&lower));
+		slot->is_stacked |= is_stacked;
+	}
+}
+
+/* Pays for exactness on every packet only while a watched interface needs it. */
+static int follow_requeues(struct traffic *traffic, struct error *err)
+{
+	bool may_requeue = false, requeues = false;
+
+	for (struct watched *slot = traffic->slots; slot < traffic->slots + traffic->slot_limit;
+	     slot++) {
+		const struct link *link = links_find(&traffic->links, slot->link.ifindex);
+
+		if (!slot->in_use || slot->ended || !link_has(link, LINK_REQUEUES))
+			continue;
+		slot->began |= link->has_qdisc && !slot->link.has_qdisc;
+		slot->link.has_qdisc = link->has_qdisc;
+		may_requeue = true;
+		requeues |= link->has_qdisc;
+	}
+	links_follow_qdiscs(&traffic->links, may_requeue);
+	return traffic_probe_follow_requeues(traffic->probe, requeues, err);
 }
 
 static int choose_interfaces(struct traffic *traffic, struct error *err)
@@ -149,7 +204,9 @@ static int choose_interfaces(struct traffic *traffic, struct error *err)
 	else if (!left_out && traffic->left_out)
 		notice("all chosen interfaces are watched again");
 	traffic->left_out = left_out;
-	if (traffic_probe_set_attached(traffic->probe, watched > 0, err) == 0)
+	note_layers(traffic);
+	if (traffic_probe_set_attached(traffic->probe, watched > 0, err) == 0 &&
+	    follow_requeues(traffic, err) == 0)
 		return 0;
 	for (unsigned i = 0; i < traffic->slot_limit; i++) {
 		traffic_probe_unwatch(traffic->probe, traffic->slots[i].link.ifindex);
@@ -166,6 +223,13 @@ static void traffic_notified(void *state)
 	links_update(&traffic->links);
 	if (traffic->probe && traffic->links.changed && choose_interfaces(traffic, &err) < 0)
 		error_print(&err);
+}
+
+/* A packet may be taken back after a sample has counted it. The next ones make up for it. */
+static void hold_highest(const struct traffic_count *before, struct traffic_count *after)
+{
+	after->bytes = MAX(after->bytes, before->bytes);
+	after->packets = MAX(after->packets, before->packets);
 }
 
 static void set_direction(struct value *values, const struct traffic_count *before,
@@ -189,6 +253,7 @@ static bool fill_block(struct traffic *traffic, struct watched *slot, uint64_t n
 			traffic_probe_read(traffic->probe, cpu, (unsigned)(slot - traffic->slots));
 		struct value *values;
 
+		hold_highest(&before->counts[TRAFFIC_TRANSMIT], &after.counts[TRAFFIC_TRANSMIT]);
 		if (memcmp(before, &after, sizeof(after)) != 0)
 			any_packets = traffic->shown[cpu] = true;
 		if (!traffic->shown[cpu])
@@ -197,6 +262,8 @@ static bool fill_block(struct traffic *traffic, struct watched *slot, uint64_t n
 		if (slot->receives)
 			set_direction(&values[RX_BYTES], &before->counts[TRAFFIC_RECEIVE],
 				      &after.counts[TRAFFIC_RECEIVE], state);
+		else
+			values[RX_BYTES] = values[RX_PACKETS] = value_none(STATE_UNDEFINED);
 		set_direction(&values[TX_BYTES], &before->counts[TRAFFIC_TRANSMIT],
 			      &after.counts[TRAFFIC_TRANSMIT], state);
 		*before = after;
@@ -304,6 +371,7 @@ static int start_probe(struct traffic *traffic, struct run *run, struct error *e
 
 	for (size_t i = 0; i < ARRAY_SIZE(rates); i++)
 		schema_add_metric(schema, rates[i][0], rates[i][1], err);
+	traffic->run = run;
 	traffic->schema = run_add_schema(run, schema);
 	cpuset_read(CPUS_POSSIBLE_PATH, &cpus);
 	traffic->cpu_limit = cpuset_limit(&cpus);

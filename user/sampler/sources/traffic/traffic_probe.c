@@ -45,6 +45,7 @@ static int load(struct traffic_probe *probe, uint32_t network_namespace, bool ca
 	bpf_map__set_max_entries(bpf->maps.slots, probe->cpu_limit * TRAFFIC_INTERFACES_MAX);
 	probe->programs[TRAFFIC_RECEIVE] = bpf->progs.on_receive;
 	probe->programs[TRAFFIC_TRANSMIT] = bpf->progs.on_transmit;
+	bpf_program__set_autoattach(bpf->progs.on_transmitted, false);
 	return traffic_bpf__load(bpf);
 }
 
@@ -99,8 +100,7 @@ bool traffic_probe_watch(struct traffic_probe *probe, const struct link *link, u
 {
 	union traffic_watch watch = { .ifindex = (uint32_t)link->ifindex, .slot = (uint16_t)slot };
 
-	/* The address tells the framing better than the link type, which a tun device can choose.
-	 */
+	/* The address tells the framing better than the link type, which tun can choose. */
 	if (link->type == ARPHRD_LOOPBACK) {
 		/* Its Ethernet header is a stand-in, which /proc/net/dev leaves out too. */
 		watch.transmit_padding_bytes = ETH_HLEN;
@@ -130,6 +130,21 @@ int traffic_probe_set_attached(struct traffic_probe *probe, bool attached, struc
 	if (!probe->attached)
 		traffic_bpf__detach(probe->bpf);
 	return result;
+}
+
+int traffic_probe_follow_requeues(struct traffic_probe *probe, bool follows, struct error *err)
+{
+	struct bpf_link **link = &probe->bpf->links.on_transmitted;
+
+	if (!follows) {
+		bpf_link__destroy(*link);
+		*link = NULL;
+	} else if (!*link) {
+		*link = bpf_program__attach(probe->bpf->progs.on_transmitted);
+		if (!*link)
+			return loading_error(err, errno, WHAT);
+	}
+	return 0;
 }
 
 struct traffic_slot traffic_probe_read(const struct traffic_probe *probe, int cpu, unsigned slot)

@@ -21,7 +21,10 @@ void traffic_probe_unwatch(struct traffic_probe *probe, int ifindex);
 /* While detached, the programs cost a packet nothing. */
 int traffic_probe_set_attached(struct traffic_probe *probe, bool attached, struct error *err);
 
-/* Cumulative, whatever interfaces have had the slot. */
+/* While attached: takes back the packets that a driver refuses, at a cost to every packet. */
+int traffic_probe_follow_requeues(struct traffic_probe *probe, bool follows, struct error *err);
+
+/* Cumulative, whatever interfaces have had the slot. A packet taken back makes it step back. */
 struct traffic_slot traffic_probe_read(const struct traffic_probe *probe, int cpu, unsigned slot);
 
 /* How often the kernel has skipped a program because it was running on that CPU already. */
