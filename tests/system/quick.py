@@ -27,7 +27,7 @@ def skip_other_programs(event, arguments):
         pytest.skip(f"left to `make test`, as it runs {program.name}")
 
 
-def pytest_sessionstart():
+def pytest_configure():
     sys.addaudithook(skip_other_programs)
 
 
