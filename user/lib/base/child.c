@@ -45,7 +45,7 @@ static int become_calling_user(void)
 	return setuid((uid_t)uid);
 }
 
-/* With nothing inheritable, the ambient set is empty too. Root has its own back after exec. */
+/* Clearing the inheritable set clears the ambient set too. Root regains its own at exec. */
 static int drop_inheritable_capabilities(void)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
@@ -83,7 +83,7 @@ int child_fork(struct child *child, char **command, struct error *err)
 {
 	int gate[2];
 
-	/* If our parent left it ignored, the exit status would be thrown away. */
+	/* If our parent left SIGCHLD ignored, the kernel would discard the exit status. */
 	signal(SIGCHLD, SIG_DFL);
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0 ||
 	    (child->pid = fork()) < 0)

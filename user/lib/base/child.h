@@ -1,4 +1,4 @@
-/* A user's command, forked before we acquire anything, and held until the measuring has begun. */
+/* A user's command, forked before we open anything, and held until measuring has begun. */
 #pragma once
 
 #include <stdbool.h>

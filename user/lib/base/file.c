@@ -116,7 +116,7 @@ int file_reread_whole(int fd, struct buffer *out)
 
 int file_reread_list(int fd, size_t limit_bytes, struct buffer *out)
 {
-	/* The kernel fills its page with whole entries, so one that left room was the last. */
+	/* A read gives a page of whole entries. If it left room for another, the list has ended. */
 	return reread(fd, out, PAGE_BYTES - LIST_ENTRY_MAX_BYTES, limit_bytes);
 }
 

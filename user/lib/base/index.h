@@ -1,4 +1,4 @@
-/* Items found by a text key, and listed in the order in which they came. */
+/* A hash table: items found by a key of any bytes, and listed in the order in which they came. */
 #pragma once
 
 #include "lib/base/span.h"
@@ -7,13 +7,15 @@
 struct index {
 	struct index_entry **entries;
 	size_t count;
-	size_t capacity;
-	void *tree;
+	size_t capacity; /* of entries and of buckets; a power of two */
+	struct index_entry **buckets;
 };
 
 struct index_entry {
 	struct span key; /* a copy, with a NUL after it */
 	void *item; /* NULL until the caller sets it */
+	struct index_entry *next; /* in its bucket */
+	uint32_t hash, position;
 };
 
 /* The entry with this key, made if need be. It never moves. */
@@ -26,7 +28,10 @@ void *index_item(struct index *index, struct span key, size_t size)
 /* NULL if there is none. */
 void *index_find(const struct index *index, struct span key);
 
-/* Removes the entries whose item `drop` says yes to, and has freed. */
+/* Returns the item, or NULL, for the caller to free. The last entry takes its place in the list. */
+void *index_remove(struct index *index, struct span key);
+
+/* Removes the entries for which `drop` returns true, keeping the order. `drop` frees the item. */
 void index_remove_if(struct index *index, bool (*drop)(void *item, void *context), void *context);
 
 /* Orders the list by key, with node2 before node10. */
@@ -37,3 +42,8 @@ void index_free(struct index *index, void (*free_item)(void *item));
 
 /* The key for something that is known by its address. */
 #define ADDRESS_KEY(pointer) ((struct span){ (const char *)&(pointer), sizeof(void *) })
+
+/* A key of one or more integers, valid to the end of the block. */
+#define KEY_OF(...)                                                \
+	((struct span){ (const char *)(uint64_t[]){ __VA_ARGS__ }, \
+			sizeof((uint64_t[]){ __VA_ARGS__ }) })

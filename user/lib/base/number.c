@@ -113,7 +113,7 @@ static bool round_to_digits(double magnitude, int count, struct rounded *out)
 	return true;
 }
 
-/* Right to the last bit while the digits fit a double: one operation on two exact values. */
+/* Correctly rounded if the digits fit a double, as it is one operation on two exact values. */
 static double read_back(struct rounded number)
 {
 	return number.power >= 0 ? (double)number.digits / double_powers[number.power] :

@@ -36,8 +36,8 @@ void quote_csv(struct buffer *out, const char *text)
 	for (const char *at = text; *at;) {
 		size_t length = printable_length(at);
 
-		/* Where spreadsheets split at semicolons, our quotes stand within a cell and hold
-		 * nothing. */
+		/* A spreadsheet that splits at semicolons ignores our quotes, so a formula can
+		 * start after each semicolon too. */
 		if ((at == text || at[-1] == ';') && starts_formula(at))
 			buffer_add_char(out, '\'');
 		if (*at == '"')
@@ -82,7 +82,7 @@ void quote_prom(struct buffer *out, const char *text)
 	buffer_add_char(out, '"');
 }
 
-/* Servers disagree about what a backslash or a quote means there. */
+/* Servers disagree about the meaning of a backslash or quote in a name, so both become %xx. */
 void quote_influx(struct buffer *out, const char *text)
 {
 	add_series_name(out, text, " ,=", "\\\"");

@@ -1,4 +1,4 @@
-/* Names as text that stays text. */
+/* Quoting names for CSV and for time series databases, so that none is taken for syntax. */
 #pragma once
 
 #include "lib/base/buffer.h"

@@ -31,6 +31,11 @@ static inline bool span_starts(struct span text, const char *prefix)
 	return text.length >= length && memcmp(text.data, prefix, length) == 0;
 }
 
+static inline bool span_equals(struct span a, struct span b)
+{
+	return a.length == b.length && (!a.length || memcmp(a.data, b.data, a.length) == 0);
+}
+
 static inline bool span_is(struct span text, const char *word)
 {
 	return text.length == strlen(word) && span_starts(text, word);
@@ -55,6 +60,12 @@ bool span_take_u64(struct span *rest, uint64_t *number);
 
 /* True if the whole of `text` is one decimal number. */
 bool span_to_u64(struct span text, uint64_t *number);
+
+/*
+ * The number after `key`, which must start a line. The search begins at `*from` and leaves it after
+ * the number, so that asking in the file's order reads the text once.
+ */
+bool span_find_number(struct span text, size_t *from, const char *key, uint64_t *number);
 
 /* A NUL-terminated copy that the caller frees. */
 char *span_dup(struct span text);

@@ -25,7 +25,7 @@ size_t utf8_copy_printable(struct span text, char *out)
 	size_t length = 0;
 
 	for (size_t i = 0; i < text.length; i++) {
-		/* Terminals obey U+0080 to U+009F too. */
+		/* U+0080 to U+009F are control characters too. */
 		bool is_wide_control = bytes[i] == 0xc2 && i + 1 < text.length &&
 				       bytes[i + 1] >> 5 == 4;
 

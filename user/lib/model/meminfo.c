@@ -2,7 +2,6 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/number.h"
-#include "sampler/sources/proc/proc_file.h"
 
 #define FREE_COLUMN_WIDTH 11
 
@@ -53,7 +52,7 @@ void meminfo_parse(struct span text, struct value levels[MEMORY_LEVELS])
 	for (size_t i = 0; i < ARRAY_SIZE(lines); i++) {
 		uint64_t kib;
 
-		if (proc_find_number(text, &from, lines[i].key, &kib))
+		if (span_find_number(text, &from, lines[i].key, &kib))
 			levels[lines[i].level].count += kib * 1024;
 		else
 			levels[lines[i].level].state = STATE_MISSING;

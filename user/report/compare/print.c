@@ -36,11 +36,6 @@ static void add_difference(struct buffer *out, const struct pair *pair, bool is_
 
 enum { SCOPE, NAME, CPU, METRIC, VALUE_A, VALUE_B, DIFFERENCE, PERCENT, TEXT_COLUMNS };
 
-static bool same_span(struct span a, struct span b)
-{
-	return a.length == b.length && memcmp(a.data, b.data, a.length) == 0;
-}
-
 static void add_text(struct buffer *out, struct span text)
 {
 	AUTO_FREE char *copy = span_dup(text);
@@ -51,7 +46,7 @@ static void add_text(struct buffer *out, struct span text)
 static void add_both(struct buffer *out, struct span a, struct span b)
 {
 	add_text(out, a);
-	if (same_span(a, b))
+	if (span_equals(a, b))
 		return;
 	buffer_add(out, " = ");
 	add_text(out, b);

@@ -26,7 +26,7 @@ void communicators_init(struct communicators *all, size_t world_size)
 
 int communicator_rank(const struct communicator *comm, int world_rank)
 {
-	const int *rank = lookup_find(&comm->rank_of, KEY_OF((uint64_t)world_rank));
+	const int *rank = index_find(&comm->rank_of, KEY_OF((uint64_t)world_rank));
 
 	return rank ? *rank : -1;
 }
@@ -52,7 +52,7 @@ static void settle(struct communicator *comm)
 	for (int rank = 0; (size_t)rank < comm->size; rank++) {
 		int world_rank = comm->members[rank].world_rank;
 
-		*(int *)lookup_get(&comm->rank_of, KEY_OF((uint64_t)world_rank), sizeof(int)) =
+		*(int *)index_item(&comm->rank_of, KEY_OF((uint64_t)world_rank), sizeof(int)) =
 			rank;
 		comm->is_in_world_order &= world_rank == rank;
 	}
@@ -69,10 +69,10 @@ void communicators_free(struct communicators *all)
 {
 	for (struct communicator *comm = &all->world; comm; comm = comm->next) {
 		free(comm->members);
-		lookup_free(&comm->rank_of, NULL);
+		index_free(&comm->rank_of, free);
 	}
-	lookup_free(&all->created, NULL);
-	lookup_free(&all->tags, NULL);
+	index_free(&all->created, free);
+	index_free(&all->tags, free);
 }
 
 int communicators_tag(struct communicators *all, const struct communicator *comm, int tag)
@@ -81,7 +81,7 @@ int communicators_tag(struct communicators *all, const struct communicator *comm
 
 	if (comm == &all->world && tag < FIRST_RENAMED_TAG)
 		return tag;
-	renamed = lookup_get(&all->tags, KEY_OF((uintptr_t)comm, (uint64_t)tag), sizeof(int));
+	renamed = index_item(&all->tags, KEY_OF((uintptr_t)comm, (uint64_t)tag), sizeof(int));
 	if (!*renamed)
 		*renamed = FIRST_RENAMED_TAG + all->tag_count++;
 	return *renamed;
@@ -92,7 +92,7 @@ static struct communicator *join(struct memberships *own, const struct communica
 {
 	struct communicators *all = own->all;
 	struct communicator *comm =
-		lookup_get(&all->created, KEY_OF((uintptr_t)parent, creation, (uint64_t)colour),
+		index_item(&all->created, KEY_OF((uintptr_t)parent, creation, (uint64_t)colour),
 			   sizeof(*comm));
 
 	if (!comm->parent) {
@@ -109,7 +109,7 @@ static void bind(struct memberships *own, uint64_t handle, const struct communic
 		 bool may_be_reordered)
 {
 	struct membership *membership =
-		lookup_get(&own->by_handle, KEY_OF(handle), sizeof(*membership));
+		index_item(&own->by_handle, KEY_OF(handle), sizeof(*membership));
 
 	*membership = (struct membership){ .comm = comm,
 					   .rank = communicator_rank(comm, own->world_rank),
@@ -164,13 +164,13 @@ void memberships_follow(struct memberships *own, const struct call *call)
 	else if (kind == KIND_NEW_COMM)
 		create(own, call);
 	else if (kind == KIND_FORGET_COMM && call_affected_handle(call, &handle))
-		lookup_remove(&own->by_handle, KEY_OF(handle));
+		free(index_remove(&own->by_handle, KEY_OF(handle)));
 }
 
 struct membership *memberships_find(const struct memberships *own, const struct call *call)
 {
 	struct membership *membership =
-		lookup_find(&own->by_handle, KEY_OF(call_handle(call, COMM)));
+		index_find(&own->by_handle, KEY_OF(call_handle(call, COMM)));
 
 	return membership && (membership->rank >= 0 || !own->all->is_settled) ? membership : NULL;
 }

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "lib/base/index.h"
 #include "trace/mpi/call.h"
-#include "trace/mpi/lookup.h"
 
 struct member {
 	int world_rank;
@@ -19,15 +19,15 @@ struct communicator {
 	struct member *members; /* by rank, once settled */
 	size_t size, capacity;
 	size_t size_limit; /* a grid may leave ranks out */
-	struct lookup rank_of; /* by world rank */
+	struct index rank_of; /* by world rank */
 	bool is_in_world_order;
 };
 
 /* Of the whole job. */
 struct communicators {
 	struct communicator world, *last;
-	struct lookup created; /* by parent, the number of the creation on it, and colour */
-	struct lookup tags; /* by communicator and tag */
+	struct index created; /* by parent, the number of the creation on it, and colour */
+	struct index tags; /* by communicator and tag */
 	int tag_count;
 	bool is_settled;
 };
@@ -44,7 +44,7 @@ struct membership {
 struct memberships {
 	struct communicators *all;
 	int world_rank;
-	struct lookup by_handle;
+	struct index by_handle;
 };
 
 void communicators_init(struct communicators *all, size_t world_size);

@@ -1,5 +1,7 @@
 #include "trace/mpi/datatypes.h"
 
+#include <stdlib.h>
+
 #include "lib/base/alloc.h"
 
 #define MPICH_BASIC_TYPE 0x4c00
@@ -24,7 +26,7 @@ static int64_t multiply(int64_t a, int64_t b)
 	return a < 0 || b < 0 || __builtin_mul_overflow(a, b, &product) ? UNKNOWN_BYTES : product;
 }
 
-static int64_t mpich_type_bytes(const struct lookup *sizes, uint64_t handle)
+static int64_t mpich_type_bytes(const struct index *sizes, uint64_t handle)
 {
 	const int64_t *known;
 
@@ -32,7 +34,7 @@ static int64_t mpich_type_bytes(const struct lookup *sizes, uint64_t handle)
 		return (int64_t)(handle >> 8 & 0xff);
 	if (handle - MPICH_FIRST_PAIR_TYPE < ARRAY_SIZE(mpich_pair_bytes))
 		return mpich_pair_bytes[handle - MPICH_FIRST_PAIR_TYPE];
-	known = lookup_find(sizes, KEY_OF(handle));
+	known = index_find(sizes, KEY_OF(handle));
 	return known ? *known : UNKNOWN_BYTES;
 }
 
@@ -43,7 +45,7 @@ static int64_t item_or_unknown(const struct call *call, enum role role, size_t i
 	return call_item_number(call, role, index, &number) ? number : UNKNOWN_BYTES;
 }
 
-int64_t datatype_bytes(const struct lookup *sizes, const struct call *call, enum role role,
+int64_t datatype_bytes(const struct index *sizes, const struct call *call, enum role role,
 		       int64_t count)
 {
 	if (call->signature->family == FAMILY_OPEN_MPI)
@@ -51,7 +53,7 @@ int64_t datatype_bytes(const struct lookup *sizes, const struct call *call, enum
 	return multiply(count, mpich_type_bytes(sizes, call_handle(call, role)));
 }
 
-static int64_t block_bytes(const struct lookup *sizes, const struct call *call, size_t block)
+static int64_t block_bytes(const struct index *sizes, const struct call *call, size_t block)
 {
 	int64_t length = item_or_unknown(call, BLOCK_LENGTHS, block);
 	uint64_t type = call_handle(call, TYPE);
@@ -61,7 +63,7 @@ static int64_t block_bytes(const struct lookup *sizes, const struct call *call, 
 	return multiply(length, mpich_type_bytes(sizes, type));
 }
 
-static int64_t constructed_bytes(const struct lookup *sizes, const struct call *call)
+static int64_t constructed_bytes(const struct index *sizes, const struct call *call)
 {
 	int64_t count = multiply(call_number(call, COUNT, 1), call_number(call, BLOCK_LENGTH, 1));
 	int64_t length = call_number(call, LENGTH, 0), bytes = 0;
@@ -76,12 +78,12 @@ static int64_t constructed_bytes(const struct lookup *sizes, const struct call *
 	return datatype_bytes(sizes, call, TYPE, count);
 }
 
-static void set_size(struct lookup *sizes, uint64_t handle, int64_t bytes)
+static void set_size(struct index *sizes, uint64_t handle, int64_t bytes)
 {
-	*(int64_t *)lookup_get(sizes, KEY_OF(handle), sizeof(bytes)) = bytes;
+	*(int64_t *)index_item(sizes, KEY_OF(handle), sizeof(bytes)) = bytes;
 }
 
-void datatype_add(struct lookup *sizes, const struct call *call)
+void datatype_add(struct index *sizes, const struct call *call)
 {
 	uint64_t handle;
 
@@ -89,15 +91,15 @@ void datatype_add(struct lookup *sizes, const struct call *call)
 		set_size(sizes, handle, constructed_bytes(sizes, call));
 }
 
-void datatype_remove(struct lookup *sizes, const struct call *call)
+void datatype_remove(struct index *sizes, const struct call *call)
 {
 	uint64_t handle;
 
 	if (call_affected_handle(call, &handle))
-		lookup_remove(sizes, KEY_OF(handle));
+		free(index_remove(sizes, KEY_OF(handle)));
 }
 
-bool datatype_learn(struct lookup *sizes, const struct call *call)
+bool datatype_learn(struct index *sizes, const struct call *call)
 {
 	int64_t believed = datatype_bytes(sizes, call, TYPE, 1);
 	int64_t answer = item_or_unknown(call, ANSWER, 0);

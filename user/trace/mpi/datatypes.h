@@ -1,8 +1,8 @@
 /* The sizes of one rank's datatypes. `sizes` holds those that MPICH's handles do not tell. */
 #pragma once
 
+#include "lib/base/index.h"
 #include "trace/mpi/call.h"
-#include "trace/mpi/lookup.h"
 
 /* An amount of bytes that is not known. Sums and products with it are unknown too. */
 #define UNKNOWN_BYTES (-1)
@@ -10,11 +10,11 @@
 int64_t bytes_add(int64_t a, int64_t b);
 
 /* The bytes in `count` items of the type that the call has in `role`. */
-int64_t datatype_bytes(const struct lookup *sizes, const struct call *call, enum role role,
+int64_t datatype_bytes(const struct index *sizes, const struct call *call, enum role role,
 		       int64_t count);
 
-void datatype_add(struct lookup *sizes, const struct call *call);
-void datatype_remove(struct lookup *sizes, const struct call *call);
+void datatype_add(struct index *sizes, const struct call *call);
+void datatype_remove(struct index *sizes, const struct call *call);
 
 /* Takes the answer of MPI_Type_size. False if we believed another size. */
-bool datatype_learn(struct lookup *sizes, const struct call *call);
+bool datatype_learn(struct index *sizes, const struct call *call);

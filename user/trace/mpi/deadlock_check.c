@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/index.h"
 #include "trace/mpi/actions.h"
-#include "trace/mpi/lookup.h"
 
 #define QUOTED_MAX 100
 
@@ -27,7 +27,7 @@ struct actor {
 	bool is_runnable, is_at_collective;
 	const uint64_t *awaited_posts; /* NULL unless it waits for a message */
 	uint64_t needed_posts;
-	struct lookup requests; /* queues by source, destination and tag */
+	struct index requests; /* queues by source, destination and tag */
 	uint64_t unmatched;
 };
 
@@ -35,7 +35,7 @@ struct deadlock_check {
 	struct actor *actors;
 	size_t count, at_collective;
 	struct queue runnable;
-	struct lookup channels; /* by source, destination and tag */
+	struct index channels; /* by source, destination and tag */
 	struct error *err;
 };
 
@@ -61,11 +61,13 @@ static bool queue_pop(struct queue *queue, uint64_t *item)
 static void free_queue(void *queue)
 {
 	free(((struct queue *)queue)->items);
+	free(queue);
 }
 
 static void free_channel(void *channel)
 {
-	free_queue(&((struct channel *)channel)->unmatched_bytes);
+	free(((struct channel *)channel)->unmatched_bytes.items);
+	free(channel);
 }
 
 static void wake(struct deadlock_check *check, uint64_t rank)
@@ -98,8 +100,9 @@ static int post(struct deadlock_check *check, uint64_t rank, const uint64_t *fie
 		bool is_receive, bool is_blocking)
 {
 	uint64_t peer = fields[0], bytes = fields[2] * unit_bytes(fields[3]), other_bytes = 0;
-	struct key key = is_receive ? KEY_OF(peer, rank, fields[1]) : KEY_OF(rank, peer, fields[1]);
-	struct channel *channel = lookup_get(&check->channels, key, sizeof(*channel));
+	struct span key = is_receive ? KEY_OF(peer, rank, fields[1]) :
+				       KEY_OF(rank, peer, fields[1]);
+	struct channel *channel = index_item(&check->channels, key, sizeof(*channel));
 	struct actor *actor = &check->actors[rank];
 	uint64_t number = ++channel->posted[is_receive];
 	uint64_t request = REQUEST(is_receive || bytes >= REPLAY_BLOCKING_BYTES ? number : 0,
@@ -120,20 +123,20 @@ static int post(struct deadlock_check *check, uint64_t rank, const uint64_t *fie
 	if (is_blocking)
 		await(actor, channel, request);
 	else
-		queue_push(lookup_get(&actor->requests, key, sizeof(struct queue)), request);
+		queue_push(index_item(&actor->requests, key, sizeof(struct queue)), request);
 	return 0;
 }
 
 static int wait_for_oldest(struct deadlock_check *check, uint64_t rank, const uint64_t *fields)
 {
-	struct key key = KEY_OF(fields[0], fields[1], fields[2]);
+	struct span key = KEY_OF(fields[0], fields[1], fields[2]);
 	struct actor *actor = &check->actors[rank];
-	struct queue *requests = lookup_find(&actor->requests, key);
+	struct queue *requests = index_find(&actor->requests, key);
 	uint64_t request;
 
 	if (!requests || !queue_pop(requests, &request))
 		return fail(check, rank, "has no request");
-	await(actor, lookup_find(&check->channels, key), request);
+	await(actor, index_find(&check->channels, key), request);
 	return 0;
 }
 
@@ -220,8 +223,8 @@ int check_for_deadlock(const struct span *traces, size_t rank_count, struct erro
 		actors[i].rest = traces[i];
 	result = run(&check);
 	for (size_t i = 0; i < rank_count; i++)
-		lookup_free(&actors[i].requests, free_queue);
-	lookup_free(&check.channels, free_channel);
-	free_queue(&check.runnable);
+		index_free(&actors[i].requests, free_queue);
+	index_free(&check.channels, free_channel);
+	free(check.runnable.items);
 	return result;
 }

@@ -165,7 +165,7 @@ void messages_add_request(struct rank *rank)
 	request = xcalloc(1, sizeof(*request));
 	request->message = read_message(rank, call_has(rank->call, SOURCE));
 	request->is_persistent = rank->call->signature->function->kind == KIND_PREPARE;
-	queue = lookup_get(&rank->requests, KEY_OF(handle), sizeof(*queue));
+	queue = index_item(&rank->requests, KEY_OF(handle), sizeof(*queue));
 	*(queue->first ? &queue->last->next : &queue->first) = request;
 	queue->last = request;
 	if (!request->is_persistent)
@@ -181,19 +181,19 @@ static struct request *find_request(struct rank *rank, int64_t index, uint64_t *
 		rank_refuse_unread_arguments(rank);
 		return NULL;
 	}
-	queue = lookup_find(&rank->requests, KEY_OF(*handle));
+	queue = index_find(&rank->requests, KEY_OF(*handle));
 	return queue ? queue->first : NULL;
 }
 
 static void remove_request(struct rank *rank, uint64_t handle)
 {
-	struct request_queue *queue = lookup_find(&rank->requests, KEY_OF(handle));
+	struct request_queue *queue = index_find(&rank->requests, KEY_OF(handle));
 	struct request *request = queue->first;
 
 	queue->first = request->next;
 	free(request);
 	if (!queue->first)
-		lookup_remove(&rank->requests, KEY_OF(handle));
+		free(index_remove(&rank->requests, KEY_OF(handle)));
 }
 
 /* `count`, or 0 and a refusal if the array does not have that many. */
@@ -294,9 +294,10 @@ static void free_queue(void *value)
 		next = queue->first->next;
 		free(queue->first);
 	}
+	free(queue);
 }
 
 void messages_free(struct rank *rank)
 {
-	lookup_free(&rank->requests, free_queue);
+	index_free(&rank->requests, free_queue);
 }

@@ -16,8 +16,8 @@ struct volume {
 struct rank {
 	const struct mpi_abi *abi;
 	struct memberships memberships;
-	struct lookup type_sizes;
-	struct lookup requests; /* by handle */
+	struct index type_sizes;
+	struct index requests; /* by handle */
 	size_t active_requests;
 	struct actions actions;
 	const struct call *call; /* the one in hand */

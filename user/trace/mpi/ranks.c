@@ -48,7 +48,7 @@ static struct known_file *examine(struct ranks *ranks, const char *path)
 
 	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
 		return NULL;
-	file = lookup_get(&ranks->files,
+	file = index_item(&ranks->files,
 			  KEY_OF(status.st_dev, status.st_ino, (uint64_t)status.st_mtime),
 			  sizeof(*file));
 	if (!file->is_examined && binary_open(&binary, path, &ignored) == 0) {
@@ -147,6 +147,7 @@ static void close_file(void *value)
 		probes_free(&file->probes[i]);
 	if (file->is_mpi)
 		library_close(&file->library);
+	free(file);
 }
 
 void ranks_free(struct ranks *ranks)
@@ -154,5 +155,5 @@ void ranks_free(struct ranks *ranks)
 	for (size_t i = 0; i < ranks->count; i++)
 		fd_close(&ranks->processes[i].counter_fd);
 	free(ranks->processes);
-	lookup_free(&ranks->files, close_file);
+	index_free(&ranks->files, close_file);
 }

@@ -1,8 +1,8 @@
 /* Finds the processes that load an MPI library, and readies the kernel for each. */
 #pragma once
 
+#include "lib/base/index.h"
 #include "trace/mpi/library.h"
-#include "trace/mpi/lookup.h"
 #include "trace/mpi/recording.h"
 #include "trace/uprobes/follow.h"
 
@@ -17,7 +17,7 @@ struct ranks {
 	struct mpi_bpf *skeleton;
 	enum compute_unit compute_unit;
 	struct chooser chooser;
-	struct lookup files; /* struct known_file, by device, inode and time */
+	struct index files; /* struct known_file, by device, inode and time */
 	uint32_t plan_count;
 	struct traced_process *processes; /* by slot */
 	size_t count, capacity;

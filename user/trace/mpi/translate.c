@@ -30,7 +30,7 @@ void translate_collect_members(const struct recording *recording, struct communi
 	while (call_take(&records, signatures, recording->summary.function_count, &call))
 		if (!call.record->result)
 			memberships_follow(&own, &call);
-	lookup_free(&own.by_handle, NULL);
+	index_free(&own.by_handle, free);
 }
 
 static void follow_communicators(struct rank *rank)
@@ -163,8 +163,8 @@ int translate_rank(struct recording *recording, struct communicators *all, int f
 	}
 	*write_errno = actions_finish(&rank.actions);
 	messages_free(&rank);
-	lookup_free(&rank.type_sizes, NULL);
-	lookup_free(&rank.memberships.by_handle, NULL);
+	index_free(&rank.type_sizes, free);
+	index_free(&rank.memberships.by_handle, free);
 	*refusal = rank.refusal;
 	if (records.length) {
 		free(recording->volumes);

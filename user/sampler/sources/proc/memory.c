@@ -62,7 +62,7 @@ static bool read_paging(struct memory *memory, struct value *readings)
 		uint64_t count;
 
 		readings[i] = value_none(STATE_MISSING);
-		if (proc_find_number(buffer_span(&memory->text), &from, paging[i].key, &count))
+		if (span_find_number(buffer_span(&memory->text), &from, paging[i].key, &count))
 			readings[i] = value_ok(count * memory->unit_sizes[paging[i].unit]);
 		else
 			complete = false;

@@ -44,33 +44,3 @@ bool proc_file_read(struct proc_file *file, struct buffer *out)
 	file->backoff = (struct backoff){ 0 };
 	return true;
 }
-
-static const char *find_line(struct span text, size_t from, struct span key)
-{
-	while (from < text.length) {
-		const char *found =
-			memmem(text.data + from, text.length - from, key.data, key.length);
-
-		if (!found || found == text.data || found[-1] == '\n')
-			return found;
-		from = (size_t)(found - text.data) + 1;
-	}
-	return NULL;
-}
-
-bool proc_find_number(struct span text, size_t *from, const char *key, uint64_t *number)
-{
-	const char *line = find_line(text, *from, span_of(key));
-	struct span rest;
-
-	if (!line)
-		line = find_line(text, 0, span_of(key));
-	if (!line)
-		return false;
-	rest = span_after(text, (size_t)(line - text.data) + strlen(key));
-	/* At the very end, the number may have been cut. */
-	if (!span_take_u64(&rest, number) || !rest.length)
-		return false;
-	*from = (size_t)(rest.data - text.data);
-	return true;
-}

@@ -23,9 +23,3 @@ void proc_file_close(struct proc_file *file);
  * and when it ends, and the file is tried less and less often.
  */
 bool proc_file_read(struct proc_file *file, struct buffer *out);
-
-/*
- * The number after `key`, which must start a line. The search begins at `*from` and leaves it after
- * the number, so that asking in the file's order reads the text once.
- */
-bool proc_find_number(struct span text, size_t *from, const char *key, uint64_t *number);
