@@ -289,7 +289,8 @@ def test_real_adapters_files(sysfs, log):
                                      if "counters/" in name})
         settle(sampler, "mlx5_0:1")
     totals = port_rows(log, "--total")
-    for port in "hfi1_0:1", "mlx4_0:1", "mlx4_0:2", "mlx5_0:1":
+    assert totals.value(name="hfi1_0:1", metric="xmit_bytes", state=None) == 24
+    for port in "mlx4_0:1", "mlx4_0:2", "mlx5_0:1":
         for metric, rise in {"xmit_bytes": 12, "rcv_bytes": 12, "rcv_packets": 3, "xmit_wait": 3,
                              "symbol_errors": 3, "link_downed": 3, "xmit_discards": 3}.items():
             assert totals.value(name=port, metric=metric, state=None) == rise
@@ -467,5 +468,7 @@ def test_soft_roce():
     assert [rows.value(metric=metric, state=None)
             for metric in ("xmit_packets", "rcv_packets", "link_downed")] == rises
     assert rows.value(metric="completer_retry_err", state=None) == 0
-    assert rows.where(metric="xmit_bytes").column("state") == ["missing"]
+    assert rows.where(metric="symbol_errors").column("state") == ["missing"]
+    if not rows.where(metric="sent_bytes"):
+        assert rows.where(metric="xmit_bytes").column("state") == ["missing"]
     assert "rxe0:1 is gone" in output.stderr

@@ -65,17 +65,19 @@ struct value port_counter_rise(struct value before, struct value after)
 void port_reading_rises(const struct port_reading *before, const struct port_reading *after,
 			struct value *rises)
 {
-	/* mlx5 shows its PCI function's traffic in sysfs, which need not be what its agent counts.
-	 */
+	/* mlx5's files count its PCI function's traffic, and its agent may count the port's. */
 	bool other_traffic = !before->cap_mask_count != !after->cap_mask_count;
 	/* The narrow and the wide error counters are cleared, and stop, separately. */
 	bool other_errors = before->wide_errors != after->wide_errors;
 
 	for (size_t i = 0; i < PORT_COUNTERS; i++) {
+		unsigned unit =
+			port_counters[i].unit * (after->in_flits && i <= PORT_RCV_DATA ? 2 : 1);
+
 		rises[i] = port_counter_rise(before->values[i], after->values[i]);
 		if (i < PORT_FIRST_ERROR ? other_traffic : other_errors)
 			rises[i] = value_none(STATE_MISSING);
-		if (__builtin_mul_overflow(rises[i].count, port_counters[i].unit, &rises[i].count))
+		if (__builtin_mul_overflow(rises[i].count, unit, &rises[i].count))
 			rises[i] = value_none(STATE_SATURATED);
 	}
 }

@@ -51,6 +51,7 @@ struct port_reading {
 	unsigned number;
 	unsigned cap_mask_count; /* how many of the two masks are known; 0 if read from sysfs */
 	uint32_t cap_masks[2];
+	bool in_flits; /* data is counted in Omni-Path's flits, each of two words */
 	bool wide_errors; /* the error counters are the 64-bit ones, which `perfquery -x` lists */
 	struct value values[PORT_COUNTERS]; /* a saturated one keeps its count */
 };

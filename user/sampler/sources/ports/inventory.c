@@ -1,6 +1,5 @@
 #include "sampler/sources/ports/inventory.h"
 
-#include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -10,7 +9,6 @@
 #include "lib/base/file.h"
 
 #define PORT_NUMBER_MAX 255
-#define FILE_NAME_MAX_BYTES 64
 
 struct directory {
 	struct dirent **entries;
@@ -44,14 +42,7 @@ static int is_visible(const struct dirent *entry)
 
 static int is_driver_counter(const struct dirent *entry)
 {
-	struct span name = span_of(entry->d_name);
-
-	for (size_t i = 0; i < name.length; i++)
-		if (!isalnum((unsigned char)name.data[i]) && name.data[i] != '_')
-			return false;
-	/* `lifespan` is a setting. Omni-Path has a RcvHdrOvr file for each of 160 contexts. */
-	return name.length <= FILE_NAME_MAX_BYTES && !span_is(name, "lifespan") &&
-	       !span_starts(name, "RcvHdrOvr");
+	return driver_file_is_wanted(entry->d_name);
 }
 
 static void list_files(struct port_listing *listing)
@@ -84,13 +75,13 @@ static bool is_wanted(const struct port_listing *listing, const struct string_li
 }
 
 static void add_port(struct inventory *inventory, const struct string_list *patterns,
-		     const struct dirent *device, unsigned number)
+		     const struct dirent *device, const char *directory, unsigned number)
 {
 	struct port_listing *listing = xcalloc(1, sizeof(*listing));
 
 	listing->device = xstrdup(device->d_name);
 	listing->name = xasprintf("%s:%u", device->d_name, number);
-	listing->directory = xasprintf(ADAPTERS_DIRECTORY "/%s/ports/%u", device->d_name, number);
+	listing->directory = xasprintf("%s/ports/%u", directory, number);
 	listing->number = number;
 	listing->inode = device->d_ino;
 	if (!is_wanted(listing, patterns)) {
@@ -99,6 +90,7 @@ static void add_port(struct inventory *inventory, const struct string_list *patt
 		inventory->cut_short = true;
 		port_listing_free(listing);
 	} else {
+		listing->driver = driver_of(directory);
 		list_files(listing);
 		inventory->ports =
 			xreallocarray(inventory->ports, inventory->count + 1, sizeof(listing));
@@ -121,7 +113,8 @@ void inventory_take(struct inventory *inventory, const struct string_list *patte
 		for (int k = 0; k < ports.count; k++)
 			if (span_to_u64(span_of(ports.entries[k]->d_name), &number) &&
 			    number <= PORT_NUMBER_MAX)
-				add_port(inventory, patterns, devices.entries[i], (unsigned)number);
+				add_port(inventory, patterns, devices.entries[i], device,
+					 (unsigned)number);
 	}
 }
 

@@ -3,7 +3,7 @@
 
 #include "lib/base/buffer.h"
 #include "lib/base/options.h"
-#include "lib/model/port_counters.h"
+#include "sampler/sources/ports/drivers.h"
 
 #define ADAPTERS_DIRECTORY "/sys/class/infiniband"
 #define PORTS_MAX 256
@@ -15,6 +15,7 @@ struct port_listing {
 	char *directory;
 	unsigned number;
 	uint64_t inode; /* of the device: a reloaded driver's has another */
+	const struct driver *driver;
 	uint32_t counter_files; /* bit i is set if counters/ has port_counters[i] */
 	char **driver_files; /* in hw_counters/ */
 	size_t driver_file_count;

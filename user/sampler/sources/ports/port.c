@@ -1,44 +1,18 @@
 #include "sampler/sources/ports/port.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
 #include "sampler/sources/ports/perfquery.h"
 #include "sampler/sources/ports/probe.h"
 
-/* Drivers' own counters that stand in for standard ones. Several for one are added up. */
-static const struct {
-	const char *file;
-	enum port_counter_id counter;
-} stand_ins[] = {
-	/* efa, bnxt_re */
-	{ "tx_bytes", PORT_XMIT_DATA },
-	{ "rx_bytes", PORT_RCV_DATA },
-	{ "tx_pkts", PORT_XMIT_PACKETS },
-	{ "rx_pkts", PORT_RCV_PACKETS },
-	/* erdma */
-	{ "tx_bytes_cnt", PORT_XMIT_DATA },
-	{ "rx_bytes_cnt", PORT_RCV_DATA },
-	{ "tx_packets_cnt", PORT_XMIT_PACKETS },
-	{ "rx_packets_cnt", PORT_RCV_PACKETS },
-	/* irdma */
-	{ "ip4OutOctets", PORT_XMIT_DATA },
-	{ "ip6OutOctets", PORT_XMIT_DATA },
-	{ "ip4InOctets", PORT_RCV_DATA },
-	{ "ip6InOctets", PORT_RCV_DATA },
-	{ "ip4OutPkts", PORT_XMIT_PACKETS },
-	{ "ip6OutPkts", PORT_XMIT_PACKETS },
-	{ "ip4InPkts", PORT_RCV_PACKETS },
-	{ "ip6InPkts", PORT_RCV_PACKETS },
-	/* rxe */
-	{ "sent_pkts", PORT_XMIT_PACKETS },
-	{ "rcvd_pkts", PORT_RCV_PACKETS },
-	{ "link_downed", PORT_LINK_DOWNED },
-};
+/* Leaves room for a prefix within NAME_MAX_BYTES. */
+#define FIELD_NAME_MAX_BYTES 200
 
 struct driver_counter {
 	struct value last;
-	enum port_counter_id stands_for; /* PORT_COUNTERS for none */
+	struct driver_file file;
 };
 
 struct port {
@@ -54,33 +28,35 @@ struct port {
 	struct driver_counter driver[];
 };
 
-static enum port_counter_id stands_for(const char *file)
+/* The file's name as a word that every format takes, and that no other field has. */
+static char *field_name(const struct schema *schema, const char *file)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(stand_ins); i++)
-		if (strcmp(stand_ins[i].file, file) == 0)
-			return stand_ins[i].counter;
-	return PORT_COUNTERS;
+	AUTO_FREE char *word = xasprintf("%.*s", FIELD_NAME_MAX_BYTES, file);
+	char *width = strrchr(word, ','), *name;
+
+	if (width && width != word && strcmp(width, ",32") == 0)
+		*width = '\0';
+	for (char *at = word; *at; at++)
+		if (!isalnum((unsigned char)*at))
+			*at = '_';
+	name = xstrdup(word);
+	for (unsigned tries = 1; schema_find_field(schema, name) >= 0; tries++) {
+		free(name);
+		name = tries == 1 ? xasprintf("hw_%s", word) : xasprintf("hw%u_%s", tries, word);
+	}
+	return name;
 }
 
-/* bnxt_re keeps numbers of open objects among its counters. */
-static enum field_kind driver_field_kind(struct span file)
+static struct schema *schema_for(const struct port *port)
 {
-	return span_starts(file, "active_") || span_starts(file, "watermark_") ? FIELD_LEVEL :
-										 FIELD_COUNT;
-}
-
-static struct schema *schema_for(const struct port_listing *listing)
-{
+	const struct port_listing *listing = port->listing;
 	struct schema *schema = port_schema_new(listing->name);
 
 	for (size_t i = 0; i < listing->driver_file_count; i++) {
-		const char *file = listing->driver_files[i];
-		AUTO_FREE char *name =
-			xasprintf("%s%s", schema_find_field(schema, file) < 0 ? "" : "hw_", file);
+		AUTO_FREE char *name = field_name(schema, listing->driver_files[i]);
+		enum field_kind kind = port->driver[i].file.is_level ? FIELD_LEVEL : FIELD_COUNT;
 
-		schema_add_field(schema,
-				 &(struct field){ .name = name,
-						  .kind = driver_field_kind(span_of(file)) });
+		schema_add_field(schema, &(struct field){ .name = name, .kind = kind });
 	}
 	return schema;
 }
@@ -96,11 +72,12 @@ struct port *port_new(struct port_listing *listing, struct run *run, struct erro
 		return NULL;
 	port = xcalloc(1, sizeof(*port) + listing->driver_file_count * sizeof(port->driver[0]));
 	port->listing = listing;
-	port->schema = run_add_schema(run, schema_for(listing));
 	port->worker = worker;
 	port->probe = probe;
 	for (size_t i = 0; i < listing->driver_file_count; i++)
-		port->driver[i].stands_for = stands_for(listing->driver_files[i]);
+		port->driver[i].file =
+			driver_file_describe(listing->driver, listing->driver_files[i]);
+	port->schema = run_add_schema(run, schema_for(port));
 	if (listing->unread_file_count)
 		notice("port %s: reading only the first %d files of hw_counters", listing->name,
 		       DRIVER_COUNTERS_MAX);
@@ -134,11 +111,14 @@ static void set_driver_values(const struct port *port, struct value *values)
 
 	for (size_t i = 0; i < port->listing->driver_file_count; i++) {
 		struct value now = port->probe->driver_values[i], *own = &values[PORT_COUNTERS + i];
-		enum port_counter_id id = port->driver[i].stands_for;
+		const struct driver_counter *counter = &port->driver[i];
+		enum port_counter_id id = counter->file.stands_for;
 
-		*own = port->schema->fields[PORT_COUNTERS + i].kind == FIELD_LEVEL ?
-			       (struct value){ now.state == STATE_OK ? now.count : 0, now.state } :
-			       port_counter_rise(port->driver[i].last, now);
+		if (counter->file.is_level)
+			*own = now.state == STATE_OK ? now : value_none(now.state);
+		else
+			*own = driver_file_rise(&counter->file, counter->last, now,
+						values[PORT_RCV_PACKETS]);
 		if (id == PORT_COUNTERS || port->probe->reading.values[id].state != STATE_MISSING)
 			continue;
 		values[id] = stood_in >> id & 1 ? value_sum(values[id], *own) : *own;

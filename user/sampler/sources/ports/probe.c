@@ -27,8 +27,11 @@ struct probe *probe_new(struct port_listing *listing)
 		probe->standard_files[i].fd = -1;
 	probe->driver_values = xcalloc(listing->driver_file_count + 1, sizeof(struct value));
 	probe->driver_files = xcalloc(listing->driver_file_count + 1, sizeof(struct counter_file));
-	for (size_t i = 0; i < listing->driver_file_count; i++)
+	for (size_t i = 0; i < listing->driver_file_count; i++) {
 		probe->driver_files[i].fd = -1;
+		if (driver_file_describe(listing->driver, listing->driver_files[i]).is_read_first)
+			probe->first_driver_file = i;
+	}
 	return probe;
 }
 
@@ -110,12 +113,12 @@ static struct value read_counter(struct probe *probe, struct counter_file *file,
 }
 
 /* No file tells the traffic counters' width, but only wide ones show these signs. */
-static bool traffic_is_wide(const struct port_reading *reading)
+static bool traffic_is_wide(const struct probe *probe)
 {
 	for (size_t i = 0; i < PORT_FIRST_CAST; i++)
-		if (reading->values[i].count > UINT32_MAX)
+		if (probe->reading.values[i].count > UINT32_MAX)
 			return true;
-	return reading->values[PORT_FIRST_CAST].state != STATE_MISSING;
+	return probe->listing->counter_files >> PORT_FIRST_CAST & 1;
 }
 
 static void read_counter_files(struct probe *probe)
@@ -125,20 +128,34 @@ static void read_counter_files(struct probe *probe)
 	for (size_t i = 0; i < PORT_COUNTERS; i++) {
 		if (i == PORT_FIRST_CAST)
 			probe->time_ns = monotonic_ns();
-		if (probe->listing->counter_files >> i & 1)
+		if ((probe->listing->counter_files & ~probe->unusable) >> i & 1)
 			values[i] = read_counter(probe, &probe->standard_files[i], "counters/",
 						 port_counters[i].file,
 						 port_counters[i].narrow_bits);
 	}
-	if (traffic_is_wide(&probe->reading))
+	if (traffic_is_wide(probe))
 		for (size_t i = 0; i < PORT_FIRST_CAST; i++)
 			if (values[i].state != STATE_MISSING)
 				values[i] = port_counter_value(values[i].count, 64);
 }
 
+static void read_driver_files(struct probe *probe)
+{
+	const struct port_listing *listing = probe->listing;
+
+	for (size_t done = 0; done < listing->driver_file_count; done++) {
+		size_t i = (probe->first_driver_file + done) % listing->driver_file_count;
+
+		probe->driver_values[i] = read_counter(probe, &probe->driver_files[i],
+						       "hw_counters/", listing->driver_files[i],
+						       64);
+	}
+}
+
 static void learn_link(struct probe *probe)
 {
 	const struct port_listing *listing = probe->listing;
+	AUTO_FREE char *physfn = xasprintf("%s/../../device/physfn", listing->directory);
 	char layer[32], state[32], rate[48];
 	const char *blank;
 
@@ -148,10 +165,11 @@ static void learn_link(struct probe *probe)
 	file_read_line(state, sizeof(state), "%s/state", listing->directory);
 	file_read_line(rate, sizeof(rate), "%s/rate", listing->directory);
 	probe->has_lid = strcmp(layer, "InfiniBand") == 0;
-	/* Omni-Path calls its link layer InfiniBand too, but has a management protocol of its own.
-	 */
-	if (span_starts(span_of(listing->device), "hfi1") ||
-	    span_starts(span_of(listing->device), "opa"))
+	probe->unusable = listing->driver->unusable;
+	if (!probe->has_lid || access(physfn, F_OK) == 0)
+		probe->unusable |= listing->driver->unusable_if_emulated;
+	/* Omni-Path calls its link layer InfiniBand too. */
+	if (listing->driver->is_omni_path)
 		strcpy(layer, "Omni-Path");
 	probe->may_have_agent = strcmp(layer, "InfiniBand") == 0;
 	blank = strchr(state, ' ');
@@ -219,6 +237,9 @@ static bool ask_agent(struct probe *probe)
 				.cause = "its performance agent gives no error counters"
 			};
 		}
+		for (size_t i = 0; i < PORT_COUNTERS; i++)
+			if (probe->unusable >> i & 1)
+				probe->reading.values[i] = value_none(STATE_MISSING);
 		return true;
 	}
 	backoff_fail(&probe->agent_backoff, now_ns, AGENT_RETRY_MIN_NS, AGENT_RETRY_MAX_NS);
@@ -258,13 +279,11 @@ static enum read_outcome probe_read(void *context, struct error *problem)
 	if (probe->has_lid)
 		update_lid(probe);
 	port_reading_clear(&probe->reading, probe->lid, listing->number);
+	probe->reading.in_flits = listing->driver->is_omni_path;
 	probe->outcome = READ_COMPLETE;
 	if (!ask_agent(probe))
 		read_counter_files(probe);
-	for (size_t i = 0; i < listing->driver_file_count; i++)
-		probe->driver_values[i] = read_counter(probe, &probe->driver_files[i],
-						       "hw_counters/", listing->driver_files[i],
-						       64);
+	read_driver_files(probe);
 	if (any_value(probe->reading.values, PORT_COUNTERS) ||
 	    any_value(probe->driver_values, listing->driver_file_count))
 		return probe->outcome;

@@ -25,6 +25,8 @@ struct probe {
 	/* The rest is private. */
 	enum read_outcome outcome;
 	struct error *problem; /* filled unless the outcome is complete */
+	uint32_t unusable; /* see struct driver */
+	size_t first_driver_file; /* to be read */
 	bool has_lid;
 	bool may_have_agent;
 	unsigned lid;
