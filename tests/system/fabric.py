@@ -1,15 +1,18 @@
 """RDMA ports for tests: a fabric simulated by ibsim, and sysfs trees of adapters not to be had."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
 from pathlib import Path
+from urllib.parse import unquote
 
 import pytest
 
-from lab import run, wait_until
+from lab import records, report, run, wait_until
 
+SIMULATED = "ibsim0:1"
 TOPOLOGY = """Switch 8 "Switch1"
 [1] "Hca1"[1]
 
@@ -90,11 +93,12 @@ def in_folder(folder, files):
 
 
 class Sysfs:
-    """A tree that a command sees as /sys/class."""
+    """A tree that a command sees as /sys/class, after `prefix` or with `options`."""
 
     def __init__(self, folder):
-        self.root = folder / "class"
-        self.root.mkdir()
+        self.root = folder / "sys/class"
+        self.root.mkdir(parents=True)
+        self.options = ["--root", folder, "--only", "ports"]
         self.adapters = self.root / "infiniband"
         self.prefix = ["unshare", "-m", "sh", "-c", 'mount --bind "$0" /sys/class && exec "$@"',
                        self.root]
@@ -109,3 +113,24 @@ class Sysfs:
     def set(self, port, counters=None, hw_counters=None, **files):
         write_files(self.folder(port), {**files, **in_folder("counters", counters or {}),
                                         **in_folder("hw_counters", hw_counters or {})})
+
+
+def last_record(log):
+    return unquote(records(log.read_bytes())[-1])
+
+
+def port_rows(log, *options):
+    return report(log, *options).where(scope="port")
+
+
+def messages(stderr):
+    return [line for line in stderr.splitlines() if re.match(r"bpfsample: .*\bports?\b", line)]
+
+
+def settle(sampler, port=SIMULATED):
+    """Waits for a record that began after this call and in which the port was read; gives it."""
+    def is_read():
+        return re.search(rf"^PORT {port} - [1-9]\d* (?!.*partial)", last_record(sampler.log), re.M)
+
+    sampler.wait_for_records()
+    return wait_until(is_read).string

@@ -2,15 +2,13 @@
 
 import ctypes
 import os
+import re
 import struct
 
 import pytest
 
-from fabric import Sysfs
-from lab import Sampler, needs_root
-from test_ports import OPTIONS, messages, port_rows, settle
-
-pytestmark = needs_root
+from fabric import Sysfs, messages, port_rows, settle
+from lab import Sampler
 
 WRAP = 2**32
 IN_ACCESS = 1
@@ -51,7 +49,7 @@ def add_adapter(sysfs, name, driver, **files):
 
 def run_across(sysfs, log, change):
     """One record, which holds the whole change. Gives its rows."""
-    with Sampler(log, *OPTIONS, "-i", "1h", prefix=sysfs.prefix) as sampler:
+    with Sampler(log, "-i", "1h", *sysfs.options) as sampler:
         change()
     assert not messages(sampler.stderr)
     return port_rows(log)
@@ -83,7 +81,7 @@ def test_only_files_that_the_driver_fills_have_numbers(sysfs, log):
     }
     for name, (driver, layer, _, _) in adapters.items():
         add_adapter(sysfs, name, driver, counters=dict.fromkeys(STANDARD.values(), 1),
-                    link_layer=layer, state="1: DOWN")
+                    link_layer=layer)
     (sysfs.adapters / "ibp2s0v1/device/physfn").mkdir()
     sysfs.set("soft:1", hw_counters={"rcvd_pkts": 0})
 
@@ -123,12 +121,14 @@ DRIVER_FILES = {
         ("db_fifo_register", 9, 2, {"db_fifo_register": None})],
     "efa": [("rx_bytes", 1, WRAP + 2, {"rcv_bytes": WRAP + 1}),
             ("rx_pkts", 1, 3, {"rcv_packets": 2}), ("send_bytes", 0, 9, {"xmit_bytes": "missing"})],
-    "erdma": [("rx_bytes_cnt", 1, 8, {"rcv_bytes": 7}), ("tx_packets_cnt", 1, 3, {"xmit_packets": 2})],
+    "erdma": [("rx_bytes_cnt", 1, 8, {"rcv_bytes": 7}),
+              ("tx_packets_cnt", 1, 3, {"xmit_packets": 2})],
     "ice": [("ip4InOctets", 0, 5, {}), ("ip6InOctets", 0, 6, {"rcv_bytes": 11}),
             ("ip4InMcastOctets", 0, 2, {})],
     "hns3": [("tx_pkt", 1, 4, {"xmit_packets": 3}), ("rx_pkt", 1, 5, {"rcv_packets": 4}),
              ("rx_rc_pkt", 1, 5, {})],
-    "mana": [("tx_packets", 1, 4, {"xmit_packets": 3}), ("current_rate", 90, 40, {"current_rate": 40})],
+    "mana": [("tx_packets", 1, 4, {"xmit_packets": 3}),
+             ("current_rate", 90, 40, {"current_rate": 40})],
     "rxe": [("sent_bytes", 1, 4, {"xmit_bytes": 3})],
     "of_the_future": [
         ("a b", 0, 1, {"a_b": 1}), ("a,b", 0, 2, {"hw_a_b": 2}), ("a.b", 0, 3, {"hw2_a_b": 3}),
@@ -150,6 +150,14 @@ def test_drivers_files_have_their_width_and_meaning(sysfs, log):
         found = results(rows, f"rdma{number}:1")
         expected = {metric: value for *_, metrics in files for metric, value in metrics.items()}
         assert {metric: found.get(metric) for metric in expected} == expected, driver
+
+
+def test_drivers_byte_counters_declare_their_unit(sysfs, log):
+    sysfs.add("irdma0:1", hw_counters={"ip4InOctets": 1, "rx_bytes_cnt": 1, "ip4InPkts": 1})
+    run_across(sysfs, log, lambda: None)
+    header = log.read_text()
+    assert [bool(re.search(rf"^FIELD {name} .*unit=bytes", header, re.M))
+            for name in ("xmit_bytes", "ip4InOctets", "rx_bytes_cnt", "ip4InPkts")] == [1, 1, 1, 0]
 
 
 def test_a_count_that_may_have_wrapped_unseen_is_partial(sysfs, log):
@@ -178,11 +186,11 @@ def test_mlx5s_cache_is_filled_before_the_other_files_are_read(sysfs, log, prefi
                                         "rx_read_requests", "z_of_the_future")]
     add_adapter(sysfs, "rocep1s0", "mlx5_core", link_layer="Ethernet",
                 hw_counters=dict.fromkeys(names, 0))
+    folder = sysfs.folder("rocep1s0:1") / "hw_counters"
     libc = ctypes.CDLL(None)
     with open(libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC), "rb", buffering=0) as watch:
-        assert libc.inotify_add_watch(watch.fileno(), bytes(sysfs.folder("rocep1s0:1") / "hw_counters"),
-                                      IN_ACCESS) > 0
-        with Sampler(log, *OPTIONS, prefix=sysfs.prefix) as sampler:
+        assert libc.inotify_add_watch(watch.fileno(), bytes(folder), IN_ACCESS) > 0
+        with Sampler(log, "-i", "100ms", *sysfs.options) as sampler:
             settle(sampler, "rocep1s0:1")
         order = files_read(watch.read(1 << 20))
     readings = [order[at:at + len(names)] for at in range(0, len(order) - len(names), len(names))]

@@ -4,18 +4,17 @@ import os
 import re
 import shutil
 from pathlib import Path
-from urllib.parse import unquote
 
 import pytest
 
-from fabric import Fabric, Sysfs, in_folder, write_files
-from lab import (BPFSAMPLE, PROGRAMS, Rows, Sampler, guest, needs_root, records, reference, report,
-                 run, wait_until)
+from fabric import (SIMULATED, Fabric, Sysfs, in_folder, last_record, messages, port_rows, settle,
+                    write_files)
+from lab import (BPFSAMPLE, PROGRAMS, Rows, Sampler, guest, needs_root, reference, report, run,
+                 wait_until)
 
 pytestmark = needs_root
 
 OPTIONS = ("-i", "100ms", "-I", "none", "--no-tables")
-SIMULATED = "ibsim0:1"
 TOP_32 = 2**32 - 1
 TRAFFIC = {"port_xmit_data": 1000, "port_rcv_data": 2000, "port_xmit_packets": 30,
            "port_rcv_packets": 40}
@@ -41,16 +40,8 @@ def other_adapter(program):
     return program("other_adapter", "-shared", "-fPIC", "-ldl", "-libumad")
 
 
-def last_record(log):
-    return unquote(records(log.read_bytes())[-1])
-
-
 def closing_blocks(record):
     return re.search(r"^PERFQUERY 0 .*?^PERFQUERY .*?\n(.*?)^Inter-", record, re.M | re.S)[1]
-
-
-def port_rows(log, *options):
-    return report(log, *options).where(scope="port")
 
 
 def total(log, port, metric):
@@ -62,19 +53,6 @@ def total(log, port, metric):
 
 def states(log, port, metric):
     return port_rows(log).where(name=port, metric=metric).column("state")
-
-
-def messages(stderr):
-    return [line for line in stderr.splitlines() if re.match(r"bpfsample: .*\bports?\b", line)]
-
-
-def settle(sampler, port=SIMULATED):
-    """Waits for a record that began after this call and in which the port was read; gives it."""
-    def is_read():
-        return re.search(rf"^PORT {port} - [1-9]\d* (?!.*partial)", last_record(sampler.log), re.M)
-
-    sampler.wait_for_records()
-    return wait_until(is_read).string
 
 
 def sample(log, prefix, *options):
@@ -274,6 +252,13 @@ def test_port_threads_block_all_signals(fabric, log):
 
 def test_check_names_the_agent(fabric):
     assert re.search(r"ibsim0:1.*ACTIVE.*performance agent", check_lines(fabric.prefix()))
+
+
+def test_a_root_folders_port_is_not_read_from_this_nodes_agent(fabric, sysfs, log):
+    sysfs.add(SIMULATED, TRAFFIC, lid=re.search(r"Base lid: (\d+)", fabric.run("ibstat"))[1])
+    with Sampler(log, "-i", "100ms", *sysfs.options, prefix=fabric.prefix()) as sampler:
+        record = settle(sampler)
+    assert "..1000\n" in record and "CapMask" not in record
 
 
 # sysfs

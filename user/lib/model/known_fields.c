@@ -22,6 +22,10 @@ static const struct {
 	{ "job", { .name = "allocated_cpus", .kind = FIELD_LAST } },
 	{ "job", { .name = "memory_limit_bytes", .kind = FIELD_LAST } },
 
+	{ "port", { .name = "ip[46]*Octets", .unit = "bytes" } },
+	{ "port", { .name = "*_bytes_cnt", .unit = "bytes" } },
+	{ "port", { .name = "watermark_*", .kind = FIELD_LAST } },
+
 	{ NULL, { .name = "*_bytes", .unit = "bytes" } },
 	{ NULL, { .name = "*_bytes_*per_s", .unit = "bytes/s" } },
 	{ NULL, { .name = "*_per_s", .unit = "1/s" } },

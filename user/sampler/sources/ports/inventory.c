@@ -7,6 +7,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"
+#include "sampler/sources/source.h"
 
 #define PORT_NUMBER_MAX 255
 
@@ -100,13 +101,12 @@ static void add_port(struct inventory *inventory, const struct string_list *patt
 
 void inventory_take(struct inventory *inventory, const struct string_list *patterns)
 {
-	AUTO_DIRECTORY struct directory devices =
-		directory_list(ADAPTERS_DIRECTORY, "", is_visible);
+	AUTO_FREE char *adapters = xasprintf("%s" ADAPTERS_DIRECTORY, source_root());
+	AUTO_DIRECTORY struct directory devices = directory_list(adapters, "", is_visible);
 
 	inventory_clear(inventory);
 	for (int i = 0; i < devices.count; i++) {
-		AUTO_FREE char *device =
-			xasprintf(ADAPTERS_DIRECTORY "/%s", devices.entries[i]->d_name);
+		AUTO_FREE char *device = xasprintf("%s/%s", adapters, devices.entries[i]->d_name);
 		AUTO_DIRECTORY struct directory ports = directory_list(device, "ports", is_visible);
 		uint64_t number;
 
@@ -128,7 +128,7 @@ void inventory_clear(struct inventory *inventory)
 
 uint64_t inventory_fingerprint(void)
 {
-	AUTO_CLOSE int fd = open(ADAPTERS_DIRECTORY, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	AUTO_CLOSE int fd = source_open_file(ADAPTERS_DIRECTORY, O_RDONLY | O_DIRECTORY);
 	_Alignas(struct dirent64) char entries[2048];
 	const uint64_t prime = 1099511628211;
 	uint64_t hash = 0;

@@ -171,7 +171,8 @@ static void learn_link(struct probe *probe)
 	/* Omni-Path calls its link layer InfiniBand too. */
 	if (listing->driver->is_omni_path)
 		strcpy(layer, "Omni-Path");
-	probe->may_have_agent = strcmp(layer, "InfiniBand") == 0;
+	/* Under --root, the agent of this name would be that of another adapter. */
+	probe->may_have_agent = strcmp(layer, "InfiniBand") == 0 && !source_root()[0];
 	blank = strchr(state, ' ');
 	snprintf(probe->link, sizeof(probe->link), "%s, %s%s%s", layer,
 		 blank ? blank + 1 : "state unknown", rate[0] ? ", " : "", rate);
