@@ -50,7 +50,7 @@ int loading_check_btf(struct error *err)
 			 "the kernel has no BTF type information (" BTF_PATH ")");
 }
 
-/* libbpf lifts the limit where it matters and it may. */
+/* On kernels that charge maps to RLIMIT_MEMLOCK, libbpf raises it, given CAP_SYS_RESOURCE. */
 static bool may_lack_locked_memory(void)
 {
 	struct rlimit limit;

@@ -13,7 +13,7 @@ bool has_capability(int capability);
 /* Fails unless this process may load tracing programs and count on all CPUs. */
 int loading_check_privilege(struct error *err);
 
-/* Fails unless the kernel describes its own types. */
+/* Fails unless the kernel has BTF. */
 int loading_check_btf(struct error *err);
 
 /* Cause and cure for the errno of a load or attach of `what` that failed. Returns -1. */

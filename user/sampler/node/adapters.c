@@ -33,7 +33,7 @@ static void add_port(struct item *port, const char *folder)
 	span_take_until(&state, ':');
 	item_add_span(port, "state", state);
 	add_file_text(port, "link_layer", folder, "link_layer");
-	/* A port with no link states a rate all the same. */
+	/* The kernel shows a rate even for a port that is down. */
 	if (!span_is(span_trim(state), "DOWN"))
 		add_file_text(port, "rate", folder, "rate");
 }

@@ -27,7 +27,7 @@ static void add_names(struct item *cpu)
 		__get_cpuid(leaf, next, next + 1, next + 2, next + 3);
 	item_add_text(cpu, "model", (const char *)brand);
 #endif
-	/* An Arm CPU has no name of its own. */
+	/* On Arm, /proc/cpuinfo has no model name. */
 	item_add_text(cpu, "model", type);
 	item_add_text(cpu, "type", type);
 }

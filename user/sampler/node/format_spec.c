@@ -276,7 +276,7 @@ static void number_field(struct buffer *out, const char *name, uint64_t number)
 		buffer_printf(out, "%s = %" PRIu64 "\n", name, number);
 }
 
-/* With CPUs offline or cores of two kinds, no one figure is true of all chips or all cores. */
+/* With CPUs offline or cores of two kinds, chips and cores have no common ratio. */
 static void add_ratio_fields(struct buffer *out, const struct item *cpu)
 {
 	uint64_t cores = item_number(cpu, "cores"), threads = item_number(cpu, "threads");

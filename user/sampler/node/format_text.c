@@ -63,7 +63,7 @@ static void add_value(struct buffer *out, const struct item *item)
 	buffer_printf(out, unit->format, number, unit->names[power]);
 }
 
-/* Ends a line that has reached `column`, going on in that column if the text is too long. */
+/* Adds the rest of a line from `column` on. Long text wraps and is indented to that column. */
 static void add_wrapped(struct buffer *out, struct span text, size_t column)
 {
 	size_t room = column < LINE_WIDTH ? LINE_WIDTH - column : 0;

@@ -75,7 +75,7 @@ static void set_number(struct item *item, uint64_t number)
 	item->number = number;
 }
 
-/* The tallied entry ends with its count. */
+/* Compares all members but the last one of `tallied`, which is its count. */
 static bool is_alike(const struct item *tallied, const struct item *entry)
 {
 	const struct item *a = tallied->first, *b = entry->first;

@@ -43,7 +43,7 @@ struct item *item_list(struct item *parent, const char *key);
 /* A new object at the end of a list. */
 struct item *item_add_entry(struct item *list);
 
-/* Takes over an object from item_new, and adds 1 to "count" in the entry that is like it. */
+/* Takes over an object from item_new, and adds 1 to "count" in the equal entry. */
 void item_tally(struct item *list, struct item *entry);
 
 /* Text is trimmed. A key that has a value keeps it, so the best source goes first. */

@@ -10,7 +10,7 @@
 
 /*
  * No file holds the TSC's rate, and CPUID has it only on newer Intel CPUs. So it is timed against
- * the raw clock, which NTP does not bend.
+ * the raw clock, which NTP does not adjust.
  */
 
 #define READINGS 128
@@ -69,7 +69,7 @@ static double measure_hz(void)
 	for (size_t i = 0; i < READINGS; i++)
 		rates_hz[i] = (double)(after[i].ticks - before[i].ticks) * NS_PER_S /
 			      (double)(after[i].time_ns - before[i].time_ns);
-	/* The middle half met no interrupt or cold cache; its mean evens out the clocks' steps. */
+	/* The mean of the middle half leaves out readings that an interrupt or a miss delayed. */
 	qsort(rates_hz, READINGS, sizeof(*rates_hz), compare_doubles);
 	for (size_t i = READINGS / 4; i < READINGS * 3 / 4; i++)
 		sum_hz += rates_hz[i];
@@ -80,7 +80,7 @@ uint64_t reference_clock_hz(int online_cpu)
 {
 	double hz = 0;
 
-	/* Two CPUs' counters are in step on nearly all machines, but one CPU's is safer. */
+	/* The TSCs of two CPUs can differ, so measure again if the thread has moved. */
 	for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
 		int cpu = sched_getcpu();
 

@@ -4,7 +4,7 @@
 #include "sampler/node/item.h"
 
 /*
- * Adds "modules", with like ones counted together, and "empty_slots". Reading ends at the first
+ * Adds "modules", with equal ones counted together, and "empty_slots". Reading ends at the first
  * damaged structure. Serial numbers and asset tags are never read.
  */
 void smbios_describe_modules(struct span table, struct item *memory);

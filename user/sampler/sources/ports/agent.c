@@ -16,7 +16,7 @@
 
 /* After this the kernel hands a query back as unanswered. */
 #define QUERY_TIMEOUT_MS 200
-/* Until it does so, no further query piles up behind it; but not for ever. */
+/* We wait this long for that, so that queries do not pile up behind a stuck one. */
 #define SILENCE_MAX_NS (30 * NS_PER_S)
 #define NARROW_RETRY_MIN_NS NS_PER_S
 #define NARROW_RETRY_MAX_NS (600 * NS_PER_S)

@@ -21,7 +21,7 @@ struct ports {
 	size_t count;
 	struct backoff looks; /* a look that finds no change counts as a failure */
 	uint64_t fingerprint;
-	bool settled;
+	bool was_same; /* the last look found no change */
 	bool told_cut_short;
 };
 
@@ -150,9 +150,9 @@ static void look_for_changes(struct ports *ports, uint64_t now_ns)
 
 	if (!same)
 		ports->looks = (struct backoff){ 0 };
-	if (!same || (fingerprint && !ports->settled))
+	if (!same || (fingerprint && !ports->was_same))
 		update_ports(ports, 0);
-	ports->settled = same;
+	ports->was_same = same;
 	ports->fingerprint = fingerprint;
 	backoff_fail(&ports->looks, now_ns, LOOK_PERIOD_MIN_NS, LOOK_PERIOD_MAX_NS);
 }

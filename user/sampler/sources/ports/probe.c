@@ -9,7 +9,7 @@
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"
 
-/* An agent that times out can cost a reading, so where sysfs stands in it is seldom retried. */
+/* Each timeout of an agent can cost a reading, so retry seldom while sysfs has the counters. */
 #define AGENT_RETRY_MIN_NS (10 * NS_PER_S)
 #define AGENT_RETRY_MAX_NS (3600 * NS_PER_S)
 #define FILE_RETRY_MAX_NS (60 * NS_PER_S)
@@ -92,7 +92,7 @@ static bool read_unless_failing(const struct probe *probe, struct counter_file *
 	return false;
 }
 
-/* The first problem of a reading is the one that is told. */
+/* Only the first problem of a reading is reported. */
 static struct value read_counter(struct probe *probe, struct counter_file *file, const char *folder,
 				 const char *name, unsigned bits)
 {
@@ -112,7 +112,7 @@ static struct value read_counter(struct probe *probe, struct counter_file *file,
 	return value_none(STATE_MISSING);
 }
 
-/* No file tells the traffic counters' width, but only wide ones show these signs. */
+/* No file gives the traffic counters' width. Only 64-bit ones pass 2^32 or have unicast files. */
 static bool traffic_is_wide(const struct probe *probe)
 {
 	for (size_t i = 0; i < PORT_FIRST_CAST; i++)
@@ -186,7 +186,7 @@ static bool link_is_active(const struct probe *probe)
 	return span_starts(span_of(state), "4:");
 }
 
-/* Where sysfs can stand in, an agent that is unlikely to answer is not waited for. */
+/* If sysfs has counters too, ask the agent only on an active link with a valid LID. */
 static bool agent_is_worth_asking(struct probe *probe, uint64_t now_ns)
 {
 	if (!probe->listing->counter_files)
@@ -258,7 +258,7 @@ static bool any_value(const struct value *values, size_t count)
 	return false;
 }
 
-/* For every reading: after a change, another node could answer at the old LID. */
+/* Runs before every reading: after a change, another node could answer at the old LID. */
 static void update_lid(struct probe *probe)
 {
 	uint64_t lid;
