@@ -89,6 +89,11 @@ def test_modes(compare, table):
     assert table(log_of(1), perf(**{"cycles:u": 1, "cycles": 2}))[0][:3] == ("CYCLES", "200", "2")
 
 
+def test_a_stand_in_is_matched_only_where_nothing_closer_is_left(table):
+    assert table(log_of(1), perf(ACTUAL_CPU_CLOCK=5, **{"cycles:u": 7}))[0][1:3] == ("200", "7")
+    assert table(log_of(1), perf(ACTUAL_CPU_CLOCK=5))[0][1:3] == ("200", "5")
+
+
 def test_node_only_still_says_that_the_sums_are_over_other_cpus(compare):
     b = header() + record(1, counts(1) + "COUNTER G 1 1000000000 1 1\n")
     assert "over 1 CPUs in A, and 2 in B" in compare(log_of(1), b, "--node-only").stdout

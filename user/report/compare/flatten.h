@@ -9,7 +9,7 @@ struct figure {
 	struct span metric;
 	uint64_t count;
 	double number;
-	struct figure *partner;
+	struct figure *partner, *next_candidate;
 	int cpu;
 	unsigned cpu_count; /* that the node's row sums; 0 if that is not known */
 	enum state state;

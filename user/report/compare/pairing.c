@@ -8,21 +8,22 @@
 #include "report/import/likwid_run.h"
 
 /* What two rows must share. Each round pairs rows that the stricter ones before it left over. */
-static const struct round {
-	enum { NAME_SAME, NAME_OF_REGION, NAME_ANY } name;
-	enum { METRIC_SAME, METRIC_SYNONYM, METRIC_CLOSE } metric;
-	bool any_mode;
-} rounds[] = {
-	{ NAME_SAME, METRIC_SAME, true },	   { NAME_SAME, METRIC_SYNONYM, false },
-	{ NAME_OF_REGION, METRIC_SYNONYM, false }, { NAME_OF_REGION, METRIC_SYNONYM, true },
-	{ NAME_OF_REGION, METRIC_CLOSE, true },	   { NAME_ANY, METRIC_SYNONYM, true },
-	{ NAME_ANY, METRIC_CLOSE, true },
+enum round {
+	SAME_SPELLING, /* of name and metric; the later rounds take an event's synonyms too */
+	SAME_GROUP,
+	SAME_REGION,
+	ONLY_CHOICE,
+	ROUNDS,
 };
 
-/* The unpaired rows that have one key in a round. */
+/* Bits by which rows with the same key may differ. The lower the difference, the better a match. */
+enum { USER_ONLY = 1, STAND_IN = 2, VARIANTS = 4 };
+
+/* One side's rows that have the same key in a round. */
 struct candidates {
-	struct figure *first[2];
-	size_t counts[2];
+	struct figure *first[VARIANTS], *last[VARIANTS]; /* lists of the unpaired ones */
+	const struct figure *any;
+	bool has_several_names;
 };
 
 /* The rows that may match each other: those of one host, scope and CPU, and as a rule one name. */
@@ -49,71 +50,87 @@ static void add_key_part(struct buffer *key, const char *text)
 	buffer_add_span(key, (struct span){ text, strlen(text) + 1 });
 }
 
-static void make_key(struct buffer *key, const struct figure *figure, const struct round *round)
+/* Returns the row's variant. */
+static unsigned make_key(struct buffer *key, const struct figure *figure, enum round round)
 {
 	buffer_clear(key);
-	buffer_add_char(key,
-			(char)(figure->since_boot + 2 * (!round->any_mode && figure->user_only)));
-	if (round->name == NAME_OF_REGION && figure->is_event)
-		add_key_part(key, region_of(figure));
-	else if (round->name != NAME_ANY)
-		add_key_part(key, figure->name);
-	if (round->metric == METRIC_SAME || !figure->is_event)
-		buffer_add_span(key, figure->metric);
-	else
-		synonym_add_key(key, figure->metric, round->metric == METRIC_CLOSE);
+	buffer_add_char(key, figure->since_boot);
+	if (round != ONLY_CHOICE)
+		add_key_part(key, round == SAME_REGION ? region_of(figure) : figure->name);
+	if (round != SAME_SPELLING && figure->is_event)
+		return synonym_add_key(key, figure->metric) * STAND_IN +
+		       figure->user_only * USER_ONLY;
+	buffer_add_span(key, figure->metric);
+	return 0;
 }
 
-/* One name is left open: a port known only by its LID, or a whole run against a region. */
-static bool may_be_same_thing(const struct candidates *found)
+/* A port known only by its LID may be the other side's port, and a whole run its region. */
+static bool is_only_choice(const struct candidates sides[2])
 {
-	const struct figure *a = found->first[0], *b = found->first[1];
+	const struct figure *a = sides[0].any, *b = sides[1].any;
 
-	if (found->counts[0] != 1 || found->counts[1] != 1)
+	if (!a || !b || sides[0].has_several_names || sides[1].has_several_names)
 		return false;
 	if (is_port(a))
 		return span_starts(span_of(a->name), "lid") || span_starts(span_of(b->name), "lid");
 	return !*region_of(a) || !*region_of(b);
 }
 
-static void offer(struct index *by_key, struct buffer *key, const struct round *round,
-		  struct figure *figure, size_t side)
-{
-	struct candidates *found;
-
-	/* Of several ports, none may seem the only one because the rest are paired. */
-	if (round != rounds &&
-	    ((figure->partner && round->name != NAME_ANY) || !state_has_number(figure->state)))
-		return;
-	make_key(key, figure, round);
-	found = index_item(by_key, buffer_span(key), sizeof(*found));
-	if (!found->counts[side]++)
-		found->first[side] = figure;
-	else if (round == rounds)
-		figure_absorb(found->first[side], figure);
-}
-
 static bool is_single(const struct figure *figure)
 {
-	return figure && !figure->partner && state_has_number(figure->state);
+	return !figure->partner && state_has_number(figure->state);
 }
 
-static void play_round(const struct pool *pool, const struct round *round, struct buffer *key)
+static void offer(struct candidates *found, unsigned variant, struct figure *figure)
 {
+	/* Paired rows count here too, or the last of several ports would seem the only one. */
+	found->has_several_names |= found->any && strcmp(found->any->name, figure->name) != 0;
+	found->any = figure;
+	if (figure->partner)
+		return;
+	*(found->first[variant] ? &found->last[variant]->next_candidate : &found->first[variant]) =
+		figure;
+	found->last[variant] = figure;
+	figure->next_candidate = NULL;
+}
+
+static void pair_in_order(struct figure **a, struct figure **b)
+{
+	for (; *a && *b && is_single(*a) && is_single(*b);
+	     *a = (*a)->next_candidate, *b = (*b)->next_candidate) {
+		(*a)->partner = *b;
+		(*b)->partner = *a;
+	}
+}
+
+static void play_round(const struct pool *pool, enum round round, struct buffer *key)
+{
+	unsigned difference_limit = round <= SAME_GROUP ? 1 : VARIANTS;
 	struct index by_key = { 0 };
 
-	for (const struct member *row = pool->rows; row < pool->rows + pool->count; row++)
-		for (struct figure *figure = row->first; figure < row->end; figure++)
-			offer(&by_key, key, round, figure, row->side);
-	for (size_t i = 0; i < by_key.count; i++) {
-		const struct candidates *found = by_key.entries[i]->item;
-		struct figure *a = found->first[0], *b = found->first[1];
+	for (const struct member *row = pool->rows; row < pool->rows + pool->count; row++) {
+		for (struct figure *figure = row->first; figure < row->end; figure++) {
+			struct candidates *sides;
+			unsigned variant;
 
-		if (is_single(a) && is_single(b) &&
-		    (round->name != NAME_ANY || may_be_same_thing(found))) {
-			a->partner = b;
-			b->partner = a;
+			if (round != SAME_SPELLING && !state_has_number(figure->state))
+				continue;
+			variant = make_key(key, figure, round);
+			sides = index_item(&by_key, buffer_span(key), 2 * sizeof(*sides));
+			if (round == SAME_SPELLING && sides[row->side].any)
+				figure_absorb(sides[row->side].first[0], figure);
+			else
+				offer(&sides[row->side], variant, figure);
 		}
+	}
+	for (size_t i = 0; i < by_key.count; i++) {
+		struct candidates *sides = by_key.entries[i]->item;
+
+		if (round == ONLY_CHOICE && !is_only_choice(sides))
+			continue;
+		for (unsigned difference = 0; difference < difference_limit; difference++)
+			for (unsigned a = 0; a < VARIANTS; a++)
+				pair_in_order(&sides[0].first[a], &sides[1].first[a ^ difference]);
 	}
 	index_free(&by_key, free);
 }
@@ -166,11 +183,12 @@ void figures_pair(struct figures sides[2], bool is_by_host)
 	}
 	for (size_t i = 0; i < pools.count; i++) {
 		const struct pool *pool = pools.entries[i]->item;
-		const struct round *round = rounds;
 
-		do
+		play_round(pool, SAME_SPELLING, &key);
+		/* Only events have synonyms, groups and regions. */
+		for (enum round round = pool->rows->first->is_event ? SAME_GROUP : ONLY_CHOICE;
+		     round < ROUNDS && has_singles_on_both_sides(pool); round++)
 			play_round(pool, round, &key);
-		while (++round < rounds + ARRAY_SIZE(rounds) && has_singles_on_both_sides(pool));
 	}
 	index_free(&pools, free_pool);
 }

@@ -77,7 +77,7 @@ static void take_overlap(void *context, const struct sample *sample)
 	const struct record *rec = sample->record;
 	struct side *side = context;
 	struct sample part = *sample;
-	const struct host_times *times;
+	struct host_times *times;
 	uint64_t part_ms, start_ms;
 
 	if (!is_selected(side, sample))
@@ -90,8 +90,11 @@ static void take_overlap(void *context, const struct sample *sample)
 		start_ms = rec->start_ms + times->shift_ms;
 		part_ms = periods_cover_ms(&times->overlap,
 					   (struct period){ start_ms, start_ms + length_ms });
-		if (!part_ms)
+		if (!part_ms || (part_ms < length_ms && times->keeps_records_whole))
 			return;
+		if (times->keeps_records_whole)
+			periods_add(&times->whole,
+				    (struct period){ start_ms, rec->end_ms + times->shift_ms });
 		if (part_ms < length_ms) {
 			record_clear(&side->part);
 			record_add_later(&side->part, rec);
@@ -100,20 +103,6 @@ static void take_overlap(void *context, const struct sample *sample)
 		}
 	}
 	totals_add(&side->totals, &part);
-}
-
-static void note_if_inside(void *context, const struct sample *sample)
-{
-	const struct record *rec = sample->record;
-	struct side *side = context;
-	struct host_times *times = index_find(&side->times, span_of(sample->host));
-	struct period period;
-
-	if (!times || sample->since_boot)
-		return;
-	period = (struct period){ rec->start_ms + times->shift_ms, rec->end_ms + times->shift_ms };
-	if (periods_cover_ms(&times->overlap, period) == period.end_ms - period.start_ms)
-		periods_add(&times->whole, period);
 }
 
 static int read_into(struct side *side, void (*take)(void *, const struct sample *), bool is_quiet)
@@ -207,6 +196,8 @@ static void align(struct host_times *a, struct host_times *b)
 	periods_intersect(&a->covered, &b->covered, &b->overlap);
 	a->other = b;
 	b->other = a;
+	a->keeps_records_whole = a->longest_ms > b->longest_ms;
+	b->keeps_records_whole = b->longest_ms > a->longest_ms;
 }
 
 static bool may_be_same_host(struct span a, struct span b)
@@ -229,20 +220,30 @@ static bool needs_cutting(const struct side *side)
 	return false;
 }
 
-/* Cutting a record is guessing, so it is left to the side whose records are shorter. */
-static void fit_overlap_to_records(struct side *side)
+/*
+ * A record that is cut gives only estimates, so the overlap shrinks to the whole records of the
+ * side with the longer ones. If none lies in it, that side must be read again, cutting them after
+ * all.
+ */
+static void sum_over_overlap(struct side *side, struct side *other)
 {
-	read_into(side, note_if_inside, true);
+	totals_free(&side->totals);
+	read_into(side, take_overlap, true);
+	side->is_stale = false;
 	for (size_t i = 0; i < side->times.count; i++) {
 		struct host_times *times = side->times.entries[i]->item;
 
-		periods_settle(&times->whole);
-		if (!times->whole.count || times->longest_ms <= times->other->longest_ms)
+		if (!times->keeps_records_whole || !times->overlap.count)
 			continue;
-		times->overlap.count = times->other->overlap.count = 0;
-		for (size_t j = 0; j < times->whole.count; j++) {
-			periods_add(&times->overlap, times->whole.items[j]);
-			periods_add(&times->other->overlap, times->whole.items[j]);
+		times->keeps_records_whole = false;
+		periods_settle(&times->whole);
+		if (!times->whole.count) {
+			side->is_stale = true;
+		} else if (periods_length_ms(&times->whole) < periods_length_ms(&times->overlap)) {
+			times->overlap.count = times->other->overlap.count = 0;
+			periods_intersect(&times->whole, &times->covered, &times->overlap);
+			periods_intersect(&times->whole, &times->covered, &times->other->overlap);
+			other->is_stale = true;
 		}
 	}
 }
@@ -255,6 +256,8 @@ static struct span only_host(const struct side *side)
 
 void sides_cut_to_overlap(struct side sides[2])
 {
+	size_t turn = 0;
+
 	for (size_t i = 0; i < sides[0].times.count; i++) {
 		const struct index_entry *a = sides[0].times.entries[i];
 		struct host_times *b = index_find(&sides[1].times, a->key);
@@ -262,19 +265,17 @@ void sides_cut_to_overlap(struct side sides[2])
 		if (sides_have_one_host_each(sides) &&
 		    may_be_same_host(only_host(&sides[0]), only_host(&sides[1])))
 			b = sides[1].times.entries[0]->item;
-		if (b)
-			align(a->item, b);
-	}
-	if (needs_cutting(&sides[0]))
-		fit_overlap_to_records(&sides[0]);
-	if (needs_cutting(&sides[1]))
-		fit_overlap_to_records(&sides[1]);
-	for (struct side *side = sides; side < sides + 2; side++) {
-		if (!needs_cutting(side))
+		if (!b)
 			continue;
-		totals_free(&side->totals);
-		read_into(side, take_overlap, true);
+		align(a->item, b);
+		turn |= b->keeps_records_whole;
 	}
+	sides[0].is_stale = needs_cutting(&sides[0]);
+	sides[1].is_stale = needs_cutting(&sides[1]);
+	/* The side with the longer records goes first, so that as a rule each is read once more. */
+	for (; sides[0].is_stale || sides[1].is_stale; turn = !turn)
+		if (sides[turn].is_stale)
+			sum_over_overlap(&sides[turn], &sides[!turn]);
 }
 
 static void free_times(void *item)

@@ -16,6 +16,7 @@ struct host_times {
 	uint64_t shift_ms;
 	struct periods overlap; /* empty: it is taken whole */
 	struct host_times *other;
+	bool keeps_records_whole; /* its records are the longer ones, so they set the overlap */
 	struct periods whole; /* its records that lie wholly in the overlap */
 };
 
@@ -24,9 +25,10 @@ struct side {
 	const char *path;
 	const struct selection *selection;
 	struct catalog *catalog;
-	FILE *spool; /* what came through a pipe, as it may be needed twice */
+	FILE *spool; /* what came through a pipe, as it may be read again */
 	struct totals totals;
 	struct index times; /* of struct host_times, by host */
+	bool is_stale; /* the totals are not yet those of the overlap */
 	struct record part;
 };
 

@@ -44,9 +44,9 @@ static struct span first_name(const char *const table[][NAMES_MAX], size_t count
 	return name;
 }
 
-void synonym_add_key(struct buffer *key, struct span name, bool or_close)
+bool synonym_add_key(struct buffer *key, struct span name)
 {
-	struct span event = perf_name_parse(name).event;
+	struct span event = perf_name_parse(name).event, nearest;
 	AUTO_BUFFER struct buffer plain = { 0 };
 
 	if (span_starts(event, "cpu/") && event.length > strlen("cpu//") &&
@@ -61,5 +61,7 @@ void synonym_add_key(struct buffer *key, struct span name, bool or_close)
 		buffer_add_char(&plain, letter);
 	}
 	event = first_name(same, ARRAY_SIZE(same), buffer_span(&plain));
-	buffer_add_span(key, or_close ? first_name(close_to, ARRAY_SIZE(close_to), event) : event);
+	nearest = first_name(close_to, ARRAY_SIZE(close_to), event);
+	buffer_add_span(key, nearest);
+	return !span_equals(nearest, event);
 }

@@ -1,10 +1,10 @@
-/* The names that perf, LIKWID and our groups have for the same event. */
+/* The names that perf, LIKWID and the CPUs' vendors have for the same event. */
 #pragma once
 
 #include "lib/base/buffer.h"
 
 /*
- * Adds a text that is the same for all names of an event. With `or_close`, also for events that
- * count the same thing by other means.
+ * Adds a text that is the same for all names of the event, whatever its counting mode. True if the
+ * event only comes close to the one that the text names, as APERF does to cycles.
  */
-void synonym_add_key(struct buffer *key, struct span name, bool or_close);
+bool synonym_add_key(struct buffer *key, struct span name);
