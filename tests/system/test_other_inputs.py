@@ -248,10 +248,18 @@ def test_perf_damage_costs_its_interval():
     assert times(rows_of(text[:text.index("7000") + 2])) == times(rows_of(text))[:1]
 
 
-@pytest.mark.parametrize("count", ["8.25,msec", "8.250000,", "8250000,", "8.25E+06,", "8250000,ns"])
+@pytest.mark.parametrize("count", ["8.25,msec", "8.250000,", "8250000,", "8250000,ns"])
 def test_perf_clocks_are_in_nanoseconds(count):
     found = rows_of(f"{count},task-clock:u,8250000,100.00,,\n")
     assert found.value(metric="task-clock:u") == 8250000
+
+
+@pytest.mark.parametrize("line", ["8.25E+11,,cycles,8250000,100.00,,",
+                                  "8,25E+11;;cycles;8250000;100;;",
+                                  "CPU0,7,,cycles,1.2E+11,100,,"])
+def test_perf_counts_that_a_spreadsheet_rounded_are_refused(line):
+    found, message = damaged(f"\n{line}\n")
+    assert not found and "a spreadsheet has rounded the numbers of line 2" in message
 
 
 def test_perf_names_keep_their_pmu_only_where_it_tells_rows_apart():

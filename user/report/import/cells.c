@@ -11,8 +11,9 @@
 #define COLOUR_START "\033["
 #define NUMBER_TEXT_MAX_BYTES 48
 
-/* How much of the cell's start hides separators: a quoted text, or perf's <not counted>. */
-static size_t sheltered_length(struct span rest)
+/* The length of a start in which separators do not count: a quoted text, or perf's <not counted>.
+ */
+static size_t quoted_length(struct span rest)
 {
 	bool is_quoted = span_starts(rest, "\"");
 	const char *end = NULL;
@@ -34,7 +35,7 @@ bool cells_split(struct cells *cells, struct span line, struct span separator)
 {
 	cells->count = 0;
 	for (size_t index = 0; index < CELLS_MAX; index++) {
-		struct span open = span_after(line, sheltered_length(line));
+		struct span open = span_after(line, quoted_length(line));
 		const char *end = memmem(open.data, open.length, separator.data, separator.length);
 		struct span cell = { line.data, end ? (size_t)(end - line.data) : line.length };
 

@@ -55,10 +55,10 @@ static bool has_fraction(struct span text)
 	return memchr(text.data, '.', text.length) || memchr(text.data, ',', text.length);
 }
 
-/* A spreadsheet gives a large whole number a fraction too, before an exponent. */
-static bool has_decimals(struct span text)
+/* perf writes no exponents. A spreadsheet does, as in 8.25E+11, and drops the other digits. */
+static bool is_rounded(struct span number)
 {
-	return has_fraction(text) && !memchr(text.data, '+', text.length);
+	return memchr(number.data, '+', number.length);
 }
 
 static bool has_nine_decimals(struct span text)
@@ -86,7 +86,7 @@ static bool is_name(struct span text)
 	       isalnum((unsigned char)text.data[0]) && !cell_number(text, &(long double){ 0 });
 }
 
-/* What follows a count. A CPU, a place or a count follows an interval's time instead. */
+/* Tells a count, which a unit follows, from an interval's time, which it does not. */
 static bool is_unit(struct span text)
 {
 	struct span rest = text;
@@ -107,8 +107,8 @@ static bool is_clock(struct span event)
 	return false;
 }
 
-/* Gives times their unit. False for a clock whose unit is none of perf's. */
-static bool settle_unit(struct perf_line *parsed, bool is_fractional)
+/* Converts times to nanoseconds. False for a clock whose unit is none of perf's. */
+static bool convert_unit(struct perf_line *parsed, bool is_fractional)
 {
 	bool is_time = is_clock(parsed->event);
 
@@ -146,7 +146,8 @@ static bool parse_from_event(struct cells *cells, size_t first, struct perf_line
 
 		if (!is_numeric(cells->items[time]))
 			continue;
-		if (has_decimals(cells->items[time]) ||
+		parsed->is_rounded |= is_rounded(cells->items[time]);
+		if ((has_fraction(cells->items[time]) && !parsed->is_rounded) ||
 		    !cell_number(cells->items[time], &parsed->running_ns) ||
 		    !parse_percent(cells->items[time + 1], &parsed->running_percent))
 			return false;
@@ -188,7 +189,7 @@ static enum perf_line_kind parse_cells(struct cells *cells, struct perf_line *pa
 	/* A program's own table may start with a number too, but not with so many digits. */
 	is_marked = cells->count >= at + 4 &&
 		    (parsed->has_cpu || has_nine_decimals(cells->items[0]));
-	/* Or a CPU would drop out of the sum unnoticed, where other output cuts its line in two. */
+	/* Other output may cut a line in two. Its CPU must not drop out of the sum unnoticed. */
 	is_marked |= parsed->has_cpu && has_nine_decimals(cells->items[0]);
 	count = cells_at(cells, at++);
 	if (!count.length)
@@ -198,10 +199,11 @@ static enum perf_line_kind parse_cells(struct cells *cells, struct perf_line *pa
 		count = cells_join(cells, at - 1, at);
 		at++;
 	}
+	parsed->is_rounded = is_rounded(count);
 	parsed->unit = cells_at(cells, at++);
 	if (parse_count(count, parsed) && is_unit(parsed->unit) &&
 	    parse_from_event(cells, at, parsed))
-		return settle_unit(parsed, has_decimals(count)) ? PERF_COUNT : PERF_DAMAGED;
+		return convert_unit(parsed, has_fraction(count)) ? PERF_COUNT : PERF_DAMAGED;
 	for (size_t i = at; i < cells->count; i++)
 		is_marked |= span_is(cells->items[i], "100.00");
 	return is_marked ? PERF_DAMAGED : PERF_OTHER;
@@ -214,7 +216,7 @@ static enum perf_line_kind parse_with(struct perf_parser *parser, struct span li
 	return parse_cells(&parser->cells, parsed);
 }
 
-/* The separator is some start of what follows the first cell. */
+/* What follows the first cell. The separator is a prefix of it. */
 static struct span after_first_cell(struct span line)
 {
 	size_t length = 0;
@@ -314,7 +316,7 @@ static enum perf_line_kind parse_object(struct span line, struct perf_line *pars
 		parsed->place = member(line, places[i]);
 	if (span_is(member(line, "\"metric-unit\""), UTILIZED))
 		cell_number(member(line, "\"metric-value\""), &parsed->cpus_utilized);
-	if (parse_count(count, parsed) && is_name(parsed->event) && settle_unit(parsed, false) &&
+	if (parse_count(count, parsed) && is_name(parsed->event) && convert_unit(parsed, false) &&
 	    (!end.length || parse_end(end, parsed)) && (!cpu.length || parse_cpu(cpu, parsed)) &&
 	    cell_number(member(line, "\"event-runtime\""), &parsed->running_ns) &&
 	    cell_number(member(line, "\"pcnt-running\""), &parsed->running_percent))

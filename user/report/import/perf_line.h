@@ -17,6 +17,7 @@ struct perf_line {
 	uint64_t cpu;
 	struct span place; /* a socket, die, core or node, as in S0-D0-C1; or empty */
 	bool is_counted;
+	bool is_rounded; /* by a spreadsheet */
 	long double number;
 	struct span unit; /* empty for a time, which is in nanoseconds */
 	struct span event;

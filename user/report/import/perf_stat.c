@@ -77,7 +77,7 @@ static void close_perf(void *state)
 	free(reader);
 }
 
-/* Without -I the length is precomputed only indirectly, or not at all. */
+/* Without -I the length is stated only indirectly, or not at all. */
 static void set_times(struct perf_reader *reader, struct block *block)
 {
 	struct record *rec = &reader->record;
@@ -263,6 +263,17 @@ static void take_gap(void *state)
 	reader->is_damaged = true;
 }
 
+static void refuse_rounded(struct input *input)
+{
+	struct error err;
+
+	error_format(
+		&err, "use the file as perf wrote it, or save it with all digits shown",
+		"a spreadsheet has rounded the numbers of line %llu to a form such as 8.25E+11",
+		(unsigned long long)input->lines.number);
+	input_refuse(input, &err);
+}
+
 static void take_line(void *state, struct span line)
 {
 	struct perf_reader *reader = state;
@@ -277,7 +288,10 @@ static void take_line(void *state, struct span line)
 	}
 	switch (perf_line_parse(&reader->parser, line, &parsed)) {
 	case PERF_COUNT:
-		take_count(reader, &parsed);
+		if (parsed.is_rounded)
+			refuse_rounded(reader->input);
+		else
+			take_count(reader, &parsed);
 		break;
 	case PERF_DAMAGED:
 		if (!reader->input->lines.unterminated || !reader->end_ns)
