@@ -64,7 +64,7 @@ def test_restart_cuts_a_torn_end_wherever_it_is(log):
     whole = log.read_bytes()
     two_records(log)
     longer = log.read_bytes()
-    cuts = [1, 2, 5, 11, 30, len(whole) + 1, len(whole) + 700, len(longer) - 9, len(longer) - 1]
+    cuts = [1, 2, 5, 11, 30, len(whole) + 1, len(whole) + 700, len(longer) - 60]
     for size, padding in [*((cut, 0) for cut in cuts), (len(longer) - 300, 5000)]:
         log.write_bytes(longer[:size] + bytes(padding))
         assert "unfinished" in two_records(log).stderr

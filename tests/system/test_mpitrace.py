@@ -262,7 +262,7 @@ REFUSALS = {
 @pytest.mark.parametrize("case", REFUSALS)
 def test_what_replay_cannot_express_is_refused(job, case):
     Path("out").mkdir()
-    Path("out/index.txt").write_text("from an earlier run")
+    Path("out/index.txt").write_text("/of/an/earlier/run/rank-0.txt\n")
     ranks = 3 if case == "subgroup" else 2
     assert_refused(mpitrace(*job("refusals", case, ranks=ranks), status=None),
                    f"rank 0: {REFUSALS[case]}")

@@ -156,6 +156,7 @@ static void a_log_cut_anywhere_keeps_just_its_finished_parts(void **state)
 	struct snapshot snapshot = { 0 };
 	const struct run run = { .host = "END 1 00000000" };
 	size_t ends[4] = { 0 }, part = 3;
+	struct log_tail tail;
 
 	encode_header(&run, &snapshot, &text);
 	ends[1] = text.length;
@@ -171,7 +172,11 @@ static void a_log_cut_anywhere_keeps_just_its_finished_parts(void **state)
 		part -= size < ends[part];
 		assert_int_equal(ftruncate(fd, (off_t)size), 0);
 		assert_true(log_starts_as_ours(fd, false));
-		assert_int_equal(log_finished_size(fd, (off_t)size, false), ends[part]);
+		assert_int_equal(log_find_tail(fd, (off_t)size, false, &tail), 0);
+		assert_int_equal(tail.start, ends[part]);
+		/* A record that lacks only its line end is whole. */
+		assert_int_equal(tail.kind == TAIL_KEPT,
+				 size == ends[part] || size + 1 == ends[2] || size + 1 == ends[3]);
 	}
 	snapshot_free(&snapshot);
 }

@@ -136,6 +136,8 @@ void recorder_print_total(const struct recorder *recorder)
 	AUTO_BUFFER struct buffer text = { 0 };
 	struct tables tables = { 0 };
 
+	if (writer_is_on_stdout(recorder->writer))
+		return;
 	tables_add(&tables, &recorder->run, &recorder->total, &text);
 	tables_free(&tables);
 	fd_write_all(STDOUT_FILENO, buffer_span(&text));

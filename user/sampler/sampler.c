@@ -13,6 +13,7 @@
 #include "sampler/schedule.h"
 #include "sampler/service.h"
 #include "sampler/signals.h"
+#include "sampler/writer/relay.h"
 
 /* How long after the last CPU's tick was due we wake to collect them all. */
 #define TICK_GRACE_NS NS_PER_MS
@@ -138,7 +139,8 @@ static int start(struct sampler *sampler, struct error *err)
 	uint64_t start_ns;
 
 	loading_set_verbose(settings->verbose);
-	if (settings->command && child_fork(&sampler->child, settings->command, err) < 0)
+	if (settings->command &&
+	    relay_fork_command(&sampler->child, settings->command, settings->log_pattern, err) < 0)
 		return -1;
 	avoid_isolated_cpus();
 	signals_start(sampler->signals, sampler->child.pid);
@@ -195,6 +197,8 @@ int sampler_run(const struct settings *settings)
 	if (sampler.child.pid) {
 		int status = child_wait(&sampler.child);
 
+		signals.activity = ACTIVITY_WRITING;
+		relay_drain();
 		if (status != EXIT_SUCCESS)
 			return status;
 	}

@@ -99,14 +99,14 @@ static void check_tail(struct span log)
 {
 	AUTO_MEMORY_FILE struct memory_file file = memory_file_of(log);
 	bool gzip = gunzip_recognises(log);
-	off_t kept;
+	struct log_tail tail;
 
 	if (!log_starts_as_ours(file.fd, gzip))
 		return;
-	kept = log_finished_size(file.fd, (off_t)log.length, gzip);
-	require(kept >= 0 && kept <= (off_t)log.length);
-	require(ftruncate(file.fd, kept) == 0);
-	require(log_finished_size(file.fd, kept, gzip) == kept);
+	require(log_find_tail(file.fd, (off_t)log.length, gzip, &tail) == 0);
+	require(tail.start >= 0 && tail.start <= tail.end && tail.end <= (off_t)log.length);
+	require(ftruncate(file.fd, tail.start) == 0);
+	require(log_find_tail(file.fd, tail.start, gzip, &tail) == 0 && tail.kind == TAIL_KEPT);
 }
 
 void fuzz(struct span input)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -125,7 +126,10 @@ int fd_write_all(int fd, struct span bytes)
 	while (bytes.length) {
 		ssize_t written = write(fd, bytes.data, bytes.length);
 
-		if (written < 0 && errno != EINTR)
+		/* A program that shares our stdout may have made it non-blocking. */
+		if (written < 0 && errno == EAGAIN)
+			poll(&(struct pollfd){ fd, POLLOUT, 0 }, 1, -1);
+		else if (written < 0 && errno != EINTR)
 			return -1;
 		if (written > 0)
 			bytes = span_after(bytes, (size_t)written);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "lib/base/error.h"
 
@@ -12,4 +12,17 @@
  */
 int safe_open(const char *path, int flags, bool make_folders, struct error *err);
 
+struct safe_request {
+	int flags;
+	mode_t mode;
+	bool make_folders;
+	/* Is set if the path names a descriptor of ours, as /dev/stdout does. That is duplicated.
+	 */
+	bool is_inherited;
+};
+
+/* The same in full. On failure errno is set too. */
+int safe_open_as(const char *path, struct safe_request *request, struct error *err);
+
+bool fd_is_file(int fd, const struct stat *file);
 bool is_sudo_caller(uid_t user);

@@ -29,6 +29,13 @@ bool gunzip_recognises(struct span head)
 	return span_starts(head, MAGIC);
 }
 
+const char *gunzip_find_log_member(struct span bytes)
+{
+	static const char start[8] = MAGIC;
+
+	return memmem(bytes.data, bytes.length, start, sizeof(start));
+}
+
 struct gunzip *gunzip_new(void)
 {
 	struct gunzip *gunzip = xcalloc(1, sizeof(*gunzip));

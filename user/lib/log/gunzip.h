@@ -16,6 +16,10 @@ enum gunzip_result {
 struct gunzip;
 
 bool gunzip_recognises(struct span head);
+
+/* The first member with no name and no time, as the sampler writes them; or NULL. */
+const char *gunzip_find_log_member(struct span bytes);
+
 struct gunzip *gunzip_new(void);
 void gunzip_free(struct gunzip *gunzip);
 void gunzip_feed(struct gunzip *gunzip, struct span packed);

@@ -3,11 +3,15 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "lib/log/format.h"
 #include "lib/log/gunzip.h"
 
 #define READ_BYTES (64 << 10)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define MARK_BYTES 3
+/* An endless source of zeros must come to an end too. */
+#define SKIPPED_ZEROS_MAX (1ULL << 30)
+#define TAR_MAGIC_OFFSET 257
 
 void lines_free(struct lines *lines)
 {
@@ -27,6 +31,44 @@ static enum lines_result read_bytes(struct lines *lines, struct buffer *out, str
 	out->length += (size_t)count;
 	lines->read_offset += (uint64_t)count;
 	return count ? LINES_OK : LINES_END;
+}
+
+/* A power cut can leave more zeros than a line may hold. A long run of them is shortened. */
+static enum lines_result read_plain(struct lines *lines, struct error *err)
+{
+	struct buffer *text = &lines->text;
+	size_t length = text->length;
+	bool is_in_zeros = length && !text->data[length - 1] && !memchr(text->data, '\n', length);
+
+	for (;;) {
+		enum lines_result status = read_bytes(lines, text, err);
+		size_t count = text->length - length;
+
+		if (status != LINES_OK || !is_in_zeros ||
+		    lines->skipped_zeros > SKIPPED_ZEROS_MAX ||
+		    memcmp(text->data + length - 1, text->data + length, count) != 0)
+			return status;
+		lines->skipped_zeros += count;
+		text->length = length;
+	}
+}
+
+/* An archive may hold logs too, but they are copies, and its own bytes would count as damage. */
+static bool is_archive(struct span head)
+{
+	return span_starts(head, "PK\3\4") ||
+	       (head.length > TAR_MAGIC_OFFSET &&
+		span_starts(span_after(head, TAR_MAGIC_OFFSET), "ustar"));
+}
+
+/* True also for a compressed log whose start is damaged, unless a plain log begins before. */
+static bool is_packed(struct span head)
+{
+	const char *member = gunzip_find_log_member(head);
+
+	return gunzip_recognises(head) ||
+	       (member && !is_archive(head) &&
+		!memmem(head.data, (size_t)(member - head.data), LOG_MAGIC, strlen(LOG_MAGIC)));
 }
 
 static enum lines_result unpack(struct lines *lines, struct error *err)
@@ -71,8 +113,9 @@ enum lines_result lines_read_ahead(struct lines *lines, struct error *err)
 		memmove(lines->text.data, lines->text.data + lines->taken, lines->text.length);
 		lines->taken = 0;
 	}
-	status = lines->gunzip ? unpack(lines, err) : read_bytes(lines, &lines->text, err);
-	if (at_start && gunzip_recognises(lines_ahead(lines))) {
+	status = lines->gunzip ? unpack(lines, err) : read_plain(lines, err);
+	if (!lines->gunzip && !lines->number && !lines->start_offset &&
+	    is_packed(lines_ahead(lines))) {
 		lines->gunzip = gunzip_new();
 		gunzip_feed(lines->gunzip, lines_ahead(lines));
 		buffer_clear(&lines->text);

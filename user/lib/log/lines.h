@@ -21,6 +21,7 @@ struct lines {
 	uint64_t number; /* of the last line given, counted from `start_offset` */
 	uint64_t start_offset; /* 0 unless after lines_seek */
 	uint64_t read_offset; /* in the file */
+	uint64_t skipped_zeros;
 	struct buffer text;
 	size_t taken; /* of `text` */
 	bool damage_ahead; /* at the end of `text` */

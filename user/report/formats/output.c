@@ -10,6 +10,7 @@
 #include "lib/base/alloc.h"
 #include "lib/base/error.h"
 #include "lib/base/file.h"
+#include "lib/log/output_file.h"
 
 struct output output_to(const char *path)
 {
@@ -18,12 +19,32 @@ struct output output_to(const char *path)
 	return (struct output){ .path = path, .fd = -1 };
 }
 
-static void __attribute__((noreturn)) fail(const struct output *out)
+static void __attribute__((noreturn)) give_up(const struct output *out, const struct error *err)
 {
-	notice("cannot write %s: %s", out->path ? out->path : "the report", strerror(errno));
+	error_print(err);
 	if (out->draft_path)
 		unlink(out->draft_path);
 	exit(EXIT_FAILURE);
+}
+
+static void __attribute__((noreturn)) fail(const struct output *out)
+{
+	struct error err;
+
+	error_format(&err, NULL, "cannot write %s: %s", out->path ? out->path : "the report",
+		     strerror(errno));
+	give_up(out, &err);
+}
+
+/* False if the output has to be written in place. */
+static bool may_replace(const struct output *out)
+{
+	struct error err;
+	int answer = output_file_check(out->path, &err);
+
+	if (answer < 0)
+		give_up(out, &err);
+	return answer;
 }
 
 /* A new version is as open to others as the one it replaces. */
@@ -48,12 +69,21 @@ static int create_draft(const struct output *out)
 
 static void create_if_need_be(struct output *out)
 {
-	if (out->fd < 0)
-		out->fd = out->draft_path ?
-				  create_draft(out) :
-				  open(out->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-	if (out->fd < 0)
-		fail(out);
+	struct output_file file;
+	struct error err;
+
+	if (out->fd >= 0)
+		return;
+	if (out->draft_path) {
+		out->fd = create_draft(out);
+		if (out->fd < 0)
+			fail(out);
+		return;
+	}
+	if (output_file_open(&file, out->path, OUTPUT_RESULT, &err) < 0 ||
+	    output_file_empty(&file, &err) < 0)
+		give_up(out, &err);
+	out->fd = file.fd;
 }
 
 void output_touch(struct output *out)
@@ -75,9 +105,7 @@ void output_flush(struct output *out)
 
 void output_use_versions(struct output *out)
 {
-	struct stat target;
-
-	if (!out->path || (stat(out->path, &target) == 0 && !S_ISREG(target.st_mode)))
+	if (!may_replace(out))
 		return;
 	out->final_path = realpath(out->path, NULL);
 	if (!out->final_path)
@@ -91,6 +119,11 @@ void output_publish(struct output *out)
 	output_flush(out);
 	if (!out->draft_path || out->fd < 0)
 		return;
+	/* The path may have become a log or a pipe since the last version. */
+	if (!may_replace(out)) {
+		errno = EEXIST;
+		fail(out);
+	}
 	if (close(out->fd) < 0 || rename(out->draft_path, out->final_path) < 0)
 		fail(out);
 	out->fd = -1;

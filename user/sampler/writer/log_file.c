@@ -1,15 +1,17 @@
 #include "sampler/writer/log_file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <libdeflate.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/base/alloc.h"
 #include "lib/base/file.h"
-#include "lib/base/safe_open.h"
-#include "sampler/writer/tail.h"
+#include "lib/log/output_file.h"
+#include "sampler/writer/log_name.h"
+#include "sampler/writer/mend.h"
+#include "sampler/writer/relay.h"
 
 #define FASTEST_COMPRESSION 1
 
@@ -20,70 +22,59 @@ static bool is_gzip_name(const char *path)
 	return suffix && strcasecmp(suffix, ".gz") == 0;
 }
 
-static int prepare_for_appending(struct log_file *file, const char *path, struct error *err)
+static enum mend_result prepare_for_appending(struct log_file *file, const char *path,
+					      const char *pattern, struct error *err)
 {
+	bool has_log_name = file->gzip || strchr(pattern, '%') || strstr(basename(path), ".log");
+	enum mend_result result;
 	struct stat status;
-	bool is_same_file;
 	char last = '\n';
-	off_t kept;
 
 	/* Some cluster file systems have no locks; only one that is held stops us. */
 	if (flock(file->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
 		return error_set(
 			err, "stop that one, or choose another file (%h gives each host its own)",
 			"%s is in use by another sampler", path);
+	result = log_mend(file->fd, path, file->gzip, has_log_name, err);
+	if (result != MEND_READY)
+		return result;
 	fstat(file->fd, &status);
-	is_same_file = status.st_dev == file->device && status.st_ino == file->inode;
-	if (!log_starts_as_ours(file->fd, file->gzip))
-		return error_set(err, "choose another file, or move this one away",
-				 "%s exists and is not a %sbpfsample log", path,
-				 file->gzip ? "gzip-compressed " : "plain ");
-	kept = log_finished_size(file->fd, status.st_size, file->gzip);
-	if (kept < 0 || (kept < status.st_size && ftruncate(file->fd, kept) < 0))
-		return error_set(err, "choose another file", "cannot mend the end of %s: %s", path,
-				 strerror(errno));
-	if (kept < status.st_size)
-		notice("%s ended in an unfinished record; its %lld bytes were cut", path,
-		       (long long)(status.st_size - kept));
-	file->needs_line_end = !file->gzip && kept && pread(file->fd, &last, 1, kept - 1) == 1 &&
-			       last != '\n';
-	file->continues &= is_same_file && kept == file->size;
+	file->needs_line_end = !file->gzip && status.st_size &&
+			       pread(file->fd, &last, 1, status.st_size - 1) == 1 && last != '\n';
+	file->continues &= status.st_dev == file->device && status.st_ino == file->inode &&
+			   status.st_size == file->size;
 	file->device = status.st_dev;
 	file->inode = status.st_ino;
-	file->size = kept;
-	return 0;
+	file->size = status.st_size;
+	return MEND_READY;
 }
 
-int log_file_open(struct log_file *file, const char *path, bool make_folders, struct error *err)
+int log_file_open(struct log_file *file, const char *path, const char *pattern, struct error *err)
 {
-	struct stat status;
-	mode_t mode = stat(path, &status) == 0 ? status.st_mode : 0;
-	/* As its own reader, we would never learn that a pipe's real one has gone. */
-	int access = S_ISFIFO(mode) ? O_WRONLY : O_RDWR;
+	enum output_use use = pattern && log_name_has_changing_folder(pattern) ?
+				      OUTPUT_LOG_IN_NEW_FOLDERS :
+				      OUTPUT_LOG;
+	enum mend_result result;
 
-	if (S_ISBLK(mode))
-		return error_set(err, "name a file", "%s is a disk, which a log would overwrite",
-				 path);
-	file->gzip = is_gzip_name(path);
+	file->gzip = path && is_gzip_name(path);
 	if (file->gzip && !file->compressor)
 		file->compressor = libdeflate_alloc_compressor(FASTEST_COMPRESSION);
 	if (file->gzip && !file->compressor)
 		return error_set(err, NULL, "no memory to compress %s", path);
-	file->fd = safe_open(path, access | O_APPEND | O_CREAT | O_NOCTTY, make_folders, err);
-	if (file->fd < 0)
-		return -1;
-	file->is_regular = fstat(file->fd, &status) == 0 && S_ISREG(status.st_mode);
-	file->continues &= file->is_regular;
-	if (file->is_regular && prepare_for_appending(file, path, err) < 0) {
-		log_file_close(file);
-		return -1;
-	}
-	return 0;
-}
+	do {
+		struct output_file opened;
 
-void log_file_use_stdout(struct log_file *file)
-{
-	file->fd = dup(STDOUT_FILENO);
+		if (output_file_open(&opened, path, use, err) < 0)
+			return -1;
+		file->fd = opened.fd;
+		file->is_regular = path && !opened.is_stream;
+		file->continues &= file->is_regular;
+		result = file->is_regular ? prepare_for_appending(file, path, pattern, err) :
+					    MEND_READY;
+		if (result != MEND_READY)
+			log_file_close(file);
+	} while (result == MEND_MOVED_ASIDE);
+	return result == MEND_READY ? 0 : -1;
 }
 
 void log_file_close(struct log_file *file)
@@ -124,13 +115,29 @@ static bool take_back_misplaced_write(struct log_file *file, off_t length)
 	       ftruncate(file->fd, end - length) == 0;
 }
 
+/* Cuts only bytes that are the start of `text`: someone else may have appended meanwhile. */
+static bool take_back_short_write(struct log_file *file, struct span text)
+{
+	off_t count = lseek(file->fd, 0, SEEK_END) - file->size;
+	AUTO_FREE char *found = NULL;
+
+	if (count <= 0 || count > (off_t)text.length)
+		return count == 0;
+	found = xcalloc((size_t)count, 1);
+	return pread(file->fd, found, (size_t)count, file->size) == count &&
+	       memcmp(found, text.data, (size_t)count) == 0 && ftruncate(file->fd, file->size) == 0;
+}
+
 int log_file_append(struct log_file *file, struct span text)
 {
-	int code;
+	int result, code;
 
 	if (file->gzip)
 		text = compress_member(file, text);
-	if (fd_write_all(file->fd, text) == 0) {
+	relay_lock();
+	result = fd_write_all(file->fd, text);
+	relay_unlock();
+	if (result == 0) {
 		if (take_back_misplaced_write(file, (off_t)text.length)) {
 			errno = ESTALE;
 			return -1;
@@ -146,9 +153,9 @@ int log_file_append(struct log_file *file, struct span text)
 		file->continues = false;
 		file->needs_line_end = !file->gzip;
 	}
-	/* If this fails too, opening the file again does it. */
-	if (file->is_regular && lseek(file->fd, 0, SEEK_END) > file->size)
-		file->continues &= ftruncate(file->fd, file->size) == 0;
+	/* If this fails too, opening the file again mends it. */
+	if (file->is_regular)
+		file->continues &= take_back_short_write(file, text);
 	errno = code;
 	return -1;
 }

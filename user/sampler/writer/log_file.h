@@ -9,7 +9,7 @@
 
 struct log_file {
 	int fd; /* -1 while closed */
-	bool is_regular;
+	bool is_regular; /* and opened by its name, so that we may cut and sync it */
 	bool gzip;
 	bool needs_line_end; /* someone else's last line lacks it */
 	bool continues; /* its last bytes are those that we wrote last, so it needs no header */
@@ -20,9 +20,11 @@ struct log_file {
 	struct buffer compressed;
 };
 
-/* Locks the file, checks that it is our log, and cuts a torn last record away. */
-int log_file_open(struct log_file *file, const char *path, bool make_folders, struct error *err);
-void log_file_use_stdout(struct log_file *file);
+/*
+ * Locks the file, checks that it is our log, and mends it. `pattern` is what -o gave and `path` its
+ * expansion; both are NULL for stdout.
+ */
+int log_file_open(struct log_file *file, const char *path, const char *pattern, struct error *err);
 void log_file_close(struct log_file *file);
 void log_file_free(struct log_file *file);
 

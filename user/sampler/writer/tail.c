@@ -4,20 +4,20 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "lib/base/span.h"
+#include "lib/base/buffer.h"
 #include "lib/log/format.h"
 
 #define CHUNK_BYTES 16384
 #define CLOSING_LINE_MAX_BYTES 48
 #define MEMBER_START_BYTES 256
+/* No header or record is longer. */
+#define TORN_MAX_BYTES (16 << 20)
 #define GZIP_MAGIC "\x1f\x8b\x08"
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 
-/* A power cut can leave zeros where the last bytes never reached the disk. */
 static bool could_start_with(struct span bytes, const char *start)
 {
-	return memcmp(bytes.data, start, strnlen(bytes.data, MIN(bytes.length, strlen(start)))) ==
-	       0;
+	return memcmp(bytes.data, start, MIN(bytes.length, strlen(start))) == 0;
 }
 
 static struct span read_at(int fd, off_t offset, char *bytes, size_t size)
@@ -110,17 +110,76 @@ static off_t last_finished_end(int fd, off_t size, bool gzip)
 	return 0;
 }
 
-off_t log_finished_size(int fd, off_t size, bool gzip)
+/* A power cut can leave zeros where the last bytes never reached the disk. */
+static off_t end_before_zeros(int fd, off_t start, off_t end)
 {
-	off_t end = last_finished_end(fd, size, gzip);
-	char bytes[16];
+	char bytes[CHUNK_BYTES];
+
+	while (end > start) {
+		size_t count = (size_t)MIN(end - start, CHUNK_BYTES);
+
+		if (read_at(fd, end - (off_t)count, bytes, count).length != count)
+			return -1;
+		for (; count; count--, end--)
+			if (bytes[count - 1])
+				return end;
+	}
+	return end;
+}
+
+/* A record that lacks only its last line end is whole, and readers take it. */
+static bool is_torn_text(struct span text)
+{
+	size_t records = 0;
+	struct span line;
+
+	if (!could_start_with(text, LOG_RECORD_START) && !could_start_with(text, LOG_MAGIC))
+		return false;
+	while (span_take_line(&text, &line)) {
+		records += span_starts(line, LOG_RECORD_START);
+		if (records > 1 || (span_starts(line, LOG_RECORD_END) && log_is_closing_line(line)))
+			return false;
+	}
+	return true;
+}
+
+/* True if it unpacks without a fault until its bytes run out, and gives no whole record. */
+static bool is_torn_member(struct span packed)
+{
+	z_stream stream = { .next_in = (Bytef *)packed.data, .avail_in = (uInt)packed.length };
+	int status = inflateInit2(&stream, GZIP_WINDOW_BITS);
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	while (status == Z_OK && text.length <= TORN_MAX_BYTES) {
+		stream.next_out = (Bytef *)buffer_reserve(&text, CHUNK_BYTES);
+		stream.avail_out = CHUNK_BYTES;
+		status = inflate(&stream, Z_SYNC_FLUSH);
+		text.length = stream.total_out;
+	}
+	inflateEnd(&stream);
+	return status == Z_BUF_ERROR && is_torn_text(buffer_span(&text));
+}
+
+int log_find_tail(int fd, off_t size, bool gzip, struct log_tail *tail)
+{
+	off_t start = last_finished_end(fd, size, gzip);
+	off_t end = start < 0 ? -1 : end_before_zeros(fd, start, size);
+	AUTO_BUFFER struct buffer bytes = { 0 };
+	size_t length;
 	struct span rest;
 
 	if (end < 0)
 		return -1;
-	rest = read_at(fd, end, bytes, sizeof(bytes));
-	if (gzip)
-		return could_start_with(rest, GZIP_MAGIC) ? end : size;
-	return could_start_with(rest, LOG_RECORD_START) || could_start_with(rest, LOG_MAGIC) ? end :
-											       size;
+	*tail = (struct log_tail){ start < size ? TAIL_TORN : TAIL_KEPT, start, end };
+	if (end == start)
+		return 0;
+	length = (size_t)MIN(end - start, TORN_MAX_BYTES);
+	rest = read_at(fd, start, buffer_reserve(&bytes, length), length);
+	if (rest.length != length)
+		return -1;
+	if (end - start > TORN_MAX_BYTES || !(gzip ? is_torn_member(rest) : is_torn_text(rest)))
+		tail->kind = gzip && (!rest.data[0] || could_start_with(rest, GZIP_MAGIC)) ?
+				     TAIL_DAMAGED :
+				     TAIL_KEPT;
+	return 0;
 }

@@ -7,8 +7,16 @@
 /* True if the file starts as our logs do, or as one that was cut within its first word. */
 bool log_starts_as_ours(int fd, bool gzip);
 
-/*
- * How much of the file to keep: all but a last header or record that was never finished. What
- * someone else has added is kept. Returns -1 with errno set if the file cannot be read.
- */
-off_t log_finished_size(int fd, off_t size, bool gzip);
+/* What follows the last finished header or record. */
+struct log_tail {
+	enum {
+		TAIL_KEPT, /* nothing, or bytes that readers use or pass over */
+		TAIL_TORN, /* looks like one unfinished write, and holds no whole record */
+		TAIL_DAMAGED, /* gzip data that may hold records; zcat would stop there for good */
+	} kind;
+	off_t start;
+	off_t end; /* only zeros follow */
+};
+
+/* Fails with errno set if the file cannot be read. */
+int log_find_tail(int fd, off_t size, bool gzip, struct log_tail *tail);

@@ -6,6 +6,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
+#include "lib/base/safe_open.h"
 #include "sampler/writer/log_file.h"
 #include "sampler/writer/log_name.h"
 
@@ -63,7 +64,7 @@ static int open_file_for(struct writer *writer, const char *host, uint64_t time_
 			 struct error *err)
 {
 	if (!writer->pattern)
-		return 0;
+		return writer->file.fd < 0 ? log_file_open(&writer->file, NULL, NULL, err) : 0;
 	if (!writer->path.length || writer->name_period != time_ms / NAME_PERIOD_MS) {
 		if (log_name_expand(writer->pattern, host, (time_t)(time_ms / 1000), &writer->path,
 				    err) < 0)
@@ -74,8 +75,7 @@ static int open_file_for(struct writer *writer, const char *host, uint64_t time_
 	if (writer->file.fd >= 0 && log_file_is_intact(&writer->file, writer->path.data))
 		return 0;
 	writer_reopen(writer);
-	return log_file_open(&writer->file, writer->path.data,
-			     log_name_has_changing_folder(writer->pattern), err);
+	return log_file_open(&writer->file, writer->path.data, writer->pattern, err);
 }
 
 /* `entry->record` is NULL for a header alone. */
@@ -119,8 +119,6 @@ struct writer *writer_new(const char *pattern, bool with_tables, const struct ru
 	struct writer *writer = xcalloc(1, sizeof(*writer));
 
 	*writer = (struct writer){ .pattern = pattern, .with_tables = with_tables, .file.fd = -1 };
-	if (!pattern)
-		log_file_use_stdout(&writer->file);
 	if (append(writer, &(struct log_entry){ .run = run, .opening = opening }, start_ms, err) ==
 	    0)
 		return writer;
@@ -141,7 +139,7 @@ void writer_free(struct writer *writer)
 
 enum write_result writer_write(struct writer *writer, const struct log_entry *entry)
 {
-	/* A gap's start stands still, and would tie us for good to a file that takes no more. */
+	/* Name the file by a gap's end: by its start we would retry a full file for ever. */
 	uint64_t name_ms = writer->failing ? entry->record->end_ms : entry->record->start_ms;
 	struct error err;
 
@@ -157,13 +155,22 @@ enum write_result writer_write(struct writer *writer, const struct log_entry *en
 			sync_file(writer);
 		return WRITE_DONE;
 	}
-	if (!writer->pattern && (errno == EPIPE || errno == EIO))
+	if ((errno == EPIPE || errno == EIO) && !writer->file.is_regular &&
+	    writer_is_on_stdout(writer))
 		return WRITE_HOPELESS;
 	if (!writer->failing)
 		notice("%s%s%s; counting goes on", err.cause, err.cure[0] ? "; " : "", err.cure);
 	writer->failing = true;
 	writer_reopen(writer);
 	return WRITE_FAILED;
+}
+
+bool writer_is_on_stdout(const struct writer *writer)
+{
+	struct stat log;
+
+	return !writer->pattern ||
+	       (stat(writer->path.data, &log) == 0 && fd_is_file(STDOUT_FILENO, &log));
 }
 
 void writer_reopen(struct writer *writer)

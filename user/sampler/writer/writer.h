@@ -18,5 +18,8 @@ void writer_free(struct writer *writer);
 
 enum write_result writer_write(struct writer *writer, const struct log_entry *entry);
 
+/* If so, nothing else may be printed there. */
+bool writer_is_on_stdout(const struct writer *writer);
+
 /* Closes the file. The next record opens it by its name again. */
 void writer_reopen(struct writer *writer);

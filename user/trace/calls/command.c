@@ -1,7 +1,6 @@
 #include "trace/calls/command.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <poll.h>
@@ -9,7 +8,6 @@
 #include <stdlib.h>
 #include <strings.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -17,8 +15,8 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/options.h"
-#include "lib/base/safe_open.h"
 #include "lib/bpf/loading.h"
+#include "lib/log/output_file.h"
 #include "trace/calls/counting.h"
 #include "trace/calls/lines.h"
 #include "trace/uprobes/follow.h"
@@ -39,7 +37,8 @@ struct session {
 	struct functions functions;
 	struct counting counting;
 	struct child child;
-	int output_fd, signal_fd, timer_fd;
+	struct output_file output;
+	int signal_fd, timer_fd;
 	uint64_t start_ms;
 	bool has_reported, output_failed;
 };
@@ -159,21 +158,17 @@ static int open_descriptors(struct session *session, struct error *err)
 	if (session->signal_fd < 0 || session->timer_fd < 0)
 		return error_set(err, "raise the limit on open files", "cannot wait for events: %s",
 				 strerror(errno));
-	/* Not emptied yet: a run that fails to start leaves earlier results alone. */
-	if (session->settings.output)
-		session->output_fd = safe_open(session->settings.output,
-					       O_WRONLY | O_CREAT | O_CLOEXEC, false, err);
-	return session->output_fd < 0 ? -1 : 0;
+	return output_file_open(&session->output, session->settings.output, OUTPUT_RESULT, err);
 }
 
-static int empty_output_file(const struct session *session)
+static int write_output(const struct session *session, struct span text, struct error *err)
 {
-	struct stat status;
-
-	if (!session->settings.output || fstat(session->output_fd, &status) < 0 ||
-	    !S_ISREG(status.st_mode))
-		return 0;
-	return ftruncate(session->output_fd, 0);
+	if (!session->has_reported && output_file_empty(&session->output, err) < 0)
+		return -1;
+	if (fd_write_all(session->output.fd, text) < 0)
+		return error_set(err, NULL, "cannot write to %s: %s", session->output.name,
+				 strerror(errno));
+	return 0;
 }
 
 static void report(struct session *session, bool is_end)
@@ -184,6 +179,7 @@ static void report(struct session *session, bool is_end)
 	struct calls_line line = { .start_ms = session->start_ms,
 				   .end_ms = clock_ns(CLOCK_REALTIME) / NS_PER_MS,
 				   .knows_failure = session->settings.rule != FAIL_UNKNOWN };
+	struct error err;
 
 	if (session->output_failed)
 		return;
@@ -194,11 +190,8 @@ static void report(struct session *session, bool is_end)
 		line.statistics = counting_read(&session->counting, i, is_end);
 		calls_add_line(&out, format, &line);
 	}
-	if ((!session->has_reported && empty_output_file(session) < 0) ||
-	    fd_write_all(session->output_fd, buffer_span(&out)) < 0) {
-		notice("cannot write to %s: %s",
-		       session->settings.output ? session->settings.output : "stdout",
-		       strerror(errno));
+	if (write_output(session, buffer_span(&out), &err) < 0) {
+		error_print(&err);
 		session->output_failed = true;
 	}
 	session->has_reported = true;
@@ -290,7 +283,7 @@ static int count_calls(struct session *session, struct error *err)
 
 int calls_command(int argc, char **argv)
 {
-	struct session session = { .settings.format = ROW_TEXT, .output_fd = STDOUT_FILENO };
+	struct session session = { .settings.format = ROW_TEXT };
 	const struct calls_settings *settings = &session.settings;
 	AUTO_FREE char *program = NULL;
 	struct error err;

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -22,6 +23,115 @@ static void give_to_caller(int fd)
 	if (fstatat(fd, "..", &parent, 0) == 0 && is_sudo_caller(parent.st_uid) &&
 	    fchown(fd, parent.st_uid, parent.st_gid) < 0)
 		notice("cannot give the new folder to user %u: %s", parent.st_uid, strerror(errno));
+}
+
+static int is_rank_file(const struct dirent *entry)
+{
+	struct span rest = span_of(entry->d_name);
+	uint64_t rank;
+
+	if (!span_starts(rest, "rank-"))
+		return false;
+	rest = span_after(rest, strlen("rank-"));
+	return span_take_u64(&rest, &rank) && span_is(rest, ".txt");
+}
+
+static bool is_our_index(struct span text)
+{
+	struct span line;
+
+	for (size_t rank = 0; span_take_line(&text, &line); rank++) {
+		AUTO_FREE char *pattern = xasprintf("/*rank-%zu.txt", rank), *path = span_dup(line);
+
+		if (fnmatch(pattern, path, 0) != 0)
+			return false;
+	}
+	return true;
+}
+
+static bool is_our_profile(struct span text)
+{
+	return span_starts(span_take_until(&text, '\n'), "Library: ") &&
+	       span_starts(span_take_until(&text, '\n'), "Ranks: ") &&
+	       span_starts(text, "Compute: ");
+}
+
+static bool is_actions(struct span text)
+{
+	uint64_t rank;
+
+	return span_take_u64(&text, &rank) &&
+	       (span_starts(text, " init\n") || span_starts(text, " compute "));
+}
+
+enum owner { NO_FILE, OURS, FOREIGN };
+
+/* An empty file counts as ours: a run that is killed leaves such, and it has nothing to lose. */
+static enum owner owner_of(const struct folder *folder, const char *name,
+			   bool (*is_ours)(struct span text))
+{
+	AUTO_CLOSE int fd =
+		openat(folder->fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	struct stat status;
+	struct span text;
+	enum owner owner;
+
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return errno == ENOENT || errno == ESTALE ? NO_FILE : FOREIGN;
+	if (!S_ISREG(status.st_mode) || file_map(fd, &text) < 0)
+		return FOREIGN;
+	owner = !text.length || is_ours(text) ? OURS : FOREIGN;
+	file_unmap(&text);
+	return owner;
+}
+
+/*
+ * Gives the name of a file that is not ours, or NULL. Actions could be another tool's, so they are
+ * ours only beside our profile. That goes last, as the tracers of a job's parts do this at once.
+ */
+static char *sort_out_trace(const struct folder *folder, bool removes)
+{
+	enum owner profile = owner_of(folder, PROFILE_NAME, is_our_profile);
+	enum owner index = owner_of(folder, INDEX_NAME, is_our_index);
+	struct dirent **entries = NULL;
+	int count = scandirat(folder->fd, ".", &entries, is_rank_file, NULL);
+	char *foreign = NULL;
+
+	if (profile == FOREIGN || index == FOREIGN)
+		foreign = xstrdup(profile == FOREIGN ? PROFILE_NAME : INDEX_NAME);
+	if (removes && index == OURS)
+		unlinkat(folder->fd, INDEX_NAME, 0);
+	for (int i = 0; i < count; i++) {
+		const char *name = entries[i]->d_name;
+		enum owner owner = owner_of(folder, name, is_actions);
+		bool is_ours = owner == OURS && profile == OURS;
+
+		if (is_ours && removes)
+			unlinkat(folder->fd, name, 0);
+		if (!is_ours && owner != NO_FILE && !foreign)
+			foreign = xstrdup(name);
+		free(entries[i]);
+	}
+	free(entries);
+	if (removes && profile == OURS)
+		unlinkat(folder->fd, PROFILE_NAME, 0);
+	return foreign;
+}
+
+static int check_trace(const struct folder *folder, struct error *err)
+{
+	AUTO_FREE char *foreign = sort_out_trace(folder, false);
+
+	if (foreign)
+		return error_set(err, "move it away, or choose another folder",
+				 "%s/%s is not of a finished run of mpitrace, and would be lost",
+				 folder->path, foreign);
+	return 0;
+}
+
+void folder_remove_trace(const struct folder *folder)
+{
+	free(sort_out_trace(folder, true));
 }
 
 /* The folder is the one where a trial file turns out to be. */
@@ -51,7 +161,7 @@ int folder_open(struct folder *folder, const char *path, struct error *err)
 	else if (strpbrk(folder->path, "\r\n"))
 		error_format(err, "choose another folder",
 			     "an index cannot name %s, whose path has a line break", path);
-	else
+	else if (check_trace(folder, err) == 0)
 		return 0;
 	folder_close(folder);
 	return -1;
@@ -72,10 +182,8 @@ int folder_write_error(const struct folder *folder, const char *name, int code, 
 
 int folder_create(const struct folder *folder, const char *name, struct error *err)
 {
-	int fd;
+	int fd = openat(folder->fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
 
-	unlinkat(folder->fd, name, 0);
-	fd = openat(folder->fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
 	return fd < 0 ? folder_write_error(folder, name, errno, err) : fd;
 }
 
@@ -90,31 +198,6 @@ int folder_write(const struct folder *folder, const char *name, struct span text
 	folder_write_error(folder, name, errno, err);
 	unlinkat(folder->fd, name, 0);
 	return -1;
-}
-
-static bool is_rank_file(const char *name)
-{
-	struct span rest = span_of(name);
-	uint64_t rank;
-
-	if (!span_starts(rest, "rank-"))
-		return false;
-	rest = span_after(rest, strlen("rank-"));
-	return span_take_u64(&rest, &rank) && span_is(rest, ".txt");
-}
-
-void folder_remove_trace(const struct folder *folder)
-{
-	struct dirent **entries = NULL;
-	int count = scandirat(folder->fd, ".", &entries, NULL, NULL);
-
-	unlinkat(folder->fd, INDEX_NAME, 0);
-	for (int i = 0; i < count; i++) {
-		if (is_rank_file(entries[i]->d_name))
-			unlinkat(folder->fd, entries[i]->d_name, 0);
-		free(entries[i]);
-	}
-	free(entries);
 }
 
 int file_map(int fd, struct span *content)

@@ -12,11 +12,15 @@ struct folder {
 	char *path; /* absolute */
 };
 
-/* Creates it if need be, and fails unless it can be written. */
+/*
+ * Creates it if need be, and fails unless it can be written. It fails too if a file there has a
+ * name that a trace needs, and is not of an earlier run.
+ */
 int folder_open(struct folder *folder, const char *path, struct error *err);
 void folder_close(struct folder *folder);
 
-/* An empty file to write and read, in place of any of that name. Returns the descriptor or -1. */
+/* A new file to write and read; one of that name is never replaced. Returns the descriptor or -1.
+ */
 int folder_create(const struct folder *folder, const char *name, struct error *err);
 
 /* Leaves no file if it fails. */
@@ -26,7 +30,7 @@ int folder_write(const struct folder *folder, const char *name, struct span text
 /* Cause and cure for the errno of a write that failed. Returns -1. */
 int folder_write_error(const struct folder *folder, const char *name, int code, struct error *err);
 
-/* Removes the index and the ranks' actions. */
+/* Removes the files of an earlier run, and no others. */
 void folder_remove_trace(const struct folder *folder);
 
 /* A whole file as memory, which outlasts the descriptor. Fails with errno set. */

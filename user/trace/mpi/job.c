@@ -16,6 +16,7 @@ struct job {
 	struct recordings *all;
 	const struct folder *folder;
 	size_t refusal_count;
+	size_t file_count; /* the ranks below this have a file that we created */
 };
 
 static void refuse(struct job *job, const struct error *refusal)
@@ -99,16 +100,31 @@ static bool check_recordings(struct job *job)
 	return !job->refusal_count;
 }
 
+static char *rank_file_name(size_t rank)
+{
+	return xasprintf("rank-%zu.txt", rank);
+}
+
+static void remove_ranks(struct job *job)
+{
+	while (job->file_count) {
+		AUTO_FREE char *name = rank_file_name(--job->file_count);
+
+		unlinkat(job->folder->fd, name, 0);
+	}
+}
+
 static void write_rank(struct job *job, struct recording *recording, struct communicators *comms,
 		       struct span *trace)
 {
-	AUTO_FREE char *name = xasprintf("rank-%u.txt", recording->summary.rank);
+	AUTO_FREE char *name = rank_file_name(recording->summary.rank);
 	AUTO_CLOSE int fd = -1;
 	struct error err;
 	int write_errno;
 
 	if (!job->refusal_count && (fd = folder_create(job->folder, name, &err)) < 0)
 		refuse(job, &err);
+	job->file_count += fd >= 0;
 	if (translate_rank(recording, comms, fd, &write_errno, &err) < 0) {
 		refuse_rank(job, recording, err);
 	} else if (fd >= 0 && (write_errno || fsync(fd) < 0 || file_map(fd, trace) < 0)) {
@@ -167,13 +183,13 @@ bool job_write(struct recordings *all, const struct folder *folder)
 	if (check_recordings(&job))
 		write_ranks(&job);
 	if (job.refusal_count)
-		folder_remove_trace(folder);
+		remove_ranks(&job);
 	write_profile(&job);
 	if (!job.refusal_count)
 		write_index(&job);
 	if (!job.refusal_count)
 		return true;
-	folder_remove_trace(folder);
+	remove_ranks(&job);
 	if (job.refusal_count > PRINTED_REFUSALS_MAX)
 		notice("and %zu more", job.refusal_count - PRINTED_REFUSALS_MAX);
 	notice("no trace was written to %s", folder->path);

@@ -107,10 +107,8 @@ static int follow(struct tracer *tracer, struct child *child, struct error *err)
 		return -1;
 	tracer->has_run = follow_has_run(follower);
 	/* Not sooner: a mistyped command must not cost the last run's results. */
-	if (tracer->has_run) {
+	if (tracer->has_run)
 		folder_remove_trace(tracer->settings->place.folder);
-		unlinkat(tracer->settings->place.folder->fd, PROFILE_NAME, 0);
-	}
 	if (!drain_until_end(tracer, follower, signal_fd))
 		notice("tracing has stopped on a signal; the job runs on");
 	tracer->has_failed = follow_stop(follower, &tracer->failure) < 0;
