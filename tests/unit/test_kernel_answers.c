@@ -1,5 +1,6 @@
 /* What real kernels answer only now and then, or only with hardware that a test cannot have. */
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/rtnetlink.h>
 #include <signal.h>
 #include <sys/socket.h>
@@ -40,10 +41,16 @@ ssize_t recv(int fd, void *buf, size_t n, int flags)
 	return length;
 }
 
-/* Likewise: every block device with the major number 253 is of the device mapper. */
-int access(const char *name, int type)
+/* Likewise: the major number 253 is of the device mapper, and 7 of loop devices. */
+ssize_t readlink(const char *path, char *buf, size_t len)
 {
-	return span_starts(span_of(name), "/sys/dev/block/253:") ? 0 : -1;
+	const char *device = strstr(path, "/253:") ? "virtual/block/dm-0" :
+			     strstr(path, "/7:")   ? "virtual/block/loop0" :
+						     "pci0000:00/block/sda";
+
+	if (!span_starts(span_of(path), "/sys/dev/block/"))
+		return readlinkat(AT_FDCWD, path, buf, len);
+	return snprintf(buf, len, "../../devices/%s", device);
 }
 
 static void a_disturbed_listing_loses_no_interface(void **state)
@@ -76,6 +83,7 @@ static void a_jobs_io_is_counted_once(void **state)
 		{ "253:1 253:2 8:0 rbytes=5 wbytes=7\n8:16 rbytes=1 wbytes=2\n", 6, 9 },
 		{ "253:0 rbytes=5 wbytes=7 rios=1\n8:0 rbytes=0 wbytes=0 rios=1\n", 5, 7 },
 		{ "(unknown) rbytes=0 wbytes=0 rios=6\n259:1 rbytes=5 wbytes=7 rios=6\n", 5, 7 },
+		{ "7:0 rbytes=5 wbytes=7\n8:0 rbytes=6 wbytes=7\n", 6, 7 },
 		{ "", 0, 0 },
 	};
 	struct fake *fake = *state;

@@ -196,6 +196,7 @@ static void add_interfaces(const struct proc *proc, bool since_boot, struct reco
 		subtract_interface(before, now, block_add_row(block, WHOLE_NODE, rec->elapsed_ns));
 		if (!state_has_number(block->values[0].state))
 			block->rows[0].elapsed_ns = 0;
+		block_drop_impossible(block);
 	}
 	/* There is always a loopback interface, so the file could not be read. */
 	for (size_t i = 0; !proc->now.count && !since_boot && i < proc->before.count; i++)

@@ -4,6 +4,9 @@
 
 #include "lib/base/alloc.h"
 
+/* Files are read a little after the moment of their sample, and the kernel books time in steps. */
+#define ELAPSED "1.1*time+1"
+
 /*
  * The sampler's own schemas are completed from here too, so a field that 0.2.0 had is described
  * once, and means the same in old and new logs. Names are patterns. Of the rows that match a
@@ -15,6 +18,22 @@ static const struct {
 } known[] = {
 	{ "memory", { .name = "total_bytes", .kind = FIELD_LAST } },
 	{ "memory", { .name = "swap_total_bytes", .kind = FIELD_LAST } },
+	{ "memory", { .name = "used_bytes", .at_most = "total_bytes" } },
+	{ "memory", { .name = "free_bytes", .at_most = "total_bytes" } },
+	{ "memory", { .name = "shared_bytes", .at_most = "total_bytes" } },
+	{ "memory", { .name = "cache_bytes", .at_most = "total_bytes" } },
+	{ "memory", { .name = "available_bytes", .at_most = "total_bytes" } },
+	{ "memory", { .name = "dirty_bytes", .at_most = "total_bytes" } },
+	{ "memory", { .name = "swap_used_bytes", .at_most = "swap_total_bytes" } },
+	{ "memory", { .name = "swap_free_bytes", .at_most = "swap_total_bytes" } },
+
+	{ "time", { .name = "*_s", .at_most = ELAPSED } },
+	{ "pressure", { .name = "*_s", .at_most = ELAPSED } },
+	{ "disk", { .name = "busy_s", .at_most = ELAPSED } },
+	/* A terabyte a second is beyond any device, and far below the leap of a broken counter. */
+	{ "disk", { .name = "*_bytes", .at_most = "1e12*(time+1)" } },
+	{ "traffic", { .name = "?x_bytes", .at_most = "1e12*(time+1)" } },
+	{ "netdev", { .name = "?x_*", .at_most = "1e12*(time+1)" } },
 
 	{ "job", { .name = "start_s", .across = ACROSS_NONE } },
 	{ "job", { .name = "end_s", .kind = FIELD_LAST, .across = ACROSS_MAX } },

@@ -37,10 +37,9 @@ static const struct {
 
 static struct value minus(struct value whole, struct value part)
 {
-	if (whole.state != STATE_OK || part.state != STATE_OK)
+	if (whole.state != STATE_OK || part.state != STATE_OK || part.count > whole.count)
 		return value_none(STATE_MISSING);
-	/* The lines are not of one instant. */
-	return value_ok(whole.count > part.count ? whole.count - part.count : 0);
+	return value_ok(whole.count - part.count);
 }
 
 void meminfo_parse(struct span text, struct value levels[MEMORY_LEVELS])
@@ -59,6 +58,10 @@ void meminfo_parse(struct span text, struct value levels[MEMORY_LEVELS])
 	}
 	levels[MEMORY_USED] =
 		minus(minus(levels[MEMORY_TOTAL], levels[MEMORY_FREE]), levels[MEMORY_CACHE]);
+	/* lxcfs gives a container its own total and the host's SReclaimable. */
+	if (levels[MEMORY_USED].state != STATE_OK &&
+	    minus(levels[MEMORY_TOTAL], levels[MEMORY_FREE]).state == STATE_OK)
+		levels[MEMORY_CACHE].state = STATE_MISSING;
 	levels[SWAP_USED] = minus(levels[SWAP_TOTAL], levels[SWAP_FREE]);
 }
 

@@ -1,12 +1,12 @@
 #include "sampler/jobs/usage.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/file.h"
+#include "sampler/node/disk_layers.h"
 
 void job_usage_init(struct job_usage *usage)
 {
@@ -47,22 +47,11 @@ static void read_memory(struct job_usage *usage, int directory_fd, struct buffer
 					STATE_PARTIAL };
 }
 
-/* Such a device passes its requests on to others, where they are counted again. */
-static bool is_stacked(struct span device)
-{
-	char mapper[64], raid[64];
-
-	snprintf(mapper, sizeof(mapper), "/sys/dev/block/%.*s/dm", SPAN_ARG(device));
-	snprintf(raid, sizeof(raid), "/sys/dev/block/%.*s/md", SPAN_ARG(device));
-	return access(mapper, F_OK) == 0 || access(raid, F_OK) == 0;
-}
-
 struct io_bytes {
 	uint64_t read, written;
 };
 
-/* Returns the device. Linux 5.15 does not end the line of one that has no I/O, so that is the last.
- */
+/* Returns the line's last device: Linux 5.15 does not end the line of one that has no I/O. */
 static struct span parse_io_line(struct span line, struct io_bytes *bytes)
 {
 	struct span word, device = span_of("");
@@ -91,7 +80,7 @@ static void read_io(struct job_usage *usage, int directory_fd, struct buffer *te
 		struct io_bytes bytes = { 0 };
 		struct span device = parse_io_line(line, &bytes);
 
-		if ((bytes.read || bytes.written) && is_stacked(device)) {
+		if ((bytes.read || bytes.written) && disk_is_stacked("", device)) {
 			stacked.read = MAX(stacked.read, bytes.read);
 			stacked.written = MAX(stacked.written, bytes.written);
 		} else {
@@ -99,7 +88,7 @@ static void read_io(struct job_usage *usage, int directory_fd, struct buffer *te
 			disks.written += bytes.written;
 		}
 	}
-	/* A request that is passed on without being copied counts only for the first device. */
+	/* A stacked device's requests count again below it, unless they are passed on uncopied. */
 	usage->read_bytes = value_ok(MAX(disks.read, stacked.read));
 	usage->write_bytes = value_ok(MAX(disks.written, stacked.written));
 }

@@ -4,13 +4,15 @@
 #include <unistd.h>
 
 #include "lib/base/alloc.h"
+#include "sampler/node/disk_layers.h"
 #include "sampler/sources/proc/proc_file.h"
 #include "sampler/sources/source.h"
 
 #define SECTOR_BYTES 512
 #define COLUMNS_USED 10
 
-enum { READ_BYTES, WRITE_BYTES, READS, WRITES, BUSY, FIELD_TOTAL };
+/* From BUSY on they are 32 bits of milliseconds, which wrap. */
+enum { READ_BYTES, WRITE_BYTES, READS, WRITES, BUSY, READ_TIME, WRITE_TIME, FIELD_TOTAL };
 
 static const struct field fields[FIELD_TOTAL] = {
 	[READ_BYTES] = { .name = "read_bytes" },
@@ -18,12 +20,16 @@ static const struct field fields[FIELD_TOTAL] = {
 	[READS] = { .name = "reads" },
 	[WRITES] = { .name = "writes" },
 	[BUSY] = { .name = "busy_s", .decimals = 3 },
+	[READ_TIME] = { .name = "read_s", .decimals = 3 },
+	[WRITE_TIME] = { .name = "write_s", .decimals = 3 },
 };
 
 struct disk {
 	uint64_t major, minor;
 	char name[40];
 	bool is_partition;
+	bool is_stacked; /* sysfs has named devices below it */
+	bool needs_layers; /* sysfs is yet to be asked */
 	uint64_t totals[FIELD_TOTAL];
 };
 
@@ -34,6 +40,7 @@ struct disk_list {
 };
 
 struct disks {
+	struct run *run;
 	const struct schema *schema;
 	struct proc_file file;
 	struct buffer text;
@@ -57,6 +64,8 @@ static bool parse_disk(struct span line, struct disk *disk)
 	disk->totals[WRITES] = columns[4];
 	disk->totals[WRITE_BYTES] = columns[6] * SECTOR_BYTES;
 	disk->totals[BUSY] = columns[9];
+	disk->totals[READ_TIME] = columns[3];
+	disk->totals[WRITE_TIME] = columns[7];
 	return true;
 }
 
@@ -79,38 +88,70 @@ static const struct disk *find_known(const struct disk_list *known, const struct
 
 static bool is_partition(const struct disk *disk)
 {
-	char path[80];
+	AUTO_FREE char *path = xasprintf("%s/sys/dev/block/%lu:%lu/partition", source_root(),
+					 disk->major, disk->minor);
 
-	snprintf(path, sizeof(path), "/sys/dev/block/%lu:%lu/partition", disk->major, disk->minor);
 	return access(path, F_OK) == 0;
 }
 
+/* A device that was removed and made again between two samples has its old name and number. */
+static bool has_restarted(const struct disk *before, const struct disk *after)
+{
+	for (int i = 0; i < FIELD_TOTAL; i++)
+		if (after->totals[i] < before->totals[i] &&
+		    (i < BUSY || (uint32_t)(after->totals[i] - before->totals[i]) > INT32_MAX))
+			return true;
+	return false;
+}
+
 /* A device that has just appeared has counted from zero. */
-static void set_differences(const struct disk *before, const struct disk *after,
+static void set_differences(const struct disk *before, const struct disk *after, bool restarted,
 			    struct value *values)
 {
-	bool fell = false;
-
 	for (int i = 0; i < FIELD_TOTAL; i++) {
-		values[i] = before ? value_rise(before->totals[i], after->totals[i]) :
-				     (struct value){ after->totals[i], STATE_PARTIAL };
-		fell |= i != BUSY && values[i].state == STATE_RESET;
+		uint64_t rise = after->totals[i] - (before ? before->totals[i] : 0);
+
+		values[i] = restarted ? value_none(STATE_RESET) :
+					(struct value){ i < BUSY ? rise : (uint32_t)rise,
+							before ? STATE_OK : STATE_PARTIAL };
 	}
-	/* The busy time is 32 bits of milliseconds, and wraps after 49 days. */
-	if (before)
-		values[BUSY] = value_ok((uint32_t)(after->totals[BUSY] - before->totals[BUSY]));
-	for (int i = 0; fell && i < FIELD_TOTAL; i++)
-		values[i] = value_none(STATE_RESET);
 }
 
 /* Partitions would count their disk's traffic twice. Unused loop devices come by the dozen. */
+static bool has_rows(const struct disk *disk)
+{
+	return !disk->is_partition && (disk->totals[READS] || disk->totals[WRITES]);
+}
+
 static struct value *add_values(const struct disks *disks, const struct disk *disk,
 				struct sampling *sample)
 {
-	if (disk->is_partition || (!disk->totals[READS] && !disk->totals[WRITES]))
+	if (!has_rows(disk))
 		return NULL;
 	return record_add_values(sample->record, disks->schema, disk->name,
 				 sample->now_ns - sample->previous_ns);
+}
+
+/* A volume has its table only by its first I/O, and a new disk may be a new path of any. */
+static void note_layers(struct disks *disks, bool has_new_disk)
+{
+	AUTO_BUFFER struct buffer lower = { 0 };
+
+	for (size_t i = 0; i < disks->known.count; i++) {
+		struct disk *disk = &disks->known.items[i];
+		char number[48];
+
+		if (!has_rows(disk) || !(disk->needs_layers || (has_new_disk && disk->is_stacked)))
+			continue;
+		snprintf(number, sizeof(number), "%lu:%lu", disk->major, disk->minor);
+		buffer_clear(&lower);
+		disk_add_lower(source_root(), span_of(number), &lower);
+		if (lower.length)
+			run_set_lower(disks->run, disks->schema->scope, disk->name,
+				      buffer_string(&lower));
+		disk->is_stacked |= lower.length > 0;
+		disk->needs_layers = false;
+	}
 }
 
 static void disks_sample(void *state, struct sampling *sample)
@@ -118,6 +159,7 @@ static void disks_sample(void *state, struct sampling *sample)
 	struct disks *disks = state;
 	struct disk_list latest = disks->spare;
 	struct span rest, line;
+	bool has_new_disk = false, needs_layers = false;
 	size_t next = 0;
 
 	if (!proc_file_read(&disks->file, &disks->text)) {
@@ -131,14 +173,20 @@ static void disks_sample(void *state, struct sampling *sample)
 		const struct disk *before;
 		struct value *values;
 		struct disk disk;
+		bool restarted;
 
 		if (!parse_disk(line, &disk))
 			continue;
 		before = find_known(&disks->known, &disk, &next);
 		disk.is_partition = before ? before->is_partition : is_partition(&disk);
+		restarted = before && has_restarted(before, &disk);
+		disk.is_stacked = before && before->is_stacked;
+		disk.needs_layers = !before || restarted || before->needs_layers;
 		values = add_values(disks, &disk, sample);
+		has_new_disk |= !before;
+		needs_layers |= values && disk.needs_layers;
 		if (values && !disks->known_is_old)
-			set_differences(before, &disk, values);
+			set_differences(before, &disk, restarted, values);
 		latest.items = array_reserve(latest.items, &latest.capacity, latest.count + 1,
 					     sizeof(disk));
 		latest.items[latest.count++] = disk;
@@ -146,6 +194,8 @@ static void disks_sample(void *state, struct sampling *sample)
 	disks->spare = disks->known;
 	disks->known = latest;
 	disks->known_is_old = false;
+	if (has_new_disk || needs_layers)
+		note_layers(disks, has_new_disk);
 }
 
 static int disks_open(const struct source_config *cfg, struct run *run, void **state,
@@ -153,6 +203,7 @@ static int disks_open(const struct source_config *cfg, struct run *run, void **s
 {
 	struct disks *disks = *state = xcalloc(1, sizeof(*disks));
 
+	disks->run = run;
 	disks->schema = run_add_schema(run, schema_new("disk", NULL, fields, FIELD_TOTAL));
 	disks->file = proc_file_at("/proc/diskstats", true);
 	return 0;

@@ -1,5 +1,4 @@
 /* The source of pressure stall times: how long tasks waited for CPU, memory and I/O. */
-#include <errno.h>
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
@@ -31,10 +30,11 @@ static int pressure_open(const struct source_config *cfg, struct run *run, void 
 			 struct error *err)
 {
 	struct pressure *pressure = *state = xcalloc(1, sizeof(*pressure));
+	AUTO_FREE char *path = xasprintf("%s%s", source_root(), paths[CPU]);
 
 	for (int i = 0; i < RESOURCES; i++)
 		pressure->files[i] = proc_file_at(paths[i], false);
-	if (file_read(paths[CPU], 4096, &pressure->text) == 0)
+	if (file_read(path, 4096, &pressure->text) == 0)
 		pressure->schema =
 			run_add_schema(run, schema_new("pressure", NULL, fields, FIELD_TOTAL));
 	return 0;

@@ -16,6 +16,14 @@ struct proc_file proc_file_at(const char *path, bool is_list)
 	};
 }
 
+int proc_file_open(struct proc_file *file, const char *cure, struct error *err)
+{
+	file->fd = source_open_file(file->path, O_RDONLY);
+	if (file->fd < 0)
+		return error_set(err, cure, "cannot read %s: %s", file->path, strerror(errno));
+	return 0;
+}
+
 void proc_file_close(struct proc_file *file)
 {
 	fd_close(&file->fd);

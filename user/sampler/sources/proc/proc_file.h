@@ -6,6 +6,7 @@
 
 #include "lib/base/backoff.h"
 #include "lib/base/buffer.h"
+#include "lib/base/error.h"
 
 struct proc_file {
 	const char *path;
@@ -16,6 +17,9 @@ struct proc_file {
 };
 
 struct proc_file proc_file_at(const char *path, bool is_list);
+
+/* For a source that is no use without the file. Otherwise the first read opens it. */
+int proc_file_open(struct proc_file *file, const char *cure, struct error *err);
 void proc_file_close(struct proc_file *file);
 
 /*
