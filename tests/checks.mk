@@ -33,8 +33,11 @@ test-system:
 
 # gcc 13 turns this on, and then ignores the alignment of local variables.
 run-unit-tests: export ASAN_OPTIONS := detect_stack_use_after_return=0
-run-unit-tests: $(UNIT_TESTS)
-	set -e; for test in $^; do $$test; done
+run-unit-tests: $(UNIT_TESTS:$(BUILD)/unit/%=run-unit-%)
+
+run-unit-%: $(BUILD)/unit/%
+	@$< >$<.log 2>&1 || { cat $<.log; exit 1; }
+	@echo "$*: $$(grep -E '^\[  (PASSED|SKIPPED) +\] [0-9]|^skipped' $<.log | tr -s '\n ' ' ')"
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(ARCHIVE)
 	@mkdir -p $(@D)

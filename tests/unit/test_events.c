@@ -6,6 +6,10 @@
 #include "fake_machine.h"
 #include "sampler/sources/counters/event_set.h"
 
+/* `make check` links no sanitizer. */
+#pragma weak __lsan_disable
+#pragma weak __lsan_enable
+
 static void cpus_are_known_by_their_ids(void **state)
 {
 	static const char *const cases[][2] = {
@@ -231,11 +235,13 @@ static void libpfm_gives_exact_names_their_codes(void **state)
 	fake_boot(fake, "haswell");
 	setenv("LIBPFM_FORCE_PMU", "hsw", 1);
 	/* libpfm 4.13 does not free all that it allocates. */
-	__lsan_disable();
+	if (__lsan_disable)
+		__lsan_disable();
 	assert_int_equal(fake_resolve(fake, "L2_RQSTS:ALL_CODE_RD")->attr.config & 0xffff, 0xe424);
 	fake_refuses(fake, "L2_RQSTS:ALL_CODE", "the nearest are L2_RQSTS:ALL_CODE_RD");
 	fake_refuses(fake, "cs,L2_RQSTS_ALL_RFO", "unknown event");
-	__lsan_enable();
+	if (__lsan_enable)
+		__lsan_enable();
 #else
 	print_message("skipped: this machine's libpfm4 has no tables for x86\n");
 	skip();
