@@ -121,7 +121,7 @@ def test_an_odd_directory_name_stays_text(tmp_path):
 
 @pytest.mark.parametrize("arguments, message", [
     (["--format", "xml"], "unknown format 'xml'; choose text, spec or json"),
-    (["json"], "unexpected argument 'json'"),
+    (["json"], "unexpected 'json'"),
 ])
 def test_wrong_usage(arguments, message):
     done = bpfsample("info", *arguments, status=2)

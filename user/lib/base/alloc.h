@@ -18,3 +18,8 @@ char *xasprintf(const char *format, ...) __attribute__((format(printf, 1, 2), re
 /* Makes room for `needed` items, doubling `*capacity`. New items are zero. */
 void *array_reserve(void *items, size_t *capacity, size_t needed, size_t item_size)
 	__attribute__((returns_nonnull));
+
+/* Adds an item at the end and gives its address. The arguments are variables, and may change. */
+#define ARRAY_APPEND(items, count, capacity)                                         \
+	((items) = array_reserve(items, &(capacity), (count) + 1, sizeof(*(items))), \
+	 &(items)[(count)++])

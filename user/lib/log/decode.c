@@ -49,9 +49,7 @@ static void close_schema(struct log_decoder *decoder, struct header *header)
 
 	if (!header->schema)
 		return;
-	list->schemas = array_reserve(list->schemas, &decoder->schema_capacity,
-				      list->schema_count + 1, sizeof(struct schema *));
-	list->schemas[list->schema_count++] =
+	*ARRAY_APPEND(list->schemas, list->schema_count, decoder->schema_capacity) =
 		(struct schema *)catalog_keep_schema(decoder->catalog, header->schema);
 	header->schema = NULL;
 }

@@ -24,9 +24,7 @@ struct block *record_add_block(struct record *rec, const struct schema *schema, 
 {
 	struct block *block;
 
-	rec->blocks = array_reserve(rec->blocks, &rec->block_capacity, rec->block_count + 1,
-				    sizeof(*block));
-	block = &rec->blocks[rec->block_count++];
+	block = ARRAY_APPEND(rec->blocks, rec->block_count, rec->block_capacity);
 	block_reset(block, schema, name);
 	return block;
 }

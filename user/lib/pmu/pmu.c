@@ -1,13 +1,13 @@
 #include "lib/pmu/pmu.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/directory.h"
 #include "lib/base/file.h"
 #include "lib/base/nearest.h"
 
@@ -31,30 +31,16 @@ static int has_no_dot(const struct dirent *entry)
 	return !strchr(entry->d_name, '.');
 }
 
-static int is_visible(const struct dirent *entry)
-{
-	return entry->d_name[0] != '.';
-}
-
-static void free_entries(struct dirent **entries, int count)
-{
-	for (int i = 0; i < count; i++)
-		free(entries[i]);
-	free((void *)entries);
-}
-
 void pmu_list_read(const char *root, struct pmu_list *list)
 {
-	struct dirent **entries = NULL;
-	int count = scandir(root, &entries, is_visible, versionsort);
+	AUTO_DIRECTORY struct directory pmus = directory_list(NULL, "%s", root);
 
-	*list = (struct pmu_list){ .items = xcalloc(count > 0 ? (size_t)count : 1,
-						    sizeof(struct pmu)) };
-	for (int i = 0; i < count; i++) {
+	*list = (struct pmu_list){ .items = xcalloc((size_t)pmus.count, sizeof(struct pmu)) };
+	for (int i = 0; i < pmus.count; i++) {
 		struct pmu *pmu = &list->items[list->count];
 		uint64_t type;
 
-		if (!span_copy(span_of(entries[i]->d_name), pmu->name, sizeof(pmu->name)) ||
+		if (!span_copy(span_of(pmus.entries[i]->d_name), pmu->name, sizeof(pmu->name)) ||
 		    file_read_u64(&type, "%s/%s/type", root, pmu->name) < 0)
 			continue;
 		pmu->path = xasprintf("%s/%s", root, pmu->name);
@@ -64,7 +50,6 @@ void pmu_list_read(const char *root, struct pmu_list *list)
 		list->core_count += pmu->is_core;
 		list->count++;
 	}
-	free_entries(entries, count);
 }
 
 void pmu_list_free(struct pmu_list *list)
@@ -138,25 +123,16 @@ static bool place_bits(struct span format, uint64_t value, struct perf_event_att
 	return value == 0;
 }
 
-static int scan_folder(const struct pmu *pmu, const char *folder, struct dirent ***entries)
-{
-	AUTO_FREE char *path = xasprintf("%s/%s", pmu->path, folder);
-
-	*entries = NULL;
-	return scandir(path, entries, has_no_dot, alphasort);
-}
-
 static int unknown_term(const struct pmu *pmu, struct span name, bool has_value, struct error *err)
 {
 	AUTO_FREE char *wanted = span_dup(name);
 	struct nearest nearest = { .wanted = wanted };
 	AUTO_BUFFER struct buffer names = { 0 };
-	struct dirent **entries;
-	int count = scan_folder(pmu, has_value ? "format" : "events", &entries);
+	AUTO_DIRECTORY struct directory terms =
+		directory_list(has_no_dot, "%s/%s", pmu->path, has_value ? "format" : "events");
 
-	for (int i = 0; i < count; i++)
-		nearest_offer(&nearest, span_of(entries[i]->d_name));
-	free_entries(entries, count);
+	for (int i = 0; i < terms.count; i++)
+		nearest_offer(&nearest, span_of(terms.entries[i]->d_name));
 	nearest_format(&nearest, &names);
 	error_format(err, NULL, "the PMU %s has no %s '%s'", pmu->name,
 		     has_value ? "term" : "event", wanted);
@@ -229,17 +205,16 @@ int pmu_encode(const struct pmu *pmu, struct span terms, struct event *event, st
 
 bool pmu_lists_config(const struct pmu *pmu, uint64_t config)
 {
-	struct dirent **entries;
-	int count = scan_folder(pmu, "events", &entries);
+	AUTO_DIRECTORY struct directory events = directory_list(has_no_dot, "%s/events", pmu->path);
 	bool found = false;
 
-	for (int i = 0; i < count && !found; i++) {
+	for (int i = 0; i < events.count && !found; i++) {
 		struct event event = { 0 };
 		struct error ignored;
 
-		found = pmu_encode(pmu, span_of(entries[i]->d_name), &event, &ignored) == 0 &&
+		found = pmu_encode(pmu, span_of(events.entries[i]->d_name), &event, &ignored) ==
+				0 &&
 			event.attr.config == config;
 	}
-	free_entries(entries, count);
 	return found;
 }

@@ -23,9 +23,8 @@ static void gather_host(struct index *jobs, const struct total *host)
 		entry = index_entry(jobs, span_of(blocks[i].name));
 		job = entry->item = entry->item ?: xcalloc(1, sizeof(*job));
 		job->id = entry->key.data;
-		job->parts = array_reserve(job->parts, &job->capacity, job->count + 1,
-					   sizeof(*job->parts));
-		job->parts[job->count++] = (struct job_part){ host, &blocks[i], NULL };
+		*ARRAY_APPEND(job->parts, job->count, job->capacity) =
+			(struct job_part){ host, &blocks[i], NULL };
 	}
 	for (size_t i = 0; i < host->sum.record.block_count; i++) {
 		struct job_total *job = has_scope(&blocks[i], JOB_CPU_SCOPE) ?

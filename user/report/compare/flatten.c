@@ -22,9 +22,7 @@ static void add_figure(struct figures *figures, struct figure figure, size_t row
 	if (figure.state == STATE_ELSEWHERE)
 		return;
 	figure.starts_row = figures->count == row_start;
-	figures->items = array_reserve(figures->items, &figures->capacity, figures->count + 1,
-				       sizeof(figure));
-	figures->items[figures->count++] = figure;
+	*ARRAY_APPEND(figures->items, figures->count, figures->capacity) = figure;
 }
 
 static void add_row(struct figures *figures, const struct rows *row, const char *host,

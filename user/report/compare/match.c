@@ -39,9 +39,7 @@ static void add_pair(struct matching *matching, const struct selection *selectio
 						  copysign(INFINITY, (double)pair.difference);
 		matching->common_count++;
 	}
-	matching->pairs = array_reserve(matching->pairs, &matching->capacity, matching->count + 1,
-					sizeof(pair));
-	matching->pairs[matching->count++] = pair;
+	*ARRAY_APPEND(matching->pairs, matching->count, matching->capacity) = pair;
 }
 
 static int compare_pairs(const void *left, const void *right)

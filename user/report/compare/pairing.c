@@ -156,8 +156,7 @@ static void join_pool(struct index *pools, struct buffer *key, struct member row
 	add_key_part(key, figure->is_event || is_port(figure) ? "" : figure->name);
 	buffer_add_u64(key, (uint64_t)figure->cpu + 1);
 	pool = index_item(pools, buffer_span(key), sizeof(*pool));
-	pool->rows = array_reserve(pool->rows, &pool->capacity, pool->count + 1, sizeof(row));
-	pool->rows[pool->count++] = row;
+	*ARRAY_APPEND(pool->rows, pool->count, pool->capacity) = row;
 }
 
 static void free_pool(void *item)

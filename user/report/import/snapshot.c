@@ -260,9 +260,7 @@ static void take_port_heading(struct snapshot_reader *reader, const struct port_
 			origin_refuse_excess(reader->input, "ports", PORTS_MAX);
 			return;
 		}
-		now->items =
-			array_reserve(now->items, &now->capacity, now->count + 1, sizeof(*port));
-		port = &now->items[now->count++];
+		port = ARRAY_APPEND(now->items, now->count, now->capacity);
 	}
 	port_reading_clear(port, (unsigned)heading->lid, (unsigned)heading->number);
 	port->wide_errors = heading->is_wide;

@@ -27,7 +27,7 @@ note(struct buffer *notes, size_t level, const char *format, ...)
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
 	buffer_add_repeated(notes, ' ', level * INDENT);
-	add_printable(notes, text);
+	buffer_add_printable(notes, text);
 	buffer_add_char(notes, '\n');
 }
 
@@ -265,7 +265,7 @@ static void field(struct buffer *out, const char *name, const char *text)
 
 	if (!text[0])
 		return;
-	add_printable(&value, text);
+	buffer_add_printable(&value, text);
 	buffer_printf(out, "%s = ", name);
 	add_config_value(out, buffer_span(&value), false);
 }

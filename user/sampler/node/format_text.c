@@ -16,12 +16,6 @@ static const struct unit {
 	{ "_hz", 1000, "%.6g %s", { "Hz", "kHz", "MHz", "GHz" } },
 };
 
-void add_printable(struct buffer *out, const char *text)
-{
-	for (; *text; text++)
-		buffer_add_char(out, (char)((uint8_t)*text < ' ' || *text == 0x7f ? '?' : *text));
-}
-
 static const struct unit *unit_of(const struct item *item)
 {
 	const char *ending = strrchr(item->key, '_');
@@ -43,7 +37,7 @@ static void add_label(struct buffer *out, const struct item *item)
 {
 	AUTO_FREE char *label = span_dup((struct span){ item->key, label_length(item) });
 
-	add_printable(out, label);
+	buffer_add_printable(out, label);
 }
 
 static void add_value(struct buffer *out, const struct item *item)
@@ -53,7 +47,7 @@ static void add_value(struct buffer *out, const struct item *item)
 	size_t power = 0;
 
 	if (!unit) {
-		add_printable(out, item->text);
+		buffer_add_printable(out, item->text);
 		return;
 	}
 	for (;

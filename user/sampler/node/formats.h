@@ -9,6 +9,3 @@ void format_info_spec(const struct item *node, struct buffer *out);
 
 /* The members of an object as the text format shows them, indented by `margin`. */
 void format_members(const struct item *object, size_t margin, struct buffer *out);
-
-/* Adds `text` with '?' for each control character, so that it stays on its line. */
-void add_printable(struct buffer *out, const char *text);

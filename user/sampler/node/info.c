@@ -47,13 +47,10 @@ static const struct command_spec command = {
 int info_command(int argc, char **argv)
 {
 	struct info_format chosen = formats[0];
-	struct arguments rest = options_parse(&command, argc, argv, &chosen);
-	const char *extra = rest.after_dashes ? rest.after_dashes[0] : NULL;
 	AUTO_BUFFER struct buffer out = { 0 };
 	struct item *node;
 
-	if (rest.operands.count || extra)
-		usage_error(&command, "unexpected argument '%s'", extra ?: rest.operands.items[0]);
+	options_parse_alone(&command, argc, argv, &chosen);
 	node = describe_in_full();
 	chosen.format(node, &out);
 	item_free(node);

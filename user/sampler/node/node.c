@@ -5,7 +5,6 @@
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"
 #include "sampler/node/describe.h"
-#include "sampler/node/formats.h"
 
 static const char *const header_facts[] = {
 	"host.vendor",
@@ -42,7 +41,7 @@ void node_describe(struct run *run)
 	run->ticks_per_s = (uint64_t)sysconf(_SC_CLK_TCK);
 	for (size_t i = 0; i < ARRAY_SIZE(header_facts); i++) {
 		buffer_clear(&text);
-		add_printable(&text, item_text(node, header_facts[i]));
+		buffer_add_printable(&text, item_text(node, header_facts[i]));
 		if (text.length)
 			run_add_fact(run, header_facts[i], buffer_string(&text));
 	}

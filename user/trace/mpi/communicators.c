@@ -12,9 +12,8 @@
 
 static void add_member(struct communicator *comm, int world_rank, int key)
 {
-	comm->members = array_reserve(comm->members, &comm->capacity, comm->size + 1,
-				      sizeof(*comm->members));
-	comm->members[comm->size++] = (struct member){ .world_rank = world_rank, .key = key };
+	*ARRAY_APPEND(comm->members, comm->size, comm->capacity) =
+		(struct member){ .world_rank = world_rank, .key = key };
 }
 
 void communicators_init(struct communicators *all, size_t world_size)

@@ -46,8 +46,7 @@ static void queue_push(struct queue *queue, uint64_t item)
 		memmove(queue->items, queue->items + queue->first, queue->end * sizeof(item));
 		queue->first = 0;
 	}
-	queue->items = array_reserve(queue->items, &queue->capacity, queue->end + 1, sizeof(item));
-	queue->items[queue->end++] = item;
+	*ARRAY_APPEND(queue->items, queue->end, queue->capacity) = item;
 }
 
 static bool queue_pop(struct queue *queue, uint64_t *item)

@@ -1,6 +1,5 @@
 #include "trace/mpi/folder.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -12,6 +11,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
+#include "lib/base/directory.h"
 #include "lib/base/file.h"
 #include "lib/base/safe_open.h"
 
@@ -27,13 +27,7 @@ static void give_to_caller(int fd)
 
 static int is_rank_file(const struct dirent *entry)
 {
-	struct span rest = span_of(entry->d_name);
-	uint64_t rank;
-
-	if (!span_starts(rest, "rank-"))
-		return false;
-	rest = span_after(rest, strlen("rank-"));
-	return span_take_u64(&rest, &rank) && span_is(rest, ".txt");
+	return fnmatch("rank-+([0-9]).txt", entry->d_name, FNM_EXTMATCH) == 0;
 }
 
 static bool is_our_index(struct span text)
@@ -93,16 +87,15 @@ static char *sort_out_trace(const struct folder *folder, bool removes)
 {
 	enum owner profile = owner_of(folder, PROFILE_NAME, is_our_profile);
 	enum owner index = owner_of(folder, INDEX_NAME, is_our_index);
-	struct dirent **entries = NULL;
-	int count = scandirat(folder->fd, ".", &entries, is_rank_file, NULL);
+	AUTO_DIRECTORY struct directory ranks = directory_list_at(is_rank_file, folder->fd, ".");
 	char *foreign = NULL;
 
 	if (profile == FOREIGN || index == FOREIGN)
 		foreign = xstrdup(profile == FOREIGN ? PROFILE_NAME : INDEX_NAME);
 	if (removes && index == OURS)
 		unlinkat(folder->fd, INDEX_NAME, 0);
-	for (int i = 0; i < count; i++) {
-		const char *name = entries[i]->d_name;
+	for (int i = 0; i < ranks.count; i++) {
+		const char *name = ranks.entries[i]->d_name;
 		enum owner owner = owner_of(folder, name, is_actions);
 		bool is_ours = owner == OURS && profile == OURS;
 
@@ -110,9 +103,7 @@ static char *sort_out_trace(const struct folder *folder, bool removes)
 			unlinkat(folder->fd, name, 0);
 		if (!is_ours && owner != NO_FILE && !foreign)
 			foreign = xstrdup(name);
-		free(entries[i]);
 	}
-	free(entries);
 	if (removes && profile == OURS)
 		unlinkat(folder->fd, PROFILE_NAME, 0);
 	return foreign;

@@ -114,9 +114,7 @@ bool library_take(struct library *library, struct binary *file)
 		if (binary->symbols[i].offset == last_offset ||
 		    !describe(library, &binary->symbols[i], &function))
 			continue;
-		library->functions = array_reserve(library->functions, &capacity,
-						   library->function_count + 1, sizeof(function));
-		library->functions[library->function_count++] = function;
+		*ARRAY_APPEND(library->functions, library->function_count, capacity) = function;
 		last_offset = function.offset;
 	}
 	if (library->functions)

@@ -1,6 +1,5 @@
 #include "trace/mpi/recording.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -8,14 +7,14 @@
 #include <unistd.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/directory.h"
 #include "lib/base/file.h"
 
 #define RECORDING_VERSION "bpfsample calls " VERSION
 
 struct recording *recordings_add(struct recordings *all)
 {
-	all->items = array_reserve(all->items, &all->capacity, all->count + 1, sizeof(*all->items));
-	return &all->items[all->count++];
+	return ARRAY_APPEND(all->items, all->count, all->capacity);
 }
 
 void recordings_free(struct recordings *all)
@@ -107,17 +106,13 @@ static int is_recording(const struct dirent *entry)
 
 int recordings_load(struct recordings *all, const struct folder *folder, struct error *err)
 {
-	struct dirent **entries = NULL;
-	int count = scandirat(folder->fd, ".", &entries, is_recording, alphasort), result = 0;
+	AUTO_DIRECTORY struct directory files = directory_list_at(is_recording, folder->fd, ".");
 
-	for (int i = 0; i < count; i++) {
-		if (result == 0)
-			result = load(recordings_add(all), folder, entries[i]->d_name, err);
-		free(entries[i]);
-	}
-	free(entries);
-	if (count > 0)
-		return result;
+	for (int i = 0; i < files.count; i++)
+		if (load(recordings_add(all), folder, files.entries[i]->d_name, err) < 0)
+			return -1;
+	if (files.count)
+		return 0;
 	return error_set(err, "name the folder that the runs with --part wrote to",
 			 "%s has no *" RECORDING_SUFFIX " files", folder->path);
 }

@@ -57,9 +57,7 @@ struct async_close *async_close_start(void)
 void async_close_add(struct async_close *closer, int fd)
 {
 	pthread_mutex_lock(&closer->lock);
-	closer->fds =
-		array_reserve(closer->fds, &closer->fd_capacity, closer->fd_count + 1, sizeof(fd));
-	closer->fds[closer->fd_count++] = fd;
+	*ARRAY_APPEND(closer->fds, closer->fd_count, closer->fd_capacity) = fd;
 	if (closer->thread_count < THREAD_COUNT &&
 	    closer->thread_count < closer->busy_count + closer->fd_count &&
 	    !pthread_create(&closer->threads[closer->thread_count], NULL, close_until_finished,

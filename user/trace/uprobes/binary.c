@@ -68,9 +68,7 @@ static void read_table(struct binary *binary, Elf_Scn *section, size_t names, si
 			symbol.offset = binary_offset_of(binary, entry.st_value);
 			symbol.size_bytes = entry.st_size;
 		}
-		binary->symbols = array_reserve(binary->symbols, capacity, binary->symbol_count + 1,
-						sizeof(symbol));
-		binary->symbols[binary->symbol_count++] = symbol;
+		*ARRAY_APPEND(binary->symbols, binary->symbol_count, *capacity) = symbol;
 	}
 }
 

@@ -1,7 +1,6 @@
 #include "trace/uprobes/follow.h"
 
 #include <errno.h>
-#include <glob.h>
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -15,6 +14,7 @@
 #include <unistd.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/directory.h"
 #include "lib/base/file.h"
 #include "trace/uprobes/async_close.h"
 #include "trace/uprobes/loads.h"
@@ -246,20 +246,17 @@ static bool seize(struct follower *follower, pid_t id)
 /* Gives the number of threads that were new. */
 static size_t seize_threads(struct follower *follower, pid_t pid)
 {
-	AUTO_FREE char *pattern = xasprintf("/proc/%d/task/*", pid);
-	glob_t threads = { 0 };
+	AUTO_DIRECTORY struct directory threads = directory_list(NULL, "/proc/%d/task", pid);
 	size_t count = 0;
 
-	glob(pattern, GLOB_NOSORT, NULL, &threads);
-	for (size_t i = 0; i < threads.gl_pathc; i++) {
-		pid_t id = (pid_t)strtol(basename(threads.gl_pathv[i]), NULL, 10);
+	for (int i = 0; i < threads.count; i++) {
+		pid_t id = (pid_t)strtol(threads.entries[i]->d_name, NULL, 10);
 
 		if (!find_task(follower, id) && seize(follower, id)) {
 			attach(follower, add_task(follower, id));
 			count++;
 		}
 	}
-	globfree(&threads);
 	return count;
 }
 
@@ -267,17 +264,17 @@ static size_t seize_threads(struct follower *follower, pid_t pid)
 static void seize_tree(struct follower *follower)
 {
 	for (size_t count = 1; count && !follower->missed_count;) {
-		glob_t processes = { 0 };
+		AUTO_DIRECTORY struct directory processes = { 0 };
 
 		count = seize_threads(follower, follower->root);
-		glob("/proc/[0-9]*", GLOB_NOSORT, NULL, &processes);
-		for (size_t i = 0; i < processes.gl_pathc; i++) {
-			pid_t pid = (pid_t)strtol(basename(processes.gl_pathv[i]), NULL, 10);
+		processes = directory_list(NULL, "/proc");
+		for (int i = 0; i < processes.count; i++) {
+			pid_t pid = (pid_t)strtol(processes.entries[i]->d_name, NULL, 10);
 
-			if (pid != getpid() && find_task(follower, status_field(pid, "PPid")))
+			if (pid && pid != getpid() &&
+			    find_task(follower, status_field(pid, "PPid")))
 				count += seize_threads(follower, pid);
 		}
-		globfree(&processes);
 	}
 	if (!follower->missed_count && !find_task(follower, follower->root)) {
 		errno = ESRCH;

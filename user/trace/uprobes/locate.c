@@ -1,6 +1,5 @@
 #include "trace/uprobes/locate.h"
 
-#include <dirent.h>
 #include <glob.h>
 #include <libgen.h>
 #include <stdlib.h>
@@ -8,6 +7,7 @@
 #include <unistd.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/directory.h"
 #include "lib/base/file.h"
 #include "trace/uprobes/binary.h"
 
@@ -100,20 +100,15 @@ static char *search_mappings(const char *name, pid_t pid)
 /* Of several versions it takes the newest. */
 static char *search_folder(const char *name, const char *folder)
 {
-	struct dirent **entries;
-	int count = scandir(folder, &entries, NULL, versionsort);
+	AUTO_DIRECTORY struct directory files = directory_list(NULL, "%s", folder);
 	char *found = NULL;
 
-	if (count < 0)
-		return NULL;
-	while (count-- > 0) {
-		const char *file = entries[count]->d_name;
+	for (int i = files.count - 1; i >= 0 && !found; i--) {
+		const char *file = files.entries[i]->d_name;
 
-		if (!found && strstr(file, ".so") && answers_to(file, name))
+		if (strstr(file, ".so") && answers_to(file, name))
 			found = keep_if_loadable(xasprintf("%s/%s", folder, file));
-		free(entries[count]);
 	}
-	free(entries);
 	return found;
 }
 

@@ -9,14 +9,10 @@ pid_t status_field(pid_t id, const char *key)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/status", id);
 	AUTO_BUFFER struct buffer text = { 0 };
-	struct span rest, line;
-	uint64_t number;
+	AUTO_FREE char *label = xasprintf("%s:", key);
+	uint64_t number = 0;
 
-	if (file_read(path, STATUS_LIMIT_BYTES, &text) < 0)
-		return 0;
-	for (rest = buffer_span(&text); span_take_line(&rest, &line);)
-		if (span_is(span_take_until(&line, ':'), key) &&
-		    span_to_u64(span_take_word(&line), &number))
-			return (pid_t)number;
-	return 0;
+	if (file_read(path, STATUS_LIMIT_BYTES, &text) == 0)
+		span_find_number(buffer_span(&text), &(size_t){ 0 }, label, &number);
+	return (pid_t)number;
 }

@@ -106,8 +106,7 @@ void timeline_start(struct timeline *line, uint64_t start_ms, uint64_t end_ms, s
 		timeline_settle(line, slot_limit);
 	if (line->count && absorb(line, &line->slots[line->count - 1], &slot))
 		return;
-	line->slots = array_reserve(line->slots, &line->capacity, line->count + 1, sizeof(slot));
-	line->slots[line->count++] = slot;
+	*ARRAY_APPEND(line->slots, line->count, line->capacity) = slot;
 }
 
 void timeline_set(struct timeline *line, size_t track, struct real value)

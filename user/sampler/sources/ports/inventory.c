@@ -1,45 +1,15 @@
 #include "sampler/sources/ports/inventory.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/directory.h"
 #include "lib/base/file.h"
 #include "sampler/sources/source.h"
 
 #define PORT_NUMBER_MAX 255
-
-struct directory {
-	struct dirent **entries;
-	int count;
-};
-
-#define AUTO_DIRECTORY __attribute__((cleanup(directory_free)))
-
-static void directory_free(struct directory *directory)
-{
-	for (int i = 0; i < directory->count; i++)
-		free(directory->entries[i]);
-	free(directory->entries);
-}
-
-/* Empty if it cannot be read. */
-static struct directory directory_list(const char *parent, const char *name,
-				       int (*wanted)(const struct dirent *))
-{
-	AUTO_FREE char *path = xasprintf("%s/%s", parent, name);
-	struct directory directory = { 0 };
-
-	directory.count = scandir(path, &directory.entries, wanted, versionsort);
-	return directory;
-}
-
-static int is_visible(const struct dirent *entry)
-{
-	return entry->d_name[0] != '.';
-}
 
 static int is_driver_counter(const struct dirent *entry)
 {
@@ -49,9 +19,9 @@ static int is_driver_counter(const struct dirent *entry)
 static void list_files(struct port_listing *listing)
 {
 	AUTO_DIRECTORY struct directory standard =
-		directory_list(listing->directory, "counters", is_visible);
+		directory_list(NULL, "%s/counters", listing->directory);
 	AUTO_DIRECTORY struct directory driver =
-		directory_list(listing->directory, "hw_counters", is_driver_counter);
+		directory_list(is_driver_counter, "%s/hw_counters", listing->directory);
 
 	for (int i = 0; i < standard.count; i++)
 		for (size_t id = 0; id < PORT_COUNTERS; id++)
@@ -102,12 +72,12 @@ static void add_port(struct inventory *inventory, const struct string_list *patt
 void inventory_take(struct inventory *inventory, const struct string_list *patterns)
 {
 	AUTO_FREE char *adapters = xasprintf("%s" ADAPTERS_DIRECTORY, source_root());
-	AUTO_DIRECTORY struct directory devices = directory_list(adapters, "", is_visible);
+	AUTO_DIRECTORY struct directory devices = directory_list(NULL, "%s", adapters);
 
 	inventory_clear(inventory);
 	for (int i = 0; i < devices.count; i++) {
 		AUTO_FREE char *device = xasprintf("%s/%s", adapters, devices.entries[i]->d_name);
-		AUTO_DIRECTORY struct directory ports = directory_list(device, "ports", is_visible);
+		AUTO_DIRECTORY struct directory ports = directory_list(NULL, "%s/ports", device);
 		uint64_t number;
 
 		for (int k = 0; k < ports.count; k++)

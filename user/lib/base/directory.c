@@ -1,0 +1,38 @@
+#include "lib/base/directory.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static int is_visible(const struct dirent *entry)
+{
+	return entry->d_name[0] != '.';
+}
+
+struct directory directory_list_at(int (*wanted)(const struct dirent *), int fd, const char *path)
+{
+	struct directory found = { 0 };
+
+	found.count = scandirat(fd, path, &found.entries, wanted ?: is_visible, versionsort);
+	return found.count < 0 ? (struct directory){ 0 } : found;
+}
+
+struct directory directory_list(int (*wanted)(const struct dirent *), const char *path_format, ...)
+{
+	char path[PATH_MAX];
+	va_list args;
+
+	va_start(args, path_format);
+	vsnprintf(path, sizeof(path), path_format, args);
+	va_end(args);
+	return directory_list_at(wanted, AT_FDCWD, path);
+}
+
+void directory_free(struct directory *directory)
+{
+	for (int i = 0; i < directory->count; i++)
+		free(directory->entries[i]);
+	free(directory->entries);
+}
