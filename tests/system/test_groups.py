@@ -91,7 +91,7 @@ def witness_config(witness, configs):
 
 @functools.cache
 def witnesses():
-    tables = (ROOT / "user" / "groups" / "data" / "events").glob("*.txt")
+    tables = (ROOT / "user" / "lib" / "pmu" / "data" / "events").glob("*.txt")
     rows = [line.split() for table in tables for line in table.read_text().splitlines()]
     return {(row[0], row[2]): row[3].split("|") for row in rows if len(row) == 4}
 
@@ -109,13 +109,15 @@ def test_every_code_is_in_linuxs_tables(sources, model, folder):
     for line in bpfsample("groups", "--cpu", model, "--events").stdout.splitlines():
         name, code = line.split()
         if re.fullmatch("r[0-9a-f]+", code):
-            ours = int(code[1:], 16)
+            ours = [int(code[1:], 16)]
         elif "=" in code:
-            ours = x86_config(parse_terms(code.split("/")[1].split(",")))
+            ours = [x86_config(parse_terms(part.split("/")[1].split(",")))
+                    for part in code.split("+")]
         else:
             continue  # the running kernel supplies the code for this name
         names = [name, *witnesses().get((name, code), [])]
-        assert ours in [witness_config(witness, configs) for witness in names], line
+        assert len(set(ours)) == len(ours), line
+        assert set(ours) <= {witness_config(witness, configs) for witness in names}, line
         checked += 1
     assert checked >= 15
 
