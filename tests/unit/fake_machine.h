@@ -12,6 +12,7 @@ struct fake {
 	struct machine machine;
 	struct group *group; /* the latest, which it owns */
 	struct error err;
+	enum event_result result;
 	struct buffer text;
 };
 
@@ -81,7 +82,8 @@ static inline void fake_boot(struct fake *fake, const char *model)
 static inline struct group *fake_try(struct fake *fake, const char *argument)
 {
 	group_free(fake->group);
-	return fake->group = group_resolve_on(&fake->machine, argument, &fake->err);
+	fake->result = group_resolve_on(&fake->machine, argument, &fake->group, &fake->err);
+	return fake->group;
 }
 
 static inline const struct event *fake_resolve(struct fake *fake, const char *argument)

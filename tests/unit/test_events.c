@@ -64,6 +64,9 @@ static void wrong_names_are_told_apart(void **state)
 
 	fake_boot(fake, "haswell");
 	fake_refuses(fake, "cycles", "has no PMU");
+	assert_int_equal(fake->result, EVENT_NO_PMU);
+	fake_refuses(fake, "./has no PMU.txt", "has no PMU");
+	assert_int_equal(fake->result, EVENT_FAILED);
 	fake_refuses(fake, "ICACHE", "has no PMU");
 	fake_pmu(fake, "cpu", X86_CORE " events/mem-stores event=0xd0,umask=0x82");
 	fake_boot(fake, "haswell");

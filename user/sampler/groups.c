@@ -97,10 +97,11 @@ static void print_metrics(const struct schema *schema)
 static int explain(const struct machine *machine, const char *argument)
 {
 	struct error err;
-	struct group *group = group_resolve_on(machine, argument, &err);
+	struct group *group;
+	enum event_result result = group_resolve_on(machine, argument, &group, &err);
 
-	if (!group) {
-		if (strstr(err.cause, "has no PMU") && machine->model->type_name)
+	if (result != EVENT_OK) {
+		if (result == EVENT_NO_PMU && machine->model->type_name)
 			error_set_cure(&err, "add --cpu %s to see it all the same",
 				       machine->model->name);
 		error_print(&err);
@@ -124,9 +125,9 @@ static void list_group(const struct machine *machine, const char *name, const ch
 		       struct buffer *refused)
 {
 	struct error err;
-	struct group *group = group_resolve_on(machine, argument, &err);
+	struct group *group;
 
-	if (group) {
+	if (group_resolve_on(machine, argument, &group, &err) == EVENT_OK) {
 		printf("  %-12s ", name);
 		print_text(group->summary ? group->summary : "");
 		putchar('\n');
@@ -160,7 +161,7 @@ static void list_groups(const struct machine *machine)
 {
 	AUTO_BUFFER struct buffer refused = { 0 };
 	struct error err;
-	struct group *default_group = group_resolve_on(machine, NULL, &err);
+	struct group *default_group;
 
 	printf("Groups for the CPU model %s:\n", machine->model->name);
 	for (struct data_file file = { 0 }; data_next("groups", &file);) {
@@ -176,7 +177,7 @@ static void list_groups(const struct machine *machine)
 		puts("\nNot countable here:");
 		print_text(buffer_string(&refused));
 	}
-	if (default_group)
+	if (group_resolve_on(machine, NULL, &default_group, &err) == EVENT_OK)
 		printf("\nThe default is %s.\n", default_group->schema->name);
 	group_free(default_group);
 }

@@ -10,6 +10,11 @@
 /* Arm's events below this number are optional, and one that is lacking opens and counts 0. */
 #define ARM_COMMON_EVENTS 0x40
 
+/* Far above any hardware. Some events add the length of a queue in every cycle. */
+#define CYCLES_PER_NS_MAX 16
+#define INSTRUCTIONS_PER_NS_MAX 128
+#define EVENTS_PER_NS_MAX 1024
+
 struct request {
 	const struct machine *machine;
 	const char *name;
@@ -48,6 +53,41 @@ static bool tells_modes_apart(const struct perf_event_attr *attr, bool is_core)
 		attr->config <= PERF_COUNT_SW_EMULATION_FAULTS);
 }
 
+/* True if `attr` is this generic event, in any spelling. Only cycles and instructions are known. */
+static bool is_generic(const struct cpu_model *model, const struct perf_event_attr *attr,
+		       enum perf_hw_id id)
+{
+	static const struct {
+		const char *vendor;
+		uint64_t codes[2]; /* by enum perf_hw_id */
+	} raw[] = { { "intel", { 0x3c, 0xc0 } },
+		    { "amd", { 0x76, 0xc0 } },
+		    { "arm", { 0x11, 0x08 } } };
+
+	if (attr->type == PERF_TYPE_HARDWARE)
+		return (uint32_t)attr->config == id;
+	for (size_t i = 0; attr->type == PERF_TYPE_RAW && i < ARRAY_SIZE(raw); i++)
+		if (strcmp(model->vendor, raw[i].vendor) == 0)
+			return attr->config == raw[i].codes[id];
+	return false;
+}
+
+/* Other PMUs count in units that we do not know, or have registers that no tool can write. */
+static void set_possible_counts(const struct cpu_model *model, const struct pmu *pmu,
+				struct event *event)
+{
+	bool is_cycles = is_generic(model, &event->attr, PERF_COUNT_HW_CPU_CYCLES);
+	struct span pmu_name = span_of(pmu ? pmu->name : "");
+
+	event->always_counts = is_cycles ||
+			       is_generic(model, &event->attr, PERF_COUNT_HW_INSTRUCTIONS);
+	if (event->always_counts)
+		event->per_ns_max = is_cycles ? CYCLES_PER_NS_MAX : INSTRUCTIONS_PER_NS_MAX;
+	else if (event->is_core || span_starts(pmu_name, "uncore_") ||
+		 span_starts(pmu_name, "amd_"))
+		event->per_ns_max = EVENTS_PER_NS_MAX;
+}
+
 static enum event_result try_event(const struct request *request, const struct event *event)
 {
 	int cpu = sched_getcpu(), code;
@@ -84,6 +124,8 @@ static enum event_result add_event(const struct request *request, struct event e
 	if (pmu && (pmu->is_shared || (is_core && request->machine->pmus.core_count > 1)))
 		pmu_set_cpus(pmu, &event);
 	event.shared = pmu && pmu->is_shared;
+	event.is_core = is_core;
+	set_possible_counts(request->machine->model, pmu, &event);
 	result = try_event(request, &event);
 	if (result != EVENT_OK) {
 		event_free(&event);
@@ -98,7 +140,7 @@ static enum event_result without_pmu(const struct request *request)
 {
 	no_pmu_error(request->err);
 	error_prefix(request->err, "cannot count %s", request->name);
-	return EVENT_ABSENT;
+	return EVENT_NO_PMU;
 }
 
 static enum event_result add_core_kind(const struct request *request, struct event event,

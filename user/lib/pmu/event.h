@@ -12,13 +12,6 @@ struct resolved_events {
 	size_t box_count; /* how many PMUs the counter's box was picked from */
 };
 
-enum event_result {
-	EVENT_OK,
-	EVENT_UNKNOWN, /* no such name */
-	EVENT_ABSENT, /* this machine cannot count it */
-	EVENT_FAILED, /* wrong as written, or no privilege: no reason to try another */
-};
-
 /* Fills `set`, which starts all zero and is freed whatever the result. */
 enum event_result event_resolve(const struct machine *machine, const char *name,
 				const struct counter *counter, struct resolved_events *set,

@@ -41,46 +41,46 @@ static enum event_result resolve_builtin(const struct machine *machine, const ch
 	return result;
 }
 
-static struct group *resolve_default(const struct machine *machine, struct error *err)
+static enum event_result resolve_default(const struct machine *machine, struct group **group,
+					 struct error *err)
 {
 	struct machine generic = *machine;
-	struct group *group = NULL;
 	enum event_result result;
 	struct error why;
 
 	generic.model = cpu_model_of_id("");
-	result = resolve_builtin(machine, DEFAULT_GROUP, &group, &why);
+	result = resolve_builtin(machine, DEFAULT_GROUP, group, &why);
 	if (result == EVENT_ABSENT)
-		result = resolve_builtin(&generic, DEFAULT_GROUP, &group, &why);
-	if (result == EVENT_OK)
-		return group;
-	if (result == EVENT_FAILED) {
+		result = resolve_builtin(&generic, DEFAULT_GROUP, group, &why);
+	if (result == EVENT_FAILED)
 		*err = why;
-		return NULL;
-	}
-	if (resolve_builtin(machine, GROUP_WITHOUT_PMU, &group, err) != EVENT_OK)
-		return NULL;
+	if (result == EVENT_OK || result == EVENT_FAILED)
+		return result;
+	result = resolve_builtin(machine, GROUP_WITHOUT_PMU, group, err);
+	if (result != EVENT_OK)
+		return result;
 	*err = why;
 	if (!machine->pmus.core_count) {
 		no_pmu_error(err);
 		error_set_cure(err, "in a virtual machine, turn the virtual PMU on");
 	}
-	return group;
+	return EVENT_OK;
 }
 
-static struct group *resolve_file(const struct machine *machine, const char *path,
-				  struct error *err)
+static enum event_result resolve_file(const struct machine *machine, const char *path,
+				      struct group **group, struct error *err)
 {
 	AUTO_DEFINITION struct definition def = { 0 };
 	AUTO_FREE char *name = group_file_name(path);
 	AUTO_BUFFER struct buffer text = { 0 };
-	struct group *group = NULL;
+	enum event_result result = EVENT_FAILED;
 
-	if (group_file_read(path, &text, err) < 0 ||
-	    definition_parse_file(buffer_span(&text), &def, err) < 0 ||
-	    group_build(machine, name, &def, &group, err) != EVENT_OK)
+	if (group_file_read(path, &text, err) >= 0 &&
+	    definition_parse_file(buffer_span(&text), &def, err) >= 0)
+		result = group_build(machine, name, &def, group, err);
+	if (result != EVENT_OK)
 		error_prefix(err, "group file %s", path);
-	return group;
+	return result;
 }
 
 static enum event_result resolve_list(const struct machine *machine, const char *list,
@@ -119,25 +119,26 @@ static bool is_file(const char *path)
 }
 
 /* Built-in names come first, so that a stray file cannot change what they mean. */
-static struct group *resolve_word(const struct machine *machine, const char *word,
-				  struct error *err)
+static enum event_result resolve_word(const struct machine *machine, const char *word,
+				      struct group **group, struct error *err)
 {
+	enum event_result result = resolve_builtin(machine, word, group, err);
 	AUTO_FREE char *folder = NULL;
 	AUTO_FREE char *path = NULL;
-	struct group *group = NULL;
 
-	if (resolve_builtin(machine, word, &group, err) != EVENT_UNKNOWN)
-		return group;
+	if (result != EVENT_UNKNOWN)
+		return result;
 	if (!err->cause[0]) {
-		if (resolve_list(machine, word, &group, err) != EVENT_UNKNOWN)
-			return group;
+		result = resolve_list(machine, word, group, err);
+		if (result != EVENT_UNKNOWN)
+			return result;
 		unknown_word(machine, word, err);
 	}
 	folder = group_file_folder(machine->model);
 	path = xasprintf("%s/%s.txt", folder, word);
 	if (is_file(path))
-		return resolve_file(machine, path, err);
-	return is_file(word) ? resolve_file(machine, word, err) : NULL;
+		return resolve_file(machine, path, group, err);
+	return is_file(word) ? resolve_file(machine, word, group, err) : EVENT_UNKNOWN;
 }
 
 static bool looks_like_path(const char *argument)
@@ -147,30 +148,33 @@ static bool looks_like_path(const char *argument)
 	return strspn(argument, "./~") || (ending && strcasecmp(ending, ".txt") == 0);
 }
 
-struct group *group_resolve_on(const struct machine *machine, const char *argument,
-			       struct error *err)
+enum event_result group_resolve_on(const struct machine *machine, const char *argument,
+				   struct group **group, struct error *err)
 {
-	struct group *group = NULL;
+	enum event_result result;
 
+	*group = NULL;
 	*err = (struct error){ 0 };
 	if (!argument)
-		return resolve_default(machine, err);
+		return resolve_default(machine, group, err);
 	if (looks_like_path(argument) || (strpbrk(argument, ",:/ ") && is_file(argument)))
-		group = resolve_file(machine, argument, err);
+		result = resolve_file(machine, argument, group, err);
 	else if (strpbrk(argument, ",:/"))
-		resolve_list(machine, argument, &group, err);
+		result = resolve_list(machine, argument, group, err);
 	else
-		group = resolve_word(machine, argument, err);
-	if (group)
+		result = resolve_word(machine, argument, group, err);
+	if (result == EVENT_OK)
 		*err = (struct error){ 0 };
-	return group;
+	return result;
 }
 
 struct group *group_resolve(const char *argument, bool user_only, struct error *err)
 {
 	AUTO_MACHINE struct machine machine = machine_detect(user_only);
+	struct group *group;
 
-	return group_resolve_on(&machine, argument, err);
+	group_resolve_on(&machine, argument, &group, err);
+	return group;
 }
 
 struct schema *group_schema_for_model(const char *argument, const char *model_name,
@@ -184,8 +188,7 @@ struct schema *group_schema_for_model(const char *argument, const char *model_na
 		error_format(err, NULL, "unknown CPU model '%s'", model_name);
 		return NULL;
 	}
-	group = group_resolve_on(&machine, argument, err);
-	if (!group)
+	if (group_resolve_on(&machine, argument, &group, err) != EVENT_OK)
 		return NULL;
 	schema = group->schema;
 	group->schema = NULL;

@@ -19,6 +19,9 @@ struct event {
 	struct cpuset *cpus;
 	char *cpus_path; /* the file that lists them, which changes when CPUs come and go */
 	bool shared;
+	bool is_core; /* it takes one of a core's hardware counters */
+	bool always_counts; /* cycles or instructions: it cannot stand still while the CPU works */
+	unsigned per_ns_max; /* a faster count is impossible; 0 where no limit is known */
 	bool uncountable; /* it cannot leave the kernel out as asked: never opened, and missing */
 	uint64_t count_limit; /* for a shared one: from this count on it must be opened anew */
 	double scale; /* 0, or the factor from the kernel's count to the field's count */

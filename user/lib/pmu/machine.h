@@ -14,14 +14,22 @@ struct machine {
 	int (*try_event)(const struct perf_event_attr *attr, int cpu);
 };
 
+enum event_result {
+	EVENT_OK,
+	EVENT_UNKNOWN, /* no such name */
+	EVENT_ABSENT, /* this machine cannot count it */
+	EVENT_NO_PMU, /* this machine has no hardware counters at all */
+	EVENT_FAILED, /* wrong as written, or no privilege: no reason to try another */
+};
+
 #define AUTO_MACHINE __attribute__((cleanup(machine_free)))
 
 struct machine machine_detect(bool user_only);
 void machine_free(struct machine *machine);
 
-/* group_resolve() for any machine. */
-struct group *group_resolve_on(const struct machine *machine, const char *argument,
-			       struct error *err);
+/* group_resolve() for any machine, with the reason for a failure. `*group` is then NULL. */
+enum event_result group_resolve_on(const struct machine *machine, const char *argument,
+				   struct group **group, struct error *err);
 
 /* Cause and cure for a machine without hardware counters. Returns -1. */
 int no_pmu_error(struct error *err);
