@@ -19,7 +19,9 @@ def main_job(request, tmp_path_factory):
         bpfsample --user -g instructions,cycles -o exact -- loop {LONG_LOOP}
         bpfsample -i 0.1 -I lo -o default -- sh -c 'loop {LOOP}; ping -qc 9 -i 0.01 127.0.0.1' >out
         five=instructions,r08,cycles,r11,cpu-cycles
-        bpfsample --user -i 0.1 -g $five -g $five -g $five -o shared -- loop {LOOP} >shared.out
+        bpfsample --user -i 0.1 -g $five -g $five -g $five -o once -- loop {LOOP} 2>once.err
+        bpfsample --user -i 0.1 -g $five,r01,r02 -g $five,r03,r04 -g $five -o shared \\
+            -- loop {LOOP} >shared.out 2>shared.err
         """, *ARM64, "--kernel", request.param)
 
 
@@ -55,6 +57,14 @@ def test_multiplexed_counts_are_scaled_and_marked(main_job):
     states = report(main_job / "shared").where(metric="instructions").column("state")
     assert "scaled" in states and set(states[:-6]) == {"scaled"}
     assert "NOTE scaled" in (main_job / "shared.out").read_text()
+    assert "multiplexed" in (main_job / "shared.err").read_text()
+
+
+def test_equal_events_share_a_counter_if_that_avoids_multiplexing(main_job):
+    total = report(main_job / "once", "--total").where(metric="instructions", cpu="")
+    assert total.column("state") == ["ok"] * 3
+    assert total.numbers() == pytest.approx([LOOP] * 3, rel=0.005)
+    assert "multiplexed" not in (main_job / "once.err").read_text()
 
 
 @pytest.fixture(scope="module")
@@ -124,7 +134,8 @@ def test_counters_taken_by_another_tool_are_missing_not_zero(awkward):
 
 
 def test_pause_releases_the_counters_before_it_returns(awkward):
-    assert (awkward / "events").read_text().split() == ["3", "0", "3", "3", "0", "3"]
+    # What stays is the probe of perf_event_open, which takes no counter.
+    assert (awkward / "events").read_text().split() == ["4", "1", "4", "4", "1", "4"]
     rows = report(awkward / "paused")
     states = rows.where(metric="INSTRUCTIONS", cpu=0).states()
     assert states[:7] == ["ok", "missing", "partial", "ok", "missing", "partial", "ok"]

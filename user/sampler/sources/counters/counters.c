@@ -1,4 +1,5 @@
-/* The source of per-CPU perf counts: makes rows of the CPUs' readings, and obeys a pause. */
+/* The source of per-CPU perf counts: makes rows of the CPUs' readings, obeys a pause, and yields.
+ */
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,12 +8,14 @@
 #include "sampler/sources/counters/cpus.h"
 #include "sampler/sources/counters/pause.h"
 #include "sampler/sources/counters/trial.h"
+#include "sampler/sources/counters/yield.h"
 #include "sampler/sources/source.h"
 
 struct counters {
 	struct event_set events;
 	struct counted_cpus cpus;
 	struct pause *pause;
+	struct yield yield;
 };
 
 static void add_row(const struct event_group *counted, const struct counted_cpu *cpu,
@@ -49,7 +52,10 @@ static void counters_sample(void *state, struct sampling *sample)
 
 static void counters_finish(void *state)
 {
-	cpus_advance(&((struct counters *)state)->cpus);
+	struct counters *counters = state;
+
+	cpus_advance(&counters->cpus);
+	yield_after_sample(&counters->yield, &counters->cpus);
 }
 
 static void counters_set_phase(void *state, uint64_t boundary_ns)
@@ -75,8 +81,10 @@ static void counters_notified(void *state)
 
 		if (trial_fit_groups(&counters->events, sched_getcpu(), false, &err) < 0)
 			error_print(&err);
+		yield_look(&counters->yield, &counters->cpus);
 		cpus_resume(&counters->cpus);
 	}
+	yield_notified(&counters->yield, &counters->cpus);
 }
 
 static void counters_check(void *state, struct checklist *list)
@@ -99,6 +107,9 @@ static void counters_check(void *state, struct checklist *list)
 	list->add(list, "PMU", finding, reason->cause[0] ? reason : NULL);
 	if (reason->cause[0] || counters->cpus.paused)
 		return;
+	list->add(list, "jobs' counters",
+		  "the default group yields to a task's events that do not fit beside it",
+		  counters->yield.problem.cause[0] ? &counters->yield.problem : NULL);
 	free_counters = trial_count_free_counters(sched_getcpu());
 	snprintf(finding, sizeof(finding), "%zu on a CPU are not pinned by others", free_counters);
 	error_format(&none, "stop the tool that has pinned them", "no counter is free");
@@ -109,7 +120,7 @@ static int counters_open(const struct source_config *cfg, struct run *run, void 
 			 struct error *err)
 {
 	struct counters *counters = *state = xcalloc(1, sizeof(*counters));
-	int trial_cpu = cpus_init(&counters->cpus, cfg, err);
+	int trial_cpu = cpus_init(&counters->cpus, cfg, &counters->events, err);
 
 	if (trial_cpu < 0)
 		return -1;
@@ -121,7 +132,9 @@ static int counters_open(const struct source_config *cfg, struct run *run, void 
 	    (!counters->cpus.paused &&
 	     trial_fit_groups(&counters->events, trial_cpu, cfg->groups.count > 0, err) < 0))
 		return -1;
-	if (cpus_start(&counters->cpus, &counters->events, err) < 0)
+	if (!cfg->groups.count && !counters->events.default_reason.cause[0])
+		yield_start(&counters->yield, &counters->cpus);
+	if (cpus_start(&counters->cpus, err) < 0)
 		return -1;
 	cfg->shared->cpus = &counters->cpus;
 	return 0;
@@ -137,6 +150,8 @@ static void counters_announce(void *state)
 			     counters->events.groups[0].schema->name);
 		error_print(&reason);
 	}
+	if (counters->yield.problem.cause[0])
+		error_print(&counters->yield.problem);
 }
 
 static void counters_close(void *state)
@@ -144,6 +159,7 @@ static void counters_close(void *state)
 	struct counters *counters = state;
 
 	cpus_free(&counters->cpus);
+	yield_free(&counters->yield);
 	event_set_free(&counters->events);
 	pause_free(counters->pause);
 	free(counters);

@@ -9,6 +9,7 @@
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
+#include "sampler/sources/counters/tampering.h"
 
 #define DESCRIPTORS_FOR_THE_REST 64
 #define PHASE_OFFSET_MAX_NS (50 * NS_PER_MS)
@@ -16,16 +17,24 @@
 #define STALE_TICKS_OUT_OF_PHASE 2
 /* A CPU shows as online before the PMUs' drivers have taken it in. */
 #define OWNER_LOOKS_AFTER_HOTPLUG 2
+/* So much user time is no rounding, and no matter of when /proc/stat was read. */
+#define USER_TICKS_OF_A_BUSY_CPU 10
+
+static void close_counters(struct counted_cpus *cpus, struct counted_cpu *cpu)
+{
+	for (size_t i = 0; i < cpus->events->event_count; i++)
+		if (cpu->fds[i] >= 0)
+			tick_set_counter(cpus->tick, cpu->number, i, -1);
+	close_events(cpu->fds, cpus->events->event_count);
+	cpu->tampered = false;
+}
 
 static void close_cpu(struct counted_cpus *cpus, struct counted_cpu *cpu)
 {
 	if (!cpu->open)
 		return;
 	tick_stop(cpus->tick, cpu->number);
-	for (size_t i = 0; i < cpus->events->event_count; i++)
-		if (cpu->fds[i] >= 0)
-			tick_set_counter(cpus->tick, cpu->number, i, -1);
-	close_events(cpu->fds, cpus->events->event_count);
+	close_counters(cpus, cpu);
 	cpu->open = cpu->has_previous = cpu->has_latest = false;
 	cpus->open_count--;
 	cpus->awaits_cpu = true;
@@ -35,7 +44,8 @@ static int open_cpu(struct counted_cpus *cpus, struct counted_cpu *cpu, struct e
 {
 	int result;
 
-	if (event_set_open(cpus->events, cpu->number, cpu->shared_only, cpu->fds, err) < 0)
+	if (!cpus->yielded &&
+	    event_set_open(cpus->events, NULL, cpu->number, cpu->shared_only, cpu->fds, err) < 0)
 		return -1;
 	cpu->open = true;
 	cpu->is_owner = event_set_events_on(cpus->events, cpu->number, true);
@@ -75,10 +85,10 @@ static void advance(struct counted_cpu *cpu)
 	cpu->has_latest = cpu->began_late = false;
 }
 
-static void read_online(struct counted_cpus *cpus, struct cpuset *online)
+static void read_online(struct counted_cpus *cpus)
 {
-	file_reread_whole(cpus->online_fd, &cpus->online_text);
-	cpuset_parse(buffer_span(&cpus->online_text), online);
+	file_reread_whole(cpus->online_fd, &cpus->text);
+	cpuset_parse(buffer_span(&cpus->text), &cpus->online);
 }
 
 /* Opens a CPU during the run, and takes its first reading. */
@@ -105,15 +115,20 @@ static void open_late(struct counted_cpus *cpus, struct counted_cpu *cpu, bool b
 	}
 }
 
+static void reopen_cpu(struct counted_cpus *cpus, struct counted_cpu *cpu)
+{
+	close_cpu(cpus, cpu);
+	open_late(cpus, cpu, true);
+}
+
 static void open_closed_cpus(struct counted_cpus *cpus, bool between_samples)
 {
-	struct cpuset online;
 	size_t online_count = 0;
 
-	read_online(cpus, &online);
+	read_online(cpus);
 	cpus->awaits_cpu = false;
 	for_each_cpu (cpu, cpus) {
-		bool is_online = cpuset_has(&online, cpu->number);
+		bool is_online = cpuset_has(&cpus->online, cpu->number);
 
 		online_count += is_online;
 		cpus->awaits_cpu |= !is_online;
@@ -131,15 +146,15 @@ static void open_closed_cpus(struct counted_cpus *cpus, bool between_samples)
  */
 static void follow_owners(struct counted_cpus *cpus)
 {
-	struct cpuset online, changed = { 0 };
+	struct cpuset changed = { 0 };
 
-	read_online(cpus, &online);
-	event_set_follow_owners(cpus->events, &online, &changed);
+	read_online(cpus);
+	event_set_follow_owners(cpus->events, &cpus->online, &changed);
 	for_each_cpu (cpu, cpus) {
 		if (cpus->paused || !cpuset_has(&changed, cpu->number))
 			continue;
 		close_cpu(cpus, cpu);
-		if (cpuset_has(&online, cpu->number) && is_wanted(cpus, cpu))
+		if (cpuset_has(&cpus->online, cpu->number) && is_wanted(cpus, cpu))
 			open_late(cpus, cpu, true);
 	}
 }
@@ -172,6 +187,46 @@ static void read_cpu(struct counted_cpus *cpus, struct counted_cpu *cpu, struct 
 		}
 	}
 	complete_reading(cpus, cpu);
+	if (cpu->began_late && cpu->has_latest &&
+	    is_sliver(cpu->latest->time_ns - cpu->previous->time_ns,
+		      sample->now_ns - sample->previous_ns))
+		cpu->has_previous = false;
+}
+
+static bool counts_are_impossible(const struct counted_cpus *cpus, struct counted_cpu *cpu,
+				  struct span *stat)
+{
+	uint64_t user_ticks = stat->length ? tampering_take_user_ticks(stat, cpu->number) : 0;
+	enum verdict verdict = cpu->has_previous && cpu->has_latest ?
+				       tampering_judge(cpus->events, cpu->previous, cpu->latest) :
+				       COUNTS_POSSIBLE;
+
+	if (verdict == COUNTS_NO_USER_MODE && cpu->user_ticks)
+		return user_ticks > cpu->user_ticks + USER_TICKS_OF_A_BUSY_CPU;
+	cpu->user_ticks = user_ticks;
+	return verdict == COUNTS_IMPOSSIBLE;
+}
+
+/* One impossible count condemns all of its CPU: the others may now be of the other tool's events.
+ */
+static void discard_tampered_counts(struct counted_cpus *cpus)
+{
+	struct span stat = { 0 };
+	bool said = cpus->has_tampered;
+
+	if (cpus->stat_fd >= 0 && file_reread_whole(cpus->stat_fd, &cpus->text) >= 0)
+		stat = buffer_span(&cpus->text);
+	cpus->has_tampered = false;
+	for_each_cpu (cpu, cpus) {
+		if (!cpu->tampered && !counts_are_impossible(cpus, cpu, &stat))
+			continue;
+		cpu->tampered = cpus->has_tampered = true;
+		tampering_discard(cpus->events, cpu->latest);
+		if (!said)
+			notice("the counters of CPU %d have jumped or stopped, as when LIKWID writes their registers; they are missing until they can be opened again",
+			       cpu->number);
+		said = true;
+	}
 }
 
 void cpus_read(struct counted_cpus *cpus, struct sampling *sample)
@@ -179,19 +234,22 @@ void cpus_read(struct counted_cpus *cpus, struct sampling *sample)
 	for_each_cpu (cpu, cpus)
 		if (cpu->open)
 			read_cpu(cpus, cpu, sample);
+	discard_tampered_counts(cpus);
 	if (cpus->awaits_cpu && !cpus->paused)
 		open_closed_cpus(cpus, false);
 }
 
 void cpus_advance(struct counted_cpus *cpus)
 {
+	/* Opening the counters would spoil LIKWID's measurement as it has spoilt ours. */
+	if (cpus->has_tampered)
+		cpus->likwid_pid = tampering_find_likwid(cpus->likwid_pid);
 	for_each_cpu (cpu, cpus) {
 		advance(cpu);
-		if (cpu->is_owner && cpu->has_previous &&
-		    event_set_near_overflow(cpus->events, cpu->previous->events)) {
-			close_cpu(cpus, cpu);
-			open_late(cpus, cpu, true);
-		}
+		if ((cpu->tampered && !cpus->likwid_pid) ||
+		    (cpu->is_owner && cpu->has_previous &&
+		     event_set_near_overflow(cpus->events, cpu->previous->events)))
+			reopen_cpu(cpus, cpu);
 	}
 	if (cpus->owner_looks_due) {
 		cpus->owner_looks_due--;
@@ -237,6 +295,29 @@ void cpus_resume(struct counted_cpus *cpus)
 	open_closed_cpus(cpus, true);
 }
 
+void cpus_yield(struct counted_cpus *cpus)
+{
+	for_each_cpu (cpu, cpus)
+		close_counters(cpus, cpu);
+	cpus->yielded = true;
+}
+
+void cpus_end_yield(struct counted_cpus *cpus)
+{
+	cpus->yielded = false;
+	for_each_cpu (cpu, cpus)
+		if (cpu->open)
+			reopen_cpu(cpus, cpu);
+}
+
+const int *cpus_counter_fds(const struct counted_cpus *cpus, int number)
+{
+	for_each_cpu (cpu, cpus)
+		if (cpu->number == number && cpu->open && !cpu->shared_only && !cpus->yielded)
+			return cpu->fds;
+	return NULL;
+}
+
 static bool is_asked_for(const struct source_config *cfg, int cpu)
 {
 	return cpuset_has(&cfg->cpus, cpu) || !cpuset_count(&cfg->cpus);
@@ -263,17 +344,18 @@ static int check_cpu_list(const struct cpuset *asked, const struct cpuset *possi
 	return first_online;
 }
 
-int cpus_init(struct counted_cpus *cpus, const struct source_config *cfg, struct error *err)
+int cpus_init(struct counted_cpus *cpus, const struct source_config *cfg, struct event_set *events,
+	      struct error *err)
 {
-	struct cpuset possible, online;
-
 	*cpus = (struct counted_cpus){ .cfg = cfg,
+				       .events = events,
+				       .stat_fd = -1,
 				       .online_fd = open(CPUS_ONLINE_PATH, O_RDONLY | O_CLOEXEC) };
-	if (cpus->online_fd < 0 || !cpuset_read(CPUS_POSSIBLE_PATH, &possible))
+	if (cpus->online_fd < 0 || !cpuset_read(CPUS_POSSIBLE_PATH, &cpus->possible))
 		return error_set(err, "mount /sys", "cannot list the CPUs: %s", strerror(errno));
-	read_online(cpus, &online);
-	return check_cpu_list(cpuset_count(&cfg->cpus) ? &cfg->cpus : &possible, &possible, &online,
-			      err);
+	read_online(cpus);
+	return check_cpu_list(cpuset_count(&cfg->cpus) ? &cfg->cpus : &cpus->possible,
+			      &cpus->possible, &cpus->online, err);
 }
 
 static int raise_descriptor_limit(size_t needed, struct error *err)
@@ -296,9 +378,9 @@ static int raise_descriptor_limit(size_t needed, struct error *err)
 }
 
 /* Returns the number of descriptors that they need now. */
-static size_t list_cpus(struct counted_cpus *cpus, const struct cpuset *possible,
-			const struct cpuset *online)
+static size_t list_cpus(struct counted_cpus *cpus)
 {
+	const struct cpuset *possible = &cpus->possible, *online = &cpus->online;
 	bool any_may_own = event_set_has_shared(cpus->events);
 	size_t descriptors = 0;
 
@@ -314,28 +396,29 @@ static size_t list_cpus(struct counted_cpus *cpus, const struct cpuset *possible
 			descriptors +=
 				1 + event_set_events_on(cpus->events, number, cpu.shared_only);
 		cpus->online_count += cpuset_has(online, number);
+		cpu.fds = xcalloc(cpus->events->event_count, sizeof(*cpu.fds));
+		for (size_t i = 0; i < cpus->events->event_count; i++)
+			cpu.fds[i] = -1;
 		cpus->items[cpus->count++] = cpu;
 	}
 	cpus->awaits_cpu = cpus->online_count < cpus->count;
 	return descriptors;
 }
 
-int cpus_start(struct counted_cpus *cpus, struct event_set *events, struct error *err)
+int cpus_start(struct counted_cpus *cpus, struct error *err)
 {
 	const struct source_config *cfg = cpus->cfg;
-	struct cpuset possible, online;
+	const struct event_set *events = cpus->events;
 
-	cpus->events = events;
-	cpuset_read(CPUS_POSSIBLE_PATH, &possible);
-	read_online(cpus, &online);
-	if (raise_descriptor_limit(list_cpus(cpus, &possible, &online) + DESCRIPTORS_FOR_THE_REST,
-				   err) < 0)
+	if (tampering_needs_user_time(events))
+		cpus->stat_fd = open("/proc/stat", O_RDONLY | O_CLOEXEC);
+	if (raise_descriptor_limit(list_cpus(cpus) + DESCRIPTORS_FOR_THE_REST, err) < 0)
 		return -1;
-	cpus->tick = tick_new(cpuset_limit(&possible), events->event_count, cfg->interval_ns, err);
+	cpus->tick =
+		tick_new(cpuset_limit(&cpus->possible), events->event_count, cfg->interval_ns, err);
 	if (!cpus->tick)
 		return -1;
 	for_each_cpu (cpu, cpus) {
-		cpu->fds = xcalloc(events->event_count, sizeof(int));
 		cpu->previous = xcalloc(1, tick_slot_bytes(cpus->tick));
 		cpu->latest = xcalloc(1, tick_slot_bytes(cpus->tick));
 		if (cpu->shown && !cpus->paused && open_cpu(cpus, cpu, err) < 0)
@@ -357,5 +440,6 @@ void cpus_free(struct counted_cpus *cpus)
 	free(cpus->items);
 	tick_free(cpus->tick);
 	fd_close(&cpus->online_fd);
-	buffer_free(&cpus->online_text);
+	fd_close(&cpus->stat_fd);
+	buffer_free(&cpus->text);
 }

@@ -1,6 +1,7 @@
 #include "sampler/sources/counters/event_set.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -12,6 +13,15 @@
 static bool event_applies(const struct event *event, int cpu, bool shared_only)
 {
 	return (!event->cpus || cpuset_has(event->cpus, cpu)) && (event->shared || !shared_only);
+}
+
+const struct event *event_set_event(const struct event_set *set, size_t index)
+{
+	const struct event_group *counted = set->groups;
+
+	while (index >= counted->first_event + counted->group->event_count)
+		counted++;
+	return &counted->group->events[index - counted->first_event];
 }
 
 bool event_can_multiplex(const struct event *event)
@@ -47,38 +57,67 @@ int open_event(const struct event *event, int cpu, int *leader_fd)
 	return fd;
 }
 
-int event_group_open(const struct event_group *counted, int cpu, bool shared_only, int *fds,
-		     struct error *err)
-{
-	int leader_fd = -1;
+/* The opening of events on one CPU. */
+struct opening {
+	const struct event_set *set;
+	int cpu;
+	bool shared_only;
+	int *fds;
+};
 
+/* The descriptor of an equal event that is open already, or -1. */
+static int find_equal(const struct opening *opening, const struct event *event)
+{
+	for (size_t i = 0; i < opening->set->event_count; i++)
+		if (opening->fds[i] >= 0 && memcmp(&event_set_event(opening->set, i)->attr,
+						   &event->attr, sizeof(event->attr)) == 0)
+			return opening->fds[i];
+	return -1;
+}
+
+/* Opens either the group's core events or all its others. */
+static int open_kind(const struct opening *opening, const struct event_group *counted, bool is_core,
+		     int *leader_fd, struct error *err)
+{
 	for (size_t i = 0; i < counted->group->event_count; i++) {
 		const struct event *event = &counted->group->events[i];
 		bool joins = counted->together && event_can_multiplex(event) && !event->shared;
+		int *fd = &opening->fds[counted->first_event + i], equal_fd;
 
-		fds[i] = -1;
-		if (event->uncountable || !event_applies(event, cpu, shared_only))
+		if (event->is_core != is_core || event->uncountable ||
+		    !event_applies(event, opening->cpu, opening->shared_only))
 			continue;
-		fds[i] = open_event(event, cpu, joins ? &leader_fd : NULL);
+		equal_fd = opening->set->opens_once ? find_equal(opening, event) : -1;
+		*fd = equal_fd >= 0 ? fcntl(equal_fd, F_DUPFD_CLOEXEC, 0) :
+				      open_event(event, opening->cpu, joins ? leader_fd : NULL);
 		/* These say that this kind of core lacks an event that another has. */
-		if (fds[i] >= 0 || errno == ENOENT || errno == EINVAL || errno == EOPNOTSUPP)
-			continue;
-		event_open_error(err, errno, counted->schema->fields[event->field].name, cpu);
-		close_events(fds, i);
-		return -1;
+		if (*fd < 0 && errno != ENOENT && errno != EINVAL && errno != EOPNOTSUPP)
+			return event_open_error(err, errno,
+						counted->schema->fields[event->field].name,
+						opening->cpu);
 	}
 	return 0;
 }
 
-int event_set_open(const struct event_set *set, int cpu, bool shared_only, int *fds,
-		   struct error *err)
+int event_set_open(const struct event_set *set, const struct event_group *only, int cpu,
+		   bool shared_only, int *fds, struct error *err)
 {
+	const struct opening opening = { set, cpu, shared_only, fds };
+
+	for (size_t i = 0; i < set->event_count; i++)
+		fds[i] = -1;
 	for (size_t i = 0; i < set->group_count; i++) {
 		const struct event_group *counted = &set->groups[i];
+		int leader_fd = -1;
 
-		if (event_group_open(counted, cpu, shared_only, fds + counted->first_event, err) <
-		    0) {
-			close_events(fds, counted->first_event);
+		/*
+		 * A core event must lead. If one joins a leader such as msr/aperf/, older kernels
+		 * move the group to the core's PMU, and wait for an RCU grace period on each CPU.
+		 */
+		if ((!only || counted == only) &&
+		    (open_kind(&opening, counted, true, &leader_fd, err) < 0 ||
+		     open_kind(&opening, counted, false, &leader_fd, err) < 0)) {
+			close_events(fds, set->event_count);
 			return -1;
 		}
 	}
@@ -97,19 +136,14 @@ struct bpf_perf_event_value read_event(int fd)
 void event_set_read_times(const struct event_set *set, const int *fds,
 			  struct bpf_perf_event_value *readings)
 {
-	for (const struct event_group *counted = set->groups;
-	     counted < set->groups + set->group_count; counted++) {
-		for (size_t i = 0; i < counted->group->event_count; i++) {
-			size_t index = counted->first_event + i;
-			uint64_t count = readings[index].counter;
+	for (size_t i = 0; i < set->event_count; i++) {
+		uint64_t count = readings[i].counter;
 
-			if (!readings[index].enabled ||
-			    !event_can_multiplex(&counted->group->events[i]))
-				continue;
-			/* The count stays the tick's: it goes with the tick's time. */
-			readings[index] = read_event(fds[index]);
-			readings[index].counter = count;
-		}
+		if (!readings[i].enabled || !event_can_multiplex(event_set_event(set, i)))
+			continue;
+		/* The count stays the tick's: it goes with the tick's time. */
+		readings[i] = read_event(fds[i]);
+		readings[i].counter = count;
 	}
 }
 
@@ -172,23 +206,20 @@ void event_set_free(struct event_set *set)
 
 bool event_set_has_shared(const struct event_set *set)
 {
-	for (size_t i = 0; i < set->group_count; i++)
-		for (size_t k = 0; k < set->groups[i].group->event_count; k++)
-			if (set->groups[i].group->events[k].shared)
-				return true;
+	for (size_t i = 0; i < set->event_count; i++)
+		if (event_set_event(set, i)->shared)
+			return true;
 	return false;
 }
 
 bool event_set_near_overflow(const struct event_set *set,
 			     const struct bpf_perf_event_value *readings)
 {
-	for (size_t i = 0; i < set->group_count; i++) {
-		const struct group *group = set->groups[i].group;
+	for (size_t i = 0; i < set->event_count; i++) {
+		const struct event *event = event_set_event(set, i);
 
-		for (size_t k = 0; k < group->event_count; k++, readings++)
-			if (group->events[k].shared &&
-			    readings->counter >= group->events[k].count_limit)
-				return true;
+		if (event->shared && readings[i].counter >= event->count_limit)
+			return true;
 	}
 	return false;
 }
@@ -242,7 +273,7 @@ struct value event_difference(const struct bpf_perf_event_value *before,
 	uint64_t running_ns = after->running - before->running;
 
 	if (!before->enabled || after->enabled <= before->enabled ||
-	    after->running <= before->running)
+	    after->running <= before->running || is_sliver(running_ns, enabled_ns))
 		return value_none(STATE_MISSING);
 	if (rise.state != STATE_OK || running_ns >= enabled_ns)
 		return rise;

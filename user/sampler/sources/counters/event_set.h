@@ -18,12 +18,16 @@ struct event_set {
 	size_t group_count;
 	size_t event_count;
 	bool tried;
+	bool opens_once; /* equal events share one counter, as all then fit without multiplexing */
 	struct error default_reason; /* why the default group has no hardware events; or empty */
 };
 
 int event_set_init(struct event_set *set, const struct source_config *cfg, struct run *run,
 		   struct error *err);
 void event_set_free(struct event_set *set);
+
+/* The event at this place among those of all groups. */
+const struct event *event_set_event(const struct event_set *set, size_t index);
 
 /* True if an event counts for a whole socket. */
 bool event_set_has_shared(const struct event_set *set);
@@ -38,12 +42,11 @@ void event_set_follow_owners(struct event_set *set, const struct cpuset *online,
 
 /*
  * Fills `fds`, one for each event, with -1 where this CPU has not that event. With `shared_only`
- * it leaves out the CPU's own events. After a failure nothing is open.
+ * it leaves out the CPU's own events, and with `only` the other groups. After a failure nothing is
+ * open.
  */
-int event_set_open(const struct event_set *set, int cpu, bool shared_only, int *fds,
-		   struct error *err);
-int event_group_open(const struct event_group *counted, int cpu, bool shared_only, int *fds,
-		     struct error *err);
+int event_set_open(const struct event_set *set, const struct event_group *only, int cpu,
+		   bool shared_only, int *fds, struct error *err);
 
 /* Joins `*leader_fd` where it can, and else takes its place. `leader_fd` may be NULL. */
 int open_event(const struct event *event, int cpu, int *leader_fd);
@@ -69,6 +72,15 @@ size_t event_group_events_on(const struct event_group *counted, int cpu, bool sh
 void event_group_values(const struct event_group *counted, int cpu, bool shared_only,
 			const struct bpf_perf_event_value *before,
 			const struct bpf_perf_event_value *after, struct value *values);
+
+/* A count from less than this share of its interval says too little about it, and gets no number.
+ */
+#define COUNTED_PERCENT_MIN 5
+
+static inline bool is_sliver(uint64_t counted_ns, uint64_t interval_ns)
+{
+	return counted_ns < interval_ns / 100 * COUNTED_PERCENT_MIN;
+}
 
 /* The count between two readings, scaled up if the event ran only part of the time. */
 struct value event_difference(const struct bpf_perf_event_value *before,

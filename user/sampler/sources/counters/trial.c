@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "lib/base/alloc.h"
 #include "lib/base/file.h"
 #include "tick_slot.h"
 
@@ -29,6 +30,26 @@ static bool events_run(const int *fds, size_t count)
 	return false;
 }
 
+bool trial_all_run_at_once(const int *fds, size_t count)
+{
+	AUTO_FREE struct bpf_perf_event_value *first = xcalloc(count, sizeof(*first));
+
+	for (size_t i = 0; i < count; i++)
+		if (fds[i] >= 0)
+			first[i] = read_event(fds[i]);
+	for (size_t i = 0; i < count; i++) {
+		struct bpf_perf_event_value second;
+
+		if (fds[i] < 0)
+			continue;
+		second = read_event(fds[i]);
+		if (!second.running ||
+		    second.running - first[i].running < second.enabled - first[i].enabled)
+			return false;
+	}
+	return true;
+}
+
 size_t trial_count_free_counters(int cpu)
 {
 	const struct event instructions = { .attr = { .type = PERF_TYPE_HARDWARE,
@@ -49,7 +70,8 @@ size_t trial_count_free_counters(int cpu)
 }
 
 /* 1 if the group runs, 0 if it opens but gets no counters. */
-static int try_group(const struct event_group *counted, int cpu, struct error *err)
+static int try_group(const struct event_set *set, const struct event_group *counted, int cpu,
+		     struct error *err)
 {
 	const struct group *group = counted->group;
 	int fds[TICK_EVENTS_MAX];
@@ -59,10 +81,10 @@ static int try_group(const struct event_group *counted, int cpu, struct error *e
 		competes |= event_can_multiplex(&group->events[i]);
 	if (!competes)
 		return 1;
-	if (event_group_open(counted, cpu, false, fds, err) < 0)
+	if (event_set_open(set, counted, cpu, false, fds, err) < 0)
 		return -1;
-	runs = events_run(fds, group->event_count);
-	close_events(fds, group->event_count);
+	runs = events_run(fds, set->event_count);
+	close_events(fds, set->event_count);
 	return runs;
 }
 
@@ -79,15 +101,17 @@ static void explain_held_counters(struct error *err, const char *group, const ch
 				"another tool holds counters");
 }
 
-static int fit_group(struct event_group *counted, int cpu, bool must_run, struct error *err)
+/* 1 if it had to say that the group is short of counters. */
+static int fit_group(const struct event_set *set, struct event_group *counted, int cpu,
+		     bool must_run, struct error *err)
 {
-	int runs = try_group(counted, cpu, err);
+	int runs = try_group(set, counted, cpu, err);
 
 	if (runs)
 		return runs < 0 ? -1 : 0;
 	if (counted->together) {
 		counted->together = false;
-		runs = try_group(counted, cpu, err);
+		runs = try_group(set, counted, cpu, err);
 		if (runs < 0)
 			return -1;
 	}
@@ -97,14 +121,44 @@ static int fit_group(struct event_group *counted, int cpu, bool must_run, struct
 	if (!runs && must_run)
 		return -1;
 	error_print(err);
-	return 0;
+	return 1;
+}
+
+/* 1 if the core events of all groups run at once. */
+static int try_all_groups(const struct event_set *set, int cpu, struct error *err)
+{
+	int fds[TICK_EVENTS_MAX], core_fds[TICK_EVENTS_MAX];
+	size_t count = 0;
+	bool fit;
+
+	if (event_set_open(set, NULL, cpu, false, fds, err) < 0)
+		return -1;
+	for (size_t i = 0; i < set->event_count; i++)
+		if (event_set_event(set, i)->is_core)
+			core_fds[count++] = fds[i];
+	fit = !count || trial_all_run_at_once(core_fds, count);
+	close_events(fds, set->event_count);
+	return fit;
 }
 
 int trial_fit_groups(struct event_set *set, int cpu, bool must_run, struct error *err)
 {
-	for (size_t i = 0; !set->tried && i < set->group_count; i++)
-		if (fit_group(&set->groups[i], cpu, must_run, err) < 0)
-			return -1;
+	bool said = false;
+	int result;
+
+	if (set->tried)
+		return 0;
+	set->opens_once = true;
+	result = try_all_groups(set, cpu, err);
+	set->opens_once = result > 0;
+	for (size_t i = 0; result >= 0 && i < set->group_count; i++) {
+		result = fit_group(set, &set->groups[i], cpu, must_run, err);
+		said |= result > 0;
+	}
+	if (result < 0)
+		return -1;
+	if (!set->opens_once && !said)
+		notice("the events outnumber the free counters, so they are multiplexed: counts are scaled, and each CPU takes an interrupt every few milliseconds; count fewer events to avoid that");
 	set->tried = true;
 	return 0;
 }

@@ -104,15 +104,12 @@ static bool drives_cpus(const struct jobs *jobs)
 
 static int find_cpus(struct jobs *jobs, const struct source_config *cfg, struct error *err)
 {
-	struct cpuset possible;
-
-	cpuset_read(CPUS_POSSIBLE_PATH, &possible);
-	jobs->cpu_limit = cpuset_limit(&possible);
 	jobs->cpus = cfg->shared->cpus ?: &jobs->own_cpus;
-	if (drives_cpus(jobs) && (cpus_init(jobs->cpus, cfg, err) < 0 ||
-				  cpus_start(jobs->cpus, &jobs->no_events, err) < 0))
+	if (drives_cpus(jobs) && (cpus_init(jobs->cpus, cfg, &jobs->no_events, err) < 0 ||
+				  cpus_start(jobs->cpus, err) < 0))
 		return -1;
 	jobs->set = jobs->cpus->events;
+	jobs->cpu_limit = cpuset_limit(&jobs->cpus->possible);
 	return 0;
 }
 
