@@ -16,8 +16,7 @@ const volatile __u32 histogram_copies; /* one a CPU, unless that would take too 
 const volatile __u32 failure_rule;
 
 struct frame {
-	__u64 sp, start_ns;
-	__u64 return_address; /* 0 if a return probe will tell the end */
+	__u64 sp, start_ns, return_address;
 	__u32 function, region;
 };
 
@@ -161,8 +160,8 @@ static __always_inline struct frame *live_top_of(struct stack *stack, __u32 thre
 static __always_inline bool is_tail_call(const struct frame *top, const struct frame *call,
 					 union probe_cookie cookie)
 {
-	return !top->return_address || (top->return_address == call->return_address &&
-					top->function != call->function && can_reach(top, cookie));
+	return top->return_address == call->return_address && top->function != call->function &&
+	       can_reach(top, cookie);
 }
 
 static __always_inline void enter(struct registers *registers, __u32 thread,
@@ -186,8 +185,7 @@ static __always_inline void enter(struct registers *registers, __u32 thread,
 		count_lost(call.function);
 		return;
 	}
-	if (!cookie.diverts)
-		call.return_address = return_address(registers, call.sp);
+	call.return_address = return_address(registers, call.sp);
 	top = live_top_of(stack, thread, call.sp);
 	if (top && top->sp == call.sp && !is_tail_call(top, &call, cookie))
 		drop_deeper_than(thread, call.sp + 1);
@@ -231,24 +229,6 @@ int on_instruction(struct registers *registers)
 		enter(registers, thread, cookie);
 	if (is_returning(registers, cookie))
 		leave(registers, thread, cookie);
-	return 0;
-}
-
-SEC("uprobe")
-int on_diverted_return(struct registers *registers)
-{
-	__u64 now_ns = bpf_ktime_get_ns(), sp = registers->sp - RETURN_POPS_BYTES;
-	union probe_cookie cookie = probe_cookie(registers);
-	__u32 thread = bpf_get_current_pid_tgid();
-	struct stack *stack = stack_of(thread);
-	struct frame *top = stack ? live_top_of(stack, thread, sp) : NULL;
-
-	/* A child of fork also returns from calls that its parent began. */
-	if (top && top->sp == sp && top->function == cookie.function) {
-		count_return(top->function, now_ns - top->start_ns,
-			     return_value(registers, (union probe_cookie){ 0 }));
-		stack->depth--;
-	}
 	return 0;
 }
 

@@ -15,8 +15,8 @@ const volatile __u64 pid_namespace_device, pid_namespace_inode;
 
 struct thread {
 	struct mpi_process process;
-	__u32 depth; /* the outermost call, and the diverted ones inside it */
-	__u32 plan, is_diverted;
+	__u32 is_in_call;
+	__u32 plan;
 	__u64 function_address, entry_stack, return_address;
 	__u64 entry_ns;
 	__u64 counter_at_return; /* 0 before the first call */
@@ -172,8 +172,6 @@ static __always_inline void copy_all(struct thread *thread, const struct mpi_pla
 /* At an entry: false if an exception or longjmp has left the last call. It may end with a jump. */
 static __always_inline int is_inside_call(const struct thread *thread, struct registers *registers)
 {
-	if (thread->is_diverted)
-		return 1;
 	if (registers->sp == thread->entry_stack && registers->ip == thread->function_address)
 		return 0;
 #ifdef __TARGET_ARCH_arm64
@@ -205,22 +203,18 @@ static __always_inline void enter(struct registers *registers, union probe_cooki
 		thread = add_thread(ids);
 	if (!thread)
 		return;
-	if (thread->depth && is_inside_call(thread, registers)) {
-		thread->depth += cookie.diverts;
+	if (thread->is_in_call && is_inside_call(thread, registers))
 		return;
-	}
-	if (thread->depth)
+	if (thread->is_in_call)
 		note_left_call(thread);
 	counter = read_counter(thread);
 	if (thread->counter_at_return)
 		thread->record.compute += counter - thread->counter_at_return;
-	thread->depth = 1;
+	thread->is_in_call = 1;
 	thread->plan = cookie.function;
-	thread->is_diverted = cookie.diverts;
 	thread->function_address = registers->ip;
 	thread->entry_stack = registers->sp;
-	if (!thread->is_diverted)
-		thread->return_address = return_address(registers, registers->sp);
+	thread->return_address = return_address(registers, registers->sp);
 	plan = bpf_map_lookup_elem(&plans, &thread->plan);
 	if (plan && plan->is_recorded) {
 		thread->record.copied_bytes = 0;
@@ -270,7 +264,7 @@ static __always_inline void end_call(struct thread *thread, struct registers *re
 {
 	const struct mpi_plan *plan = bpf_map_lookup_elem(&plans, &thread->plan);
 
-	thread->depth = 0;
+	thread->is_in_call = 0;
 	if (!plan)
 		return;
 	add_to_total(thread, plan->function, !cookie.jumps_away);
@@ -281,20 +275,13 @@ static __always_inline void end_call(struct thread *thread, struct registers *re
 	thread->counter_at_return = read_counter(thread);
 }
 
-static __always_inline struct thread *thread_in_call(void)
+/* Inner calls come to these instructions too, lower on the stack. */
+static __always_inline void leave(struct registers *registers, union probe_cookie cookie)
 {
 	__u32 id = bpf_get_current_pid_tgid();
 	struct thread *thread = bpf_map_lookup_elem(&threads, &id);
 
-	return thread && thread->depth ? thread : NULL;
-}
-
-/* Inner calls come to these instructions too, lower on the stack. */
-static __always_inline void leave(struct registers *registers, union probe_cookie cookie)
-{
-	struct thread *thread = thread_in_call();
-
-	if (thread && !thread->is_diverted &&
+	if (thread && thread->is_in_call &&
 	    boundary_stack(registers, cookie) == thread->entry_stack &&
 	    (!cookie.jumps_away || cookie.function == thread->plan))
 		end_call(thread, registers, cookie);
@@ -309,16 +296,6 @@ int on_instruction(struct registers *registers)
 		enter(registers, cookie);
 	if (cookie.jumps_away || is_returning(registers, cookie))
 		leave(registers, cookie);
-	return 0;
-}
-
-SEC("uprobe")
-int on_diverted_return(struct registers *registers)
-{
-	struct thread *thread = thread_in_call();
-
-	if (thread && --thread->depth == 0)
-		end_call(thread, registers, (union probe_cookie){ 0 });
 	return 0;
 }
 

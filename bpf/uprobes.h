@@ -91,8 +91,6 @@ static __always_inline __u64 pinned(__u64 number)
 }
 
 #ifdef __TARGET_ARCH_arm64
-#define RETURN_POPS_BYTES 0
-
 static __always_inline __u64 boundary_stack(struct registers *registers, union probe_cookie cookie)
 {
 	return registers->sp;
@@ -113,8 +111,6 @@ static __always_inline __u64 return_value(struct registers *registers, union pro
 	return registers->x[0];
 }
 #else
-#define RETURN_POPS_BYTES 8
-
 /* The stack pointer as it was on entry, and will be at the return instruction. */
 static __always_inline __u64 boundary_stack(struct registers *registers, union probe_cookie cookie)
 {
@@ -123,12 +119,11 @@ static __always_inline __u64 boundary_stack(struct registers *registers, union p
 	return (cookie.frame_is_by_bp ? bp : sp) + cookie.frame_words * sizeof(__u64);
 }
 
-/* Never 0. */
 static __always_inline __u64 return_address(struct registers *registers, __u64 stack)
 {
 	__u64 address;
 
-	return bpf_probe_read_user(&address, sizeof(address), (void *)stack) ? 1 : address;
+	return bpf_probe_read_user(&address, sizeof(address), (void *)stack) ? 0 : address;
 }
 
 /* Conditions come in pairs, of which the second is the opposite of the first. */

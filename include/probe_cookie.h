@@ -22,7 +22,6 @@ union probe_cookie {
 		__u64 function : COOKIE_FUNCTION_BITS; /* the caller's number for it */
 		__u64 region : COOKIE_REGION_BITS; /* the low bits of the start of this code */
 		__u64 enters : 1;
-		__u64 diverts : 1; /* a return probe will tell the function's end */
 		__u64 returns : 1;
 		__u64 jumps_away : 1; /* if its frame is gone, the function ends out of sight */
 
@@ -42,4 +41,4 @@ union probe_cookie {
 _Static_assert(sizeof(union probe_cookie) == sizeof(__u64), "the kernel keeps 64 bits");
 
 /* The bits up to jumps_away. */
-#define COOKIE_PURPOSE_MASK ((1ULL << (COOKIE_FUNCTION_BITS + COOKIE_REGION_BITS + 4)) - 1)
+#define COOKIE_PURPOSE_MASK ((1ULL << (COOKIE_FUNCTION_BITS + COOKIE_REGION_BITS + 3)) - 1)

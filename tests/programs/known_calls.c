@@ -1,7 +1,4 @@
-/*
- * Makes known numbers of calls, in the way that its argument names. With WITH_JUMPS it also leaves
- * functions without returning, and so gets probes on its return instructions.
- */
+/* Makes known numbers of calls, in the way that its argument names. */
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -166,7 +163,6 @@ static void start_family(void)
 	transfer_100(NULL);
 }
 
-#ifdef WITH_JUMPS
 static jmp_buf landing;
 static ucontext_t main_context, side_context;
 
@@ -239,7 +235,6 @@ static void leave_a_thread_behind(void)
 	pthread_create(&other, NULL, outlive_main, &main_thread);
 	pthread_exit(NULL);
 }
-#endif
 
 /* For each line read: 100 calls in a thread that ran before, and a family's 1000. */
 static void *obey(void *unused)
@@ -275,12 +270,10 @@ int main(int argc, char **argv)
 	} else if (strcmp(argv[1], "obey") == 0) {
 		pthread_create(&thread, NULL, obey, NULL);
 		pthread_join(thread, NULL);
-#ifdef WITH_JUMPS
 	} else if (strcmp(argv[1], "jumps") == 0) {
 		jump_about();
 	} else if (strcmp(argv[1], "headless") == 0) {
 		leave_a_thread_behind();
-#endif
 	} else {
 		return 2;
 	}

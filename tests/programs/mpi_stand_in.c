@@ -2,7 +2,6 @@
  * One rank with a few empty MPI functions of its own, for guests, which have no MPI. It has MPICH's
  * ABI; with -DMOVED_SIZE, Open MPI's symbols but another layout; with -DFOREIGN, neither.
  */
-#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -46,8 +45,6 @@ __asm__(".pushsection .text; .type PMPI_Wait, %function; PMPI_Wait: nop; b 2f; 1
 #else
 STAND_IN(PMPI_Wait, int *request, void *status)
 #endif
-
-void (*volatile jump)(jmp_buf, int) = longjmp; /* so that it counts as one that may unwind */
 
 extern const char __executable_start[], etext[]; /* NOLINT(bugprone-reserved-identifier) */
 

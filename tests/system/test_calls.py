@@ -15,22 +15,15 @@ from lab import BPFSAMPLE, PROGRAMS, Rows, bpfsample, guest, needs_root, run, wa
 
 pytestmark = needs_root
 
-# The first gets return probes, the second probes on its return instructions.
-KINDS = ["known_calls", "known_calls_with_jumps"]
-
 # For each way to run them: (succ, fail, lost) under --fail negative.
 KNOWN = {
     "threads": {"transfer": (2520, 280, 0), "forward": (2160, 240, 0), "descend": (2000, 0, 0),
                 "choose": (2000, 400, 0)},
     "family": {"transfer": (900, 100, 0)},
     "deep": {"descend": (256, 0, 744)},
-}
-KNOWN_WITH_JUMPS = {
     "jumps": {"maybe_jump": (75, 0, 25), "protect": (75, 25, 0), "end_thread": (0, 0, 4)},
     "headless": {"transfer": (180, 20, 0)},
 }
-CASES = [(kind, way, counts) for kind in KINDS for way, counts in KNOWN.items()]
-CASES += [(KINDS[1], way, counts) for way, counts in KNOWN_WITH_JUMPS.items()]
 
 
 def outcomes(json_lines):
@@ -97,22 +90,28 @@ def exceptions(tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize("kind, way, counts", CASES, ids=[f"{k}-{w}" for k, w, _ in CASES])
-def test_counts_are_exact(program, kind, way, counts):
-    path = program(kind)
-    assert count(*(f"{path}:{name}" for name in counts), "--", path, way) == counts
+@pytest.mark.parametrize("way", KNOWN)
+def test_counts_are_exact(known, way):
+    assert count(*(f"{known}:{name}" for name in KNOWN[way]), "--", known, way) == KNOWN[way]
+
+
+def test_return_addresses_are_as_without_tracing(program):
+    path = program("own_caller")
+    assert count(f"{path}:*sees*", "--", path) == {
+        "sees_caller": (2, 0, 0), "jumps_to_one_that_sees": (1, 0, 0),
+        "has_callee_that_sees": (1, 0, 0)}
 
 
 @pytest.mark.parametrize("arch, kernel", [("x86_64", "6.1"), ("arm64", "5.10")])
 def test_counts_are_exact_without_links(arch, kernel):
     script = "".join(
         "bpfsample calls --format json --fail negative "
-        f"{' '.join(f'{kind}:{name}' for name in counts)} -- /work/{kind} {way} && echo END\n"
-        for kind, way, counts in CASES) + "cat /sys/kernel/tracing/uprobe_events"
-    added = [word for kind in KINDS for word in ("--add", PROGRAMS / f"{kind}.c")]
+        f"{' '.join(f'known_calls:{name}' for name in counts)} -- /work/known_calls {way}"
+        " && echo END\n"
+        for way, counts in KNOWN.items()) + "cat /sys/kernel/tracing/uprobe_events"
     *outputs, left_defined = guest(script, "--arch", arch, "--kernel", kernel,
-                                   *added).stdout.split("END\n")
-    assert [outcomes(text) for text in outputs] == [counts for *_, counts in CASES]
+                                   "--add", PROGRAMS / "known_calls.c").stdout.split("END\n")
+    assert [outcomes(text) for text in outputs] == list(KNOWN.values())
     assert left_defined == ""
 
 
@@ -158,20 +157,9 @@ def test_intervals_accumulate(known):
             make_1100_calls(target)
 
 
-@pytest.mark.parametrize("kind, lost", zip(KINDS, (0, 50)))
-def test_jump_into_a_library(program, kind, lost):
-    path = program(kind)
-    assert count(f"{kind}:ask_libc", "libc:getppid", "--", path, "libc") == {
-        "ask_libc": (50 - lost, 0, lost), "getppid": (50, 0, 0)}
-
-
-def test_a_process_under_seccomp_gets_no_return_probes(program, known):
-    if tuple(map(int, platform.release().split(".")[:2])) < (6, 11):
-        pytest.skip("return probes make no system call on this kernel")
-    done = run(program("under_seccomp"), BPFSAMPLE, "calls", "--format", "json", "--fail",
-               "negative", f"{known}:ask_libc", "--", known, "libc")
-    # Only a return probe sees this function end.
-    assert outcomes(done.stdout) == {"ask_libc": (0, 0, 50)}
+def test_jump_into_a_library(known):
+    assert count("known_calls:ask_libc", "libc:getppid", "--", known, "libc") == {
+        "ask_libc": (0, 0, 50), "getppid": (50, 0, 0)}
 
 
 def test_jump_within_a_stripped_library(tmp_path):
@@ -196,9 +184,8 @@ def test_ways_to_name_a_cxx_function(exceptions, pattern, names):
     assert set(count(f"{exceptions}:{pattern}", "--", exceptions)) == names
 
 
-def test_every_function_at_once(program):
-    path = program(KINDS[1])
-    counts = count(f"{path}:*", "libc:*", "--", path, "jumps")
+def test_every_function_at_once(known):
+    counts = count(f"{known}:*", "libc:*", "--", known, "jumps")
     assert counts["protect"] == (75, 25, 0) and sum(counts["switch_to"]) == 20
     assert sum(counts["pthread_create"]) == 4
     # That is how we start the command, and none of its business.

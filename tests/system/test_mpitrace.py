@@ -148,14 +148,6 @@ def test_a_c_program_gives_simgrids_own_trace(build, job, pattern):
 
 
 @both_libraries
-def test_a_program_that_may_unwind_gives_the_same(build, library):
-    patterns = "ring", "halo", "alltoallv", "collectives"
-    app = build(f"mpicc.{library}", "mpi_patterns.c", "-Wl,--no-as-needed", "-lstdc++")
-    mpitrace(f"mpirun.{library}", "-n", 4, app, *patterns)
-    assert_equals_simgrid(build, *patterns)
-
-
-@both_libraries
 @pytest.mark.parametrize("module", ["-DF90", "-DF08"])
 def test_a_fortran_program_gives_the_same(build, library, module):
     patterns = "ring", "halo", "alltoallv"

@@ -1,14 +1,8 @@
 /* mpi_loop KIND CALLS: one rank prints the ns that each MPI call of a kind takes. */
 #include <mpi.h>
-#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#ifdef WITH_JUMPS
-/* So it is traced like a C++ program, without return probes. */
-void (*volatile jump)(jmp_buf, int) = longjmp;
-#endif
 
 /* Each gives the number of calls that it made. */
 static int exchange(MPI_Request *unmatched)

@@ -28,5 +28,4 @@ $(BUILD)/bench/%: $(BUILD)/obj/tests/programs/%.o
 	$(LINK)
 
 # Unoptimised, a function starts with a push.
-$(BUILD)/obj/tools/bench/programs/call_loop%o: private override CFLAGS += -O0 -fcf-protection=none
-$(BUILD)/bench/call_loop_with_jumps: private override LDFLAGS += -Wl,--undefined=jump
+$(BUILD)/obj/tools/bench/programs/call_loop.o: private override CFLAGS += -O0 -fcf-protection=none

@@ -8,22 +8,21 @@ from harness import (BPFSAMPLE, Command, Part, added, on_cpu, output, private_ne
 
 CALLS = 150000
 KINDS = {"exchange": "MPI_Irecv, MPI_Send or MPI_Wait", "poll": "MPI_Test that finds nothing"}
-LOOPS = {"plain C program": "mpi_loop", "program that may unwind": "mpi_loop_with_jumps"}
 
 
-def job(tracer: Command, loop: str, kind: str, calls: int) -> str:
+def job(tracer: Command, kind: str, calls: int) -> str:
     """The tracer fails unless it has seen every call."""
     return output(*tracer, "mpirun.mpich", "-n", 1,
-                  *on_cpu(two_cpus()[1], program(loop), kind, calls))
+                  *on_cpu(two_cpus()[1], program("mpi_loop"), kind, calls))
 
 
-def call_ns(tracer: Command, loop: str, kind: str) -> float:
-    return float(job(tracer, loop, kind, CALLS).split()[0])
+def call_ns(tracer: Command, kind: str) -> float:
+    return float(job(tracer, kind, CALLS).split()[0])
 
 
 def job_ms(tracer: Command) -> float:
     start = time.monotonic()
-    job(tracer, "mpi_loop", "poll", 1)
+    job(tracer, "poll", 1)
     return (time.monotonic() - start) * 1e3
 
 
@@ -34,13 +33,10 @@ def measure(part: Part) -> None:
     }
     with private_network():
         for kind, title in KINDS.items():
-            ns = part.interleave({
-                "bare": partial(call_ns, [], "mpi_loop", kind),
-                **{name: partial(call_ns, tracers["traced"], loop, kind)
-                   for name, loop in LOOPS.items()}}, 9)
+            ns = part.interleave({name: partial(call_ns, tracer, kind)
+                                  for name, tracer in tracers.items()}, 9)
             part.figure(f"{title}, untraced", "ns", ns["bare"])
-            for name in LOOPS:
-                part.figure(f"{title}, {name}", "ns added", added(ns, name, "bare"))
+            part.figure(f"{title}, traced", "ns added", added(ns, "traced", "bare"))
         ms = part.interleave({name: partial(job_ms, tracer)
                               for name, tracer in tracers.items()}, 5)
     part.figure("start and end of a job of one rank", "ms added", added(ms, "traced", "bare"))

@@ -11,17 +11,6 @@
 #define THREADS_AT_LEAST 2048
 #define THREADS_PER_CPU 16
 
-static int add_probes(struct counting *counting, struct traced_file *file, struct error *err)
-{
-	const struct calls_bpf *skeleton = counting->skeleton;
-
-	if (probes_add(&counting->probes, &file->binary, skeleton->progs.on_diverted_return,
-		       PROBE_RETURN, &file->diverted, err) < 0)
-		return -1;
-	return probes_add(&counting->probes, &file->binary, skeleton->progs.on_instruction,
-			  PROBE_INSTRUCTION, &file->instructions, err);
-}
-
 static int fill_reaches(const struct bpf_map *map, const struct functions *functions)
 {
 	const uint8_t present = 1;
@@ -63,7 +52,6 @@ static void configure(struct counting *counting, const struct functions *functio
 	bpf_map__set_max_entries(skeleton->maps.totals, (__u32)(cpus * count));
 	bpf_map__set_max_entries(skeleton->maps.histograms, (__u32)(copies * count));
 	probes_prepare(skeleton->progs.on_instruction);
-	probes_prepare(skeleton->progs.on_diverted_return);
 }
 
 int counting_open(struct counting *counting, const struct functions *functions,
@@ -82,7 +70,9 @@ int counting_open(struct counting *counting, const struct functions *functions,
 	    mapped_array_open(&counting->histograms, skeleton->maps.histograms) < 0)
 		return loading_error(err, errno, "the programs that count calls");
 	for (size_t file = 0; file < functions->file_count; file++)
-		if (add_probes(counting, &functions->files[file], err) < 0)
+		if (probes_add(&counting->probes, &functions->files[file].binary,
+			       skeleton->progs.on_instruction, &functions->files[file].points,
+			       err) < 0)
 			return -1;
 	return 0;
 }

@@ -3,7 +3,6 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "calls_slots.h"
 #include "lib/base/alloc.h"
@@ -90,9 +89,6 @@ static int open_file(struct functions *functions, const char *name, struct error
 		.given_name = xstrdup(name),
 		.binary = binary,
 		.names = demangle_all(&binary),
-		.is_plain_program =
-			runtime_is_plain(&binary, NULL) &&
-			runtime_bears_return_probes(functions->pid ? functions->pid : getpid())
 	};
 	return (int)functions->file_count++;
 }
@@ -239,8 +235,7 @@ static void close_file(struct traced_file *file)
 	binary_close(&file->binary);
 	free(file->given_name);
 	free(file->names);
-	free(file->instructions.items);
-	free(file->diverted.items);
+	free(file->points.items);
 }
 
 void functions_free(struct functions *functions)

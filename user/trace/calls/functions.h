@@ -14,9 +14,7 @@ struct traced_file {
 	char *given_name;
 	struct binary binary;
 	struct plain_names *names; /* for each symbol; NULL unless it can be called */
-	/* Nothing in its processes reads a return address or skips a frame. */
-	bool is_plain_program;
-	struct probe_points instructions, diverted;
+	struct probe_points points;
 };
 
 struct function {

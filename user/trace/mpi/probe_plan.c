@@ -22,28 +22,22 @@ static void add_jumps_away(const struct walk *walk, uint32_t plan, struct probe_
 }
 
 /* If a call leaves by a way that has no probe, the next call notices and the trace is refused. */
-static struct probe_point add_function(struct probe_points *points, const struct binary *binary,
-				       const struct library_function *function, uint32_t plan,
-				       bool may_unwind)
+static void add_function(struct probe_points *points, const struct binary *binary,
+			 const struct library_function *function, uint32_t plan)
 {
 	enum function_kind kind = function->signature.function->kind;
 	struct probe_point entry = { .offset = function->offset, .cookie.enters = true };
 	struct walk walk = { 0 };
 
-	/* Reading the code takes time, and the speed of a refused function does not matter. */
-	if ((may_unwind || kind != KIND_REFUSED) &&
-	    !walk_function(binary, function->address, &walk) &&
-	    kind != KIND_INIT) /* Its plan finds variables by their distance from the probe. */
+	/* The plan of MPI_Init finds variables by their distance from the probe. */
+	if (!walk_function(binary, function->address, &walk) && kind != KIND_INIT)
 		entry = sites_entry(&walk, ENTRY_NEEDS_ARGUMENTS);
 	entry.cookie.function = plan;
-	entry.cookie.diverts = !may_unwind;
 	probe_points_add(points, entry);
-	if (may_unwind)
-		sites_add_returns(&walk, true, points);
-	if (may_unwind && kind == KIND_START)
+	sites_add_returns(&walk, true, points);
+	if (kind == KIND_START)
 		add_jumps_away(&walk, plan, points);
 	walk_free(&walk);
-	return entry;
 }
 
 /* The kernel would leave such a probe out in silence, and the trace would lack the calls. */
@@ -64,27 +58,17 @@ static int check_entries(const struct library *library, struct error *err)
 }
 
 int probe_plan_add(struct probes *probes, const struct library *library,
-		   const struct mpi_bpf *skeleton, uint32_t first_plan, bool may_unwind,
-		   struct error *err)
+		   const struct mpi_bpf *skeleton, uint32_t first_plan, struct error *err)
 {
 	const struct binary *binary = &library->binary;
-	struct probe_points instructions = { 0 }, diverted = { 0 };
-	bool has_failed;
+	struct probe_points points = { 0 };
+	int result;
 
 	if (check_entries(library, err) < 0)
 		return -1;
-	for (uint32_t i = 0; i < library->function_count; i++) {
-		struct probe_point entry = add_function(
-			&instructions, binary, &library->functions[i], first_plan + i, may_unwind);
-
-		if (entry.cookie.diverts)
-			probe_points_add(&diverted, entry);
-	}
-	has_failed = probes_add(probes, binary, skeleton->progs.on_instruction, PROBE_INSTRUCTION,
-				&instructions, err) < 0 ||
-		     probes_add(probes, binary, skeleton->progs.on_diverted_return, PROBE_RETURN,
-				&diverted, err) < 0;
-	free(instructions.items);
-	free(diverted.items);
-	return has_failed ? -1 : 0;
+	for (uint32_t i = 0; i < library->function_count; i++)
+		add_function(&points, binary, &library->functions[i], first_plan + i);
+	result = probes_add(probes, binary, skeleton->progs.on_instruction, &points, err);
+	free(points.items);
+	return result;
 }

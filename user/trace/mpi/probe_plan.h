@@ -6,10 +6,6 @@
 
 struct mpi_bpf;
 
-/*
- * The library's functions have the plans from `first_plan` on. An error handler may throw, which
- * a diverted return makes fatal; with `may_unwind` no return is diverted.
- */
+/* The library's functions have the plans from `first_plan` on. */
 int probe_plan_add(struct probes *probes, const struct library *library,
-		   const struct mpi_bpf *skeleton, uint32_t first_plan, bool may_unwind,
-		   struct error *err);
+		   const struct mpi_bpf *skeleton, uint32_t first_plan, struct error *err);

@@ -11,7 +11,6 @@
 #include "trace/mpi/compute.h"
 #include "trace/mpi/environment.h"
 #include "trace/mpi/probe_plan.h"
-#include "trace/uprobes/runtime.h"
 
 /*
  * Watching slows a system call by some 10 us. The dynamic linker makes about 10 for a library. A
@@ -20,14 +19,10 @@
 #define WATCHED_CALLS 4000
 #define WATCHED_CALLS_OF_A_RANK 100000
 
-static const char *const mpi_libraries[] = { "libmpi.so.*", "libmpi_*", "libmpich*",
-					     "libmpifort.so.*", NULL };
-
 struct known_file {
 	bool is_examined, is_mpi;
-	bool may_unwind; /* as a program, by its own code or that of its libraries */
 	struct library library;
-	struct probes probes[2]; /* for plain programs, and those that may unwind */
+	struct probes probes;
 };
 
 static unsigned on_program(void *context, pid_t pid)
@@ -52,7 +47,6 @@ static struct known_file *examine(struct ranks *ranks, const char *path)
 			  KEY_OF(status.st_dev, status.st_ino, (uint64_t)status.st_mtime),
 			  sizeof(*file));
 	if (!file->is_examined && binary_open(&binary, path, &ignored) == 0) {
-		file->may_unwind = !runtime_is_plain(&binary, mpi_libraries);
 		file->is_mpi = library_take(&file->library, &binary);
 		binary_close(&binary);
 	}
@@ -75,15 +69,14 @@ static int add_plans(struct ranks *ranks, const struct library *library, struct 
 	return 0;
 }
 
-static struct probes *find_probes(struct ranks *ranks, struct known_file *file, bool may_unwind,
-				  struct error *err)
+static struct probes *find_probes(struct ranks *ranks, struct known_file *file, struct error *err)
 {
-	struct probes *probes = &file->probes[may_unwind];
+	struct probes *probes = &file->probes;
 	uint32_t first_plan = ranks->plan_count;
 
-	if (probes->group_count || (add_plans(ranks, &file->library, err) == 0 &&
-				    probe_plan_add(probes, &file->library, ranks->skeleton,
-						   first_plan, may_unwind, err) == 0))
+	if (probes->group_count ||
+	    (add_plans(ranks, &file->library, err) == 0 &&
+	     probe_plan_add(probes, &file->library, ranks->skeleton, first_plan, err) == 0))
 		return probes;
 	probes_free(probes);
 	return NULL;
@@ -117,17 +110,12 @@ static int add_process(struct ranks *ranks, const struct library *library, pid_t
 static struct probes *on_code(void *context, pid_t pid, const char *path)
 {
 	struct ranks *ranks = context;
-	struct known_file *file = ranks->has_failed ? NULL : examine(ranks, path), *program;
-	AUTO_FREE char *program_path = NULL;
+	struct known_file *file = ranks->has_failed ? NULL : examine(ranks, path);
 	struct probes *probes;
 
 	if (!file || !file->is_mpi)
 		return NULL;
-	program_path = xasprintf("/proc/%d/exe", pid);
-	program = examine(ranks, program_path);
-	probes = find_probes(ranks, file,
-			     !program || program->may_unwind || !runtime_bears_return_probes(pid),
-			     &ranks->failure);
+	probes = find_probes(ranks, file, &ranks->failure);
 	ranks->has_failed = !probes || add_process(ranks, &file->library, pid, &ranks->failure) < 0;
 	return ranks->has_failed ? NULL : probes;
 }
@@ -143,8 +131,7 @@ static void close_file(void *value)
 {
 	struct known_file *file = value;
 
-	for (size_t i = 0; i < ARRAY_SIZE(file->probes); i++)
-		probes_free(&file->probes[i]);
+	probes_free(&file->probes);
 	if (file->is_mpi)
 		library_close(&file->library);
 	free(file);

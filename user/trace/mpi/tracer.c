@@ -63,7 +63,6 @@ static void configure(struct mpi_bpf *skeleton, uint32_t buffer_bytes)
 	}
 	skeleton->rodata->probes_are_links = probes_use_links();
 	probes_prepare(skeleton->progs.on_instruction);
-	probes_prepare(skeleton->progs.on_diverted_return);
 }
 
 static int load(struct tracer *tracer, struct error *err)

@@ -12,7 +12,6 @@
 
 /* From Linux 6.6, which libbpf 1.1 and its headers do not know. */
 #define ATTACH_UPROBE_MULTI ((enum bpf_attach_type)48)
-#define UPROBE_MULTI_RETURN 1
 
 struct link_request {
 	uint32_t program_fd, target_fd, attach_type, link_flags;
@@ -29,7 +28,6 @@ static int create_link(const struct probe_group *group, const char *path, pid_t 
 		.offsets = (uintptr_t)group->offsets,
 		.cookies = (uintptr_t)group->cookies,
 		.count = (uint32_t)group->count,
-		.flags = group->kind == PROBE_RETURN ? UPROBE_MULTI_RETURN : 0,
 		.pid = (uint32_t)pid,
 	};
 
@@ -104,8 +102,7 @@ static void take_points(struct probe_group *group, struct probe_points *points)
 }
 
 int probes_add(struct probes *probes, const struct binary *binary,
-	       const struct bpf_program *program, enum probe_kind kind, struct probe_points *points,
-	       struct error *err)
+	       const struct bpf_program *program, struct probe_points *points, struct error *err)
 {
 	struct probe_group *group;
 
@@ -114,8 +111,7 @@ int probes_add(struct probes *probes, const struct binary *binary,
 	probes->groups = xreallocarray(probes->groups, probes->group_count + 1, sizeof(*group));
 	group = &probes->groups[probes->group_count++];
 	*group = (struct probe_group){ .binary_fd = binary->fd,
-				       .program_fd = bpf_program__fd(program),
-				       .kind = kind };
+				       .program_fd = bpf_program__fd(program) };
 	take_points(group, points);
 	if (probes_use_links())
 		return 0;

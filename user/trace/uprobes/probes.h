@@ -7,6 +7,9 @@
  *	follow_command() or follow_process(); ...; follow_stop(); probes_free()
  *
  * Programs must return 0, and may be preempted.
+ *
+ * There are no return probes. The kernel's replace the return address on the stack, and no look
+ * at a program can tell that nothing in it reads that, unwinds or switches stacks.
  */
 #pragma once
 
@@ -29,15 +32,8 @@ struct probe_points {
 
 void probe_points_add(struct probe_points *points, struct probe_point point);
 
-enum probe_kind {
-	PROBE_INSTRUCTION,
-	/* Replaces the return address, which C++ exceptions, coroutines and Go do not survive. */
-	PROBE_RETURN,
-};
-
 struct probe_group {
 	int binary_fd, program_fd;
-	enum probe_kind kind;
 	uint64_t *offsets, *cookies;
 	size_t count;
 	struct trace_event *event; /* without links */
@@ -60,8 +56,7 @@ void probes_prepare(struct bpf_program *program);
  * binary and the program must stay open until probes_free.
  */
 int probes_add(struct probes *probes, const struct binary *binary,
-	       const struct bpf_program *program, enum probe_kind kind, struct probe_points *points,
-	       struct error *err);
+	       const struct bpf_program *program, struct probe_points *points, struct error *err);
 
 /*
  * For follow.c: puts one group on a process (with links) or on a thread (without), until the

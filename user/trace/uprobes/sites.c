@@ -60,8 +60,7 @@ static bool may_skip_at_entry(const struct instruction *instruction, enum entry_
 	if (!instruction->is_light || (needs == ENTRY_NEEDS_ARGUMENTS && instruction->written))
 		return false;
 	return !(instruction->written & 1U << REGISTER_SP) ||
-	       (needs == ENTRY_NEEDS_NOTHING && instruction->assigned == REGISTER_SP &&
-		instruction->value.base == REGISTER_SP);
+	       (instruction->assigned == REGISTER_SP && instruction->value.base == REGISTER_SP);
 }
 
 static bool move_entry(const struct walk *walk, enum entry_needs needs, struct probe_point *point)

@@ -10,7 +10,7 @@
 #include "trace/uprobes/walk.h"
 
 /* What must still be as it was on entry. */
-enum entry_needs { ENTRY_NEEDS_NOTHING, ENTRY_NEEDS_STACK_POINTER, ENTRY_NEEDS_ARGUMENTS };
+enum entry_needs { ENTRY_NEEDS_NOTHING, ENTRY_NEEDS_ARGUMENTS };
 
 struct probe_point sites_entry(const struct walk *walk, enum entry_needs needs);
 

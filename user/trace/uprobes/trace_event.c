@@ -71,9 +71,8 @@ static int define(struct trace_event *event, const struct probe_group *group)
 		return -1;
 	remove_leftovers(event);
 	for (size_t i = 0; i < group->count; i++) {
-		AUTO_FREE char *line = xasprintf("%c:" GROUP "/%s /proc/self/fd/%d:%#" PRIx64
+		AUTO_FREE char *line = xasprintf("p:" GROUP "/%s /proc/self/fd/%d:%#" PRIx64
 						 " cookie=\\%" PRIu64 "\n",
-						 group->kind == PROBE_RETURN ? 'r' : 'p',
 						 event->name, group->binary_fd, group->offsets[i],
 						 group->cookies[i]);
 

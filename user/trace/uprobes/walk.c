@@ -111,12 +111,8 @@ static void follow_flow(struct walker *walker, struct instruction *instruction, 
 		break;
 	case FLOW_COMPUTED_JUMP:
 		walker->needs_sweep[index] = walk->has_computed_jump = true;
-		/* fall through */
-	case FLOW_AWAY:
-		walk->may_leave_unseen = true;
 		break;
 	case FLOW_CALL:
-		walk->calls_itself |= instruction->target == walk->start;
 		walker->needs_sweep[index] |= walker->has_handlers;
 		break;
 	case FLOW_BRANCH:
@@ -128,6 +124,7 @@ static void follow_flow(struct walker *walker, struct instruction *instruction, 
 		add_pending(walker, is_detour(walker, instruction) ? next : instruction->target);
 		break;
 	case FLOW_NEXT:
+	case FLOW_AWAY:
 	case FLOW_TRAP:
 		break;
 	}
@@ -145,10 +142,8 @@ static void visit(struct walker *walker, uint64_t address)
 
 	if (is_seen && *is_seen)
 		return;
-	if (!is_seen || !decode(walk->binary, address, &instruction)) {
-		walk->may_leave_unseen = true;
+	if (!is_seen || !decode(walk->binary, address, &instruction))
 		return;
-	}
 	*is_seen = true;
 	follow_flow(walker, &instruction, index);
 	walk->code = array_reserve(walk->code, &walker->code_capacity, walk->code_count + 1,

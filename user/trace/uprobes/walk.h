@@ -14,8 +14,7 @@ struct walk {
 	size_t region_count;
 	struct instruction *code; /* by address; jumps to the PLT have their final targets */
 	size_t code_count, return_count;
-	bool may_leave_unseen; /* by some other way than its return instructions */
-	bool has_computed_jump, calls_itself;
+	bool has_computed_jump;
 };
 
 /* NULL, or why the function's calls cannot be counted exactly. Free the walk in either case. */
