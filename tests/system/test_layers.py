@@ -5,6 +5,7 @@ import socket
 
 import pytest
 
+from fabric import Sysfs
 from lab import Sampler, guest_files, needs_root, report, run, wait_until
 from logs import header, read, record, rows
 from network import connect
@@ -17,7 +18,7 @@ def megabytes(log, title, *options):
     """The node's figure of the whole log, times its length."""
     text = read("--total", *options, log).stdout
     row = rows("--total", log)[0]
-    rate = float(re.search(rf"{title} \[MB/s\] *\| *([\d.]+)", text)[1])
+    rate = float(re.search(rf"{title} \[MB/s\] *\| *([\d.e-]+)", text)[1])
     return pytest.approx(rate * (float(row["end"]) - float(row["start"])), rel=0.02)
 
 
@@ -150,6 +151,25 @@ def test_packets_that_the_driver_hands_back_count_once(log, namespace):
     assert total.value(metric="tx_bytes", state=None) == sent * 1000
 
 
+@pytest.mark.parametrize("driver, link_layer, once", [
+    ("mlx4", "InfiniBand", 12), ("mlx4", "Ethernet", 16), ("mlx5", "InfiniBand", 16)])
+def test_port_beside_its_virtual_function(tmp_path, log, driver, link_layer, once):
+    sysfs = Sysfs(tmp_path)
+    words = {f"{driver}_0:1": 3000000, f"{driver}_1:1": 1000000}
+    for number, port in enumerate(words):
+        sysfs.add(port, {"port_xmit_data": 0}, link_layer=link_layer)
+        (tmp_path / f"function{number}").mkdir()
+        (sysfs.adapters / f"{driver}_{number}/device").symlink_to(tmp_path / f"function{number}")
+    (tmp_path / "function1/physfn").symlink_to("../function0")
+    with Sampler(log, "-i", "100ms", *sysfs.options) as sampler:
+        sampler.wait_for_records(3)
+        with sampler.between_records():
+            for port, count in words.items():
+                sysfs.set(port, {"port_xmit_data": count})
+        sampler.wait_for_records(3)
+    assert megabytes(log, "Port out") == once
+
+
 @pytest.fixture(scope="module")
 def stacks(tmp_path_factory):
     return guest_files(tmp_path_factory.mktemp("guest"), """
@@ -174,7 +194,7 @@ def stacks(tmp_path_factory):
 
         echo +io >/sys/fs/cgroup/cgroup.subtree_control; mkdir /sys/fs/cgroup/job_1
         losetup /dev/loop2 /dev/nullb0
-        bpfsample --jobs='job_*' -o job -- sh -c 'echo $$ >/sys/fs/cgroup/job_1/cgroup.procs
+        bpfsample --jobs='/job_*' -o job -- sh -c 'echo $$ >/sys/fs/cgroup/job_1/cgroup.procs
             dd if=/dev/zero of=/dev/loop2 bs=64k count=100 oflag=direct conv=fsync
             cat /sys/fs/cgroup/job_1/io.stat >io.stat'
         """, *(word for name in ("bonding", "8021q", "loop", "raid1", "null_blk")
@@ -193,10 +213,12 @@ def test_vlan_on_a_bond(stacks):
 
 def test_mirror_on_loop_devices(stacks):
     assert layers_of(stacks / "raid") == {"md0": {"loop0", "loop1"}}
-    assert megabytes(stacks / "raid", "Disk write") == 2 * 5.12
+    assert megabytes(stacks / "raid", "Disk write", "--name", "[ml]*") == 2 * 5.12
+    # Their files are in memory, and the one disk was idle.
+    assert megabytes(stacks / "raid", "Disk write") == 0
 
 
 def test_a_jobs_io_through_a_loop_device(stacks):
     assert (stacks / "io.stat").read_text().count("wbytes=6553600") == 2
-    assert report(stacks / "job", "--total").value(scope="job", metric="write_bytes",
-                                                   state=None) == 6553600
+    assert report(stacks / "job", "--total").value(name="job_1", metric="write_bytes") == 6553600
+    assert megabytes(stacks / "job", "Disk write") == 6.5536

@@ -80,7 +80,7 @@ static void read_io(struct job_usage *usage, int directory_fd, struct buffer *te
 		struct io_bytes bytes = { 0 };
 		struct span device = parse_io_line(line, &bytes);
 
-		if ((bytes.read || bytes.written) && disk_is_stacked("", device)) {
+		if ((bytes.read || bytes.written) && disk_is_stacked(device)) {
 			stacked.read = MAX(stacked.read, bytes.read);
 			stacked.written = MAX(stacked.written, bytes.written);
 		} else {

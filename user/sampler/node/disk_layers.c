@@ -1,12 +1,12 @@
 #include "sampler/node/disk_layers.h"
 
-#include <dirent.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/directory.h"
 #include "lib/model/layers.h"
 
 #define DEVICE_PATH "%s/sys/dev/block/%.*s"
@@ -33,21 +33,18 @@ static void add_name(const char *disk, struct buffer *lower)
 
 static void add_below(const char *device, int depth, struct buffer *lower)
 {
-	AUTO_FREE char *path = xasprintf("%s/slaves", device);
-	DIR *slaves = depth < DEPTH_MAX ? opendir(path) : NULL;
+	AUTO_DIRECTORY struct directory slaves = directory_list(NULL, "%s/slaves", device);
 
-	if (!slaves)
-		return;
-	for (const struct dirent *entry; (entry = readdir(slaves));) {
-		AUTO_FREE char *slave = xasprintf("%s/%s", path, entry->d_name);
-		AUTO_FREE char *disk = entry->d_name[0] == '.' ? NULL : whole_disk(slave);
+	for (int i = 0; depth < DEPTH_MAX && i < slaves.count; i++) {
+		AUTO_FREE char *slave =
+			xasprintf("%s/slaves/%s", device, slaves.entries[i]->d_name);
+		AUTO_FREE char *disk = whole_disk(slave);
 
 		if (disk) {
 			add_name(disk, lower);
 			add_below(disk, depth + 1, lower);
 		}
 	}
-	closedir(slaves);
 }
 
 void disk_add_lower(const char *root, struct span number, struct buffer *lower)
@@ -57,13 +54,13 @@ void disk_add_lower(const char *root, struct span number, struct buffer *lower)
 	add_below(device, 0, lower);
 }
 
-bool disk_is_stacked(const char *root, struct span number)
+bool disk_is_stacked(struct span number)
 {
 	AUTO_BUFFER struct buffer lower = { 0 };
 	char device[PATH_MAX], target[PATH_MAX];
 	ssize_t length;
 
-	snprintf(device, sizeof(device), DEVICE_PATH, root, SPAN_ARG(number));
+	snprintf(device, sizeof(device), DEVICE_PATH, "", SPAN_ARG(number));
 	length = readlink(device, target, sizeof(target) - 1);
 	if (length < 0)
 		return false;

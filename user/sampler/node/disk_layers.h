@@ -9,4 +9,4 @@
 void disk_add_lower(const char *root, struct span number, struct buffer *lower);
 
 /* True if it passes its requests on to other devices or to memory, by sysfs or by its name. */
-bool disk_is_stacked(const char *root, struct span number);
+bool disk_is_stacked(struct span number);

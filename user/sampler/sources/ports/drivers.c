@@ -22,6 +22,7 @@ static const struct driver drivers[] = {
 	},
 	{
 		.names = "mlx4*",
+		.includes_virtual_functions = true,
 		.unusable_if_emulated = FROM(FIRST_CAST),
 		.wrapping = "*",
 	},

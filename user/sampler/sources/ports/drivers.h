@@ -6,6 +6,9 @@
 struct driver {
 	const char *names; /* a pattern for the kernel's driver, or else for the adapter */
 	bool is_omni_path; /* counts flits, and has no InfiniBand agent */
+	/* On InfiniBand the physical function counts the whole link. Elsewhere each counts its own.
+	 */
+	bool includes_virtual_functions;
 
 	/* Bit i is set if the driver shows port_counters[i], but with no usable count in it. */
 	uint32_t unusable;

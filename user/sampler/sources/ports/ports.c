@@ -5,6 +5,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/backoff.h"
+#include "lib/base/file.h"
 #include "sampler/sources/ports/port.h"
 #include "sampler/sources/worker.h"
 
@@ -72,6 +73,35 @@ static void drop_port(struct port *port)
 	port_free(port, 0);
 }
 
+/* The PCI function that this link of the port's adapter leads to, or NULL. */
+static char *pci_function(const struct port_listing *listing, const char *link)
+{
+	AUTO_FREE char *path = xasprintf("%s/../../%s", listing->directory, link);
+
+	return realpath(path, NULL);
+}
+
+/* A virtual function with one port calls it 1, so it lies on any port of its physical function. */
+static void note_layer(struct ports *ports, const struct port_listing *listing)
+{
+	AUTO_FREE char *physical = listing->driver->includes_virtual_functions ?
+					   pci_function(listing, "device/physfn") :
+					   NULL;
+	AUTO_BUFFER struct buffer lower = { 0 };
+	char link_layer[16] = "";
+
+	if (physical)
+		file_read_line(link_layer, sizeof(link_layer), "%s/link_layer", listing->directory);
+	for (size_t i = 0; strcmp(link_layer, "InfiniBand") == 0 && i < ports->count; i++) {
+		const struct port_listing *other = port_listing(ports->items[i]);
+		AUTO_FREE char *function = pci_function(other, "device");
+
+		if (physical && function && strcmp(function, physical) == 0)
+			buffer_printf(&lower, "%s%s", lower.length ? " " : "", other->name);
+	}
+	run_set_lower(ports->run, "port", listing->name, buffer_string(&lower));
+}
+
 static void update_ports(struct ports *ports, uint64_t deadline_ns)
 {
 	struct inventory found = { 0 };
@@ -107,6 +137,8 @@ static void update_ports(struct ports *ports, uint64_t deadline_ns)
 	free(ports->items);
 	ports->items = items;
 	ports->count = count;
+	for (size_t i = 0; i < count; i++)
+		note_layer(ports, port_listing(items[i]));
 	for (size_t i = 0; deadline_ns && i < count; i++)
 		port_await_trial(items[i], deadline_ns);
 }
