@@ -41,7 +41,8 @@ def test_rows_of_cpus_and_of_the_node(log):
         "counter,G,,INSTRUCTIONS,400,scaled",
         "counter,G,,CYCLES,400,ok",
         "counter,G,,CPI,1,scaled",
-        "memory,,,available_bytes,,missing"]
+        "memory,,,available_bytes,,missing",
+        "figure,,,Available [GiB],,missing"]
 
 
 def test_intervals_sum_to_the_total_exactly(log):
@@ -50,7 +51,7 @@ def test_intervals_sum_to_the_total_exactly(log):
     for row in rows(log):
         sums[row["scope"], row["cpu"], row["metric"]] += Decimal(row["value"])
     counts = [row for row in rows("--total", log)
-              if row["scope"] not in ("counter", "memory")
+              if row["scope"] not in ("counter", "memory", "figure")
               or row["metric"].isupper() and "_" in row["metric"]]
     assert {row["scope"] for row in counts} == {"counter", "traffic", "netdev", "port", "time",
                                                 "sampler"}

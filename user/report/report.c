@@ -1,6 +1,7 @@
 /* bpfsample report: wires the stream of samples to a format. */
 #include <stdlib.h>
 
+#include "report/analysis/figure_rows.h"
 #include "report/analysis/grouping.h"
 #include "report/analysis/totals.h"
 #include "report/formats/format.h"
@@ -71,9 +72,12 @@ static void begin_once(struct reporter *reporter)
 static void show(void *context, const struct sample *sample)
 {
 	struct reporter *reporter = context;
+	const struct format *format = reporter->settings->format;
+	struct sample shown =
+		format->sums_itself ? *sample : figure_rows_add(reporter->report.figures, sample);
 
 	begin_once(reporter);
-	reporter->settings->format->take(reporter->state, sample);
+	format->take(reporter->state, &shown);
 	reporter->stream.hide_progress = reporter->report.out->has_used_terminal;
 }
 
@@ -121,14 +125,15 @@ static int read_and_show(struct reporter *reporter)
 	return result;
 }
 
-static int write_report(const struct settings *settings, struct string_list paths,
-			struct output *out)
+static int write_report(struct settings *settings, struct string_list paths, struct output *out)
 {
 	struct catalog catalog = { 0 };
+	struct figure_rows figures;
 	struct reporter reporter = {
 		.settings = settings,
 		.report = { .out = out,
 			    .selection = &settings->selection,
+			    .figures = &figures,
 			    .total = settings->total,
 			    .follow = settings->follow },
 		.stream = { .paths = paths,
@@ -140,14 +145,17 @@ static int write_report(const struct settings *settings, struct string_list path
 			    .output_path = out->path },
 		.grouping = { .keys = settings->group_by, .catalog = &catalog },
 	};
-	int result = read_and_show(&reporter);
+	int result;
 
+	figure_rows_init(&figures, &settings->selection, !settings->format->sums_itself);
+	result = read_and_show(&reporter);
 	if (reporter.state)
 		settings->format->end(reporter.state);
 	if (result == 0)
 		output_touch(out);
 	grouping_free(&reporter.grouping);
 	totals_free(&reporter.totals);
+	figure_rows_free(&figures);
 	catalog_free(&catalog);
 	return result;
 }

@@ -27,6 +27,13 @@ static const char *const time_names[] = { "user_s",   "nice_s",	     "system_s",
 					  "guest_s",  "guest_nice_s" };
 enum { TIME_FIELDS = ARRAY_SIZE(time_names), TIME_IDLE = 3, TIME_IOWAIT = 4 };
 
+enum { RUNNABLE, BLOCKED, TASK_FIELDS };
+
+static const struct field task_fields[TASK_FIELDS] = {
+	[RUNNABLE] = { .name = "runnable", .kind = FIELD_LEVEL },
+	[BLOCKED] = { .name = "blocked", .kind = FIELD_LEVEL },
+};
+
 struct interface {
 	char name[INTERFACE_NAME_BYTES]; /* first, so that it is the key for sorting */
 	uint64_t counts[NETDEV_FIELDS];
@@ -50,12 +57,14 @@ struct cpu {
 };
 
 struct proc {
-	const struct schema *netdev_schema, *time_schema;
+	const struct schema *netdev_schema, *time_schema, *task_schema;
 	struct interfaces before; /* by name */
 	struct interfaces now; /* as they came */
 	bool before_is_valid; /* otherwise only its names count */
 	bool has_reading;
 	bool is_beyond_limits;
+	struct value tasks[TASK_FIELDS];
+	bool has_tasks;
 	struct cpu *cpus;
 	size_t cpu_capacity;
 };
@@ -71,6 +80,8 @@ struct proc *proc_new(struct catalog *catalog)
 	proc->time_schema = catalog_keep_schema(catalog, time);
 	proc->netdev_schema = catalog_keep_schema(catalog, schema_new("netdev", NULL, netdev_fields,
 								      NETDEV_FIELDS));
+	proc->task_schema =
+		catalog_keep_schema(catalog, schema_new("tasks", NULL, task_fields, TASK_FIELDS));
 	return proc;
 }
 
@@ -127,12 +138,31 @@ bool proc_take_interface(struct proc *proc, struct span name, struct span number
 	return true;
 }
 
+static void take_tasks(struct proc *proc, struct span line)
+{
+	struct span key = span_take_word(&line);
+	uint64_t count;
+
+	if (!span_take_u64(&line, &count))
+		return;
+	if (!proc->has_tasks)
+		proc->tasks[RUNNABLE] = proc->tasks[BLOCKED] = value_none(STATE_MISSING);
+	proc->has_tasks = true;
+	/* One of the running tasks is the one that reads the file. */
+	if (span_is(key, "procs_running"))
+		proc->tasks[RUNNABLE] = value_ok(count ? count - 1 : 0);
+	else if (span_is(key, "procs_blocked"))
+		proc->tasks[BLOCKED] = value_ok(count);
+}
+
 bool proc_take_line(struct proc *proc, struct span line)
 {
 	struct span name;
 
 	if (span_starts(line, "cpu") && take_cpu(proc, span_after(line, strlen("cpu"))))
 		return true;
+	if (span_starts(line, "procs_"))
+		take_tasks(proc, line);
 	name = span_trim(span_take_until(&line, ':'));
 	return proc_take_interface(proc, name, line);
 }
@@ -261,13 +291,16 @@ static void close_reading(struct proc *proc)
 		proc->cpus[i].before = proc->cpus[i].now;
 		proc->cpus[i].now.count = 0;
 	}
-	proc->has_reading = proc->is_beyond_limits = false;
+	proc->has_reading = proc->has_tasks = proc->is_beyond_limits = false;
 }
 
 void proc_add_interval(struct proc *proc, uint64_t ticks_per_s, struct record *rec)
 {
 	add_interfaces(proc, false, rec);
 	add_times(proc, false, ticks_per_s, rec);
+	if (proc->has_tasks)
+		memcpy(record_add_values(rec, proc->task_schema, "", rec->elapsed_ns), proc->tasks,
+		       sizeof(proc->tasks));
 	close_reading(proc);
 }
 

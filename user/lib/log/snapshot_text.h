@@ -1,5 +1,6 @@
 /*
  * The `netdev` and `time` blocks: differences between readings of /proc/net/dev and /proc/stat.
+ * The `tasks` block has the latter's counts of running and blocked tasks.
  * Give it the lines of one reading, then close the reading with one of the proc_add_ functions
  * or proc_set_opening. It is then the one that the next is compared with.
  */

@@ -11,7 +11,7 @@
 struct section {
 	const struct block *blocks;
 	size_t block_count;
-	bool is_traffic;
+	const struct scope *shared; /* NULL for a group */
 };
 
 struct statistics {
@@ -21,22 +21,17 @@ struct statistics {
 
 static bool is_group(const struct block *block)
 {
-	return strcmp(block->schema->scope, "counter") == 0;
-}
-
-static bool is_traffic(const struct block *block)
-{
-	return strcmp(block->schema->scope, "traffic") == 0;
+	return block->schema->traits->is_group;
 }
 
 bool tables_show(const struct block *block)
 {
-	return is_group(block) || is_traffic(block);
+	return is_group(block) || block->schema->traits->shared_table;
 }
 
 static bool in_section(const struct section *section, const struct block *block)
 {
-	return !section->is_traffic || is_traffic(block);
+	return !section->shared || block->schema->traits == section->shared;
 }
 
 static void add_columns(struct tables *tables, const struct block *block)
@@ -89,13 +84,13 @@ static void add_labels(struct tables *tables, const struct section *section,
 	struct buffer *text = &tables->per_cpu.text;
 	size_t start = text->length, name_start;
 
-	if (section->is_traffic) {
+	if (section->shared) {
 		buffer_add_printable(text, block->name);
 		buffer_add_char(text, field ? '_' : ' ');
 	}
 	name_start = text->length;
 	buffer_add_printable(text, name);
-	for (size_t i = name_start; section->is_traffic && field && i < text->length; i++)
+	for (size_t i = name_start; section->shared && field && i < text->length; i++)
 		if (text->data[i] >= 'a' && text->data[i] <= 'z')
 			text->data[i] += 'A' - 'a';
 	buffer_add_span(&tables->stat.text, span_after(buffer_span(text), start));
@@ -120,11 +115,11 @@ static void gather(struct statistics *stats, struct printed cell)
 	stats->count++;
 }
 
-static void add_statistics(struct box *box, const struct statistics *stats)
+static void add_statistics(struct box *box, const struct statistics *stats, bool has_sum)
 {
 	enum state state = stats->count ? STATE_OK : STATE_MISSING;
 
-	box_add_real(box, (struct real){ stats->sum, state });
+	box_add_real(box, (struct real){ stats->sum, has_sum ? state : STATE_UNDEFINED });
 	box_add_real(box, (struct real){ stats->min, state });
 	box_add_real(box, (struct real){ stats->max, state });
 	box_add_real(box, (struct real){ stats->sum / (double)stats->count, state });
@@ -162,7 +157,7 @@ static void add_line(struct tables *tables, const struct section *section,
 		else
 			box_add_text(&tables->per_cpu, "-");
 	}
-	add_statistics(&tables->stat, &stats);
+	add_statistics(&tables->stat, &stats, !field || field->across == ACROSS_SUM);
 }
 
 static void evaluate_block(struct tables *tables, const struct run *run, const struct block *block)
@@ -234,7 +229,8 @@ static void add_section(struct tables *tables, const struct run *run, const stru
 	buffer_add(out, "Group ");
 	buffer_add_u64(out, *sections_shown);
 	buffer_add(out, ": ");
-	buffer_add_printable(out, section->is_traffic ? "TRAFFIC" : section->blocks->name);
+	buffer_add_printable(out, section->shared ? section->shared->shared_table :
+						    section->blocks->name);
 	buffer_add_char(out, '\n');
 	add_table_pair(tables, run, section, true, out);
 	add_table_pair(tables, run, section, false, out);
@@ -253,10 +249,13 @@ void tables_add(struct tables *tables, const struct run *run, const struct recor
 
 	for (size_t i = 0; i < rec->block_count; i++)
 		if (is_group(&rec->blocks[i]))
-			add_section(tables, run, &(struct section){ &rec->blocks[i], 1, false },
+			add_section(tables, run, &(struct section){ &rec->blocks[i], 1, NULL },
 				    &sections_shown, out);
-	add_section(tables, run, &(struct section){ rec->blocks, rec->block_count, true },
-		    &sections_shown, out);
+	for (const struct scope *scope = scopes; scope->name; scope++)
+		if (scope->shared_table)
+			add_section(tables, run,
+				    &(struct section){ rec->blocks, rec->block_count, scope },
+				    &sections_shown, out);
 }
 
 void tables_free(struct tables *tables)

@@ -1,5 +1,6 @@
 #include "lib/model/block.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
@@ -9,6 +10,7 @@ void block_reset(struct block *block, const struct schema *schema, const char *n
 {
 	block->schema = schema;
 	block->row_count = 0;
+	block->mean_count = 0;
 	block->lower = NULL;
 	span_copy(span_of(name), block->name, sizeof(block->name));
 }
@@ -17,6 +19,7 @@ void block_free(struct block *block)
 {
 	free(block->rows);
 	free(block->values);
+	free(block->means);
 	*block = (struct block){ 0 };
 }
 
@@ -35,17 +38,119 @@ struct value *block_add_row(struct block *block, int cpu, uint64_t elapsed_ns)
 	return values;
 }
 
-static void insert_row(struct block *block, size_t row, struct row added,
-		       const struct value *values)
+size_t block_find_row(const struct block *block, int cpu)
 {
-	size_t row_bytes = schema_width(block->schema) * sizeof(*values);
-	size_t moved = block->row_count - row;
+	size_t low = 0, high = block->row_count;
 
-	block_add_row(block, added.cpu, 0);
-	memmove(&block->rows[row + 1], &block->rows[row], moved * sizeof(added));
+	/* As a rule each CPU has a row. */
+	if (cpu >= 0 && (size_t)cpu < high && block->rows[cpu].cpu == cpu)
+		return (size_t)cpu;
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (block->rows[middle].cpu == cpu)
+			return middle;
+		if (block->rows[middle].cpu < cpu)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return block->row_count;
+}
+
+static struct mean mean_at(const struct block *block, size_t row, size_t field)
+{
+	size_t at = row * block->schema->field_count + field;
+	struct value value = block_values(block, row)[field];
+
+	if (at < block->mean_count && block->means[at].is_set)
+		return block->means[at];
+	/* Readings that have no time weigh alike. */
+	return (struct mean){ { field_number(&block->schema->fields[field], value), value.state },
+			      (double)(block->rows[row].elapsed_ns ?: 1),
+			      true };
+}
+
+/* The means of a row, to be set. */
+static struct mean *means_of(struct block *block, size_t row)
+{
+	size_t count = block->row_count * block->schema->field_count;
+
+	if (block->mean_count < count) {
+		block->means = array_reserve(block->means, &block->mean_capacity, count,
+					     sizeof(struct mean));
+		memset(block->means + block->mean_count, 0,
+		       (count - block->mean_count) * sizeof(struct mean));
+		block->mean_count = count;
+	}
+	return block->means + row * block->schema->field_count;
+}
+
+static struct mean mean_over_time(struct mean a, struct mean b)
+{
+	struct mean both = a.value.state < b.value.state ? a : b;
+
+	both.value.state = real_combine(ACROSS_SUM, a.value, b.value).state;
+	if (state_has_number(a.value.state) && state_has_number(b.value.state)) {
+		both.weight_ns = a.weight_ns + b.weight_ns;
+		both.value.number = a.value.number + (b.value.number - a.value.number) *
+							     b.weight_ns / both.weight_ns;
+	}
+	return both;
+}
+
+struct real real_combine(enum field_across across, struct real a, struct real b)
+{
+	enum state state = state_worse(a.state, b.state);
+
+	if (state == STATE_ELSEWHERE)
+		return a.state == STATE_ELSEWHERE ? b : a;
+	if (state_has_number(a.state) != state_has_number(b.state))
+		return (struct real){ state_has_number(a.state) ? a.number : b.number,
+				      STATE_PARTIAL };
+	if (across == ACROSS_SUM || across == ACROSS_MEAN)
+		return (struct real){ a.number + b.number, state };
+	if (across == ACROSS_NONE && a.number != b.number)
+		return (struct real){ NAN, state };
+	return (struct real){ fmax(a.number, b.number), state };
+}
+
+struct real block_mean(const struct block *block, size_t row, size_t field)
+{
+	enum field_across across = block->schema->fields[field].across;
+	struct real all = { 0, STATE_ELSEWHERE };
+	size_t numbers = 0;
+
+	if (row != ALL_ROWS)
+		return mean_at(block, row, field).value;
+	for (row = 0; row < block->row_count; row++) {
+		struct real one = mean_at(block, row, field).value;
+
+		all = real_combine(across, all, one);
+		numbers += state_has_number(one.state);
+	}
+	if (across == ACROSS_MEAN && numbers)
+		all.number /= (double)numbers;
+	return isnan(all.number) ? (struct real){ 0, STATE_UNDEFINED } : all;
+}
+
+static void insert_row(struct block *block, size_t row, const struct block *source, size_t from)
+{
+	size_t row_bytes = schema_width(block->schema) * sizeof(struct value);
+	size_t moved = block->row_count - row, fields = block->schema->field_count;
+	struct mean *means;
+
+	block_add_row(block, 0, 0);
+	memmove(&block->rows[row + 1], &block->rows[row], moved * sizeof(struct row));
 	memmove(block_values(block, row + 1), block_values(block, row), moved * row_bytes);
-	block->rows[row] = added;
-	memcpy(block_values(block, row), values, row_bytes);
+	block->rows[row] = source->rows[from];
+	memcpy(block_values(block, row), block_values(source, from), row_bytes);
+	if (!block->mean_count && !source->mean_count)
+		return;
+	means = means_of(block, row);
+	memmove(means + fields, means, moved * fields * sizeof(*means));
+	for (size_t i = 0; i < fields; i++)
+		means[i] = mean_at(source, from, i);
 }
 
 struct value combine_over_time(enum field_kind kind, struct value earlier, struct value later)
@@ -71,13 +176,20 @@ void block_add_later(struct block *total, const struct block *later)
 		while (row < total->row_count && total->rows[row].cpu < later->rows[from].cpu)
 			row++;
 		if (row == total->row_count || total->rows[row].cpu != later->rows[from].cpu) {
-			insert_row(total, row, later->rows[from], added);
+			insert_row(total, row, later, from);
 			continue;
 		}
-		total->rows[row].elapsed_ns += later->rows[from].elapsed_ns;
 		values = block_values(total, row);
-		for (size_t i = 0; i < schema->field_count; i++)
+		for (size_t i = 0; i < schema->field_count; i++) {
+			if (schema->fields[i].kind == FIELD_LEVEL) {
+				struct mean mean = mean_over_time(mean_at(total, row, i),
+								  mean_at(later, from, i));
+
+				means_of(total, row)[i] = mean;
+			}
 			values[i] = combine_over_time(schema->fields[i].kind, values[i], added[i]);
+		}
+		total->rows[row].elapsed_ns += later->rows[from].elapsed_ns;
 		for (size_t i = schema->field_count; i < schema_width(schema); i++)
 			values[i] = value_none(STATE_ELSEWHERE);
 	}
@@ -130,6 +242,20 @@ uint64_t block_sum_rows(const struct block *block, struct value *values)
 	return timed_rows ? (uint64_t)(elapsed_ns / timed_rows) : 0;
 }
 
+void block_add_sum(struct block *block, int cpu, const struct block *parts)
+{
+	size_t row = block->row_count;
+	struct value *sums = block_add_row(block, cpu, 0);
+	uint64_t elapsed_ns = block_sum_rows(parts, sums);
+
+	block->lower = parts->lower ?: block->lower;
+	block->rows[row].elapsed_ns = elapsed_ns;
+	for (size_t i = 0; parts->mean_count && i < block->schema->field_count; i++)
+		if (block->schema->fields[i].kind == FIELD_LEVEL)
+			means_of(block, row)[i] = (struct mean){ block_mean(parts, ALL_ROWS, i),
+								 (double)(elapsed_ns ?: 1), true };
+}
+
 union precomputed {
 	uint64_t bits;
 	double number;
@@ -140,13 +266,17 @@ struct value value_of_precomputed(struct real metric)
 	return (struct value){ (union precomputed){ .number = metric.number }.bits, metric.state };
 }
 
-static struct real precomputed_or_worked_out(const struct metric *metric, struct value precomputed,
-					     const struct real *inputs)
+struct real metric_evaluate(const struct schema *schema, size_t index, const struct value *values,
+			    const struct real *inputs)
 {
-	if (precomputed.state == STATE_ELSEWHERE && metric->formula)
-		return formula_evaluate(metric->formula, inputs);
-	return (struct real){ (union precomputed){ .bits = precomputed.count }.number,
-			      precomputed.state };
+	const struct formula *formula = schema->metrics[index].formula;
+	struct value given = index < schema->precomputed_count ?
+				     values[schema->field_count + index] :
+				     value_none(STATE_ELSEWHERE);
+
+	if (given.state == STATE_ELSEWHERE && formula)
+		return formula_evaluate(formula, inputs);
+	return (struct real){ (union precomputed){ .bits = given.count }.number, given.state };
 }
 
 double field_number(const struct field *field, struct value value)
@@ -205,9 +335,6 @@ void metrics_evaluate(const struct run *run, const struct schema *schema,
 	if (!schema->metric_count)
 		return;
 	row_inputs(run, schema, values, elapsed_ns, inputs);
-	for (size_t i = 0; i < schema->precomputed_count; i++)
-		metrics[i] = precomputed_or_worked_out(&schema->metrics[i],
-						       values[schema->field_count + i], inputs);
-	for (size_t i = schema->precomputed_count; i < schema->metric_count; i++)
-		metrics[i] = formula_evaluate(schema->metrics[i].formula, inputs);
+	for (size_t i = 0; i < schema->metric_count; i++)
+		metrics[i] = metric_evaluate(schema, i, values, inputs);
 }

@@ -15,6 +15,13 @@ struct row {
 	uint64_t elapsed_ns; /* the time that its counts cover; 0 if it has none */
 };
 
+/* A level over several intervals. */
+struct mean {
+	struct real value;
+	double weight_ns;
+	bool is_set; /* otherwise the row's value is the only reading */
+};
+
 struct block {
 	const struct schema *schema;
 	struct row *rows; /* by rising CPU */
@@ -22,6 +29,9 @@ struct block {
 	size_t row_count;
 	size_t row_capacity;
 	size_t value_capacity;
+	struct mean *means; /* a row after the other, one for each field */
+	size_t mean_count; /* 0 unless levels were added up; may end before the last row */
+	size_t mean_capacity;
 	const char *lower; /* what it lies on, as in layers.h; NULL if the input does not say */
 	char name[NAME_MAX_BYTES + 1]; /* may be empty */
 };
@@ -38,6 +48,9 @@ static inline struct value *block_values(const struct block *block, size_t row)
 	return block->values + row * schema_width(block->schema);
 }
 
+/* The index of the CPU's row; row_count if it has none. */
+size_t block_find_row(const struct block *block, int cpu);
+
 struct value combine_over_time(enum field_kind kind, struct value earlier, struct value later);
 
 /* Adds a later interval of the same thing. A CPU that only `later` has gets a row. */
@@ -46,6 +59,20 @@ void block_add_later(struct block *total, const struct block *later);
 /* The node's row: the CPUs' values, combined as each field says. Returns their mean elapsed time.
  */
 uint64_t block_sum_rows(const struct block *block, struct value *values);
+
+/* Gives `block` a row for `cpu` that is the node's row of `parts`. */
+void block_add_sum(struct block *block, int cpu, const struct block *parts);
+
+/*
+ * Two CPUs, devices or hosts as one. After the last, the caller divides for ACROSS_MEAN, and takes
+ * NAN, which ACROSS_NONE gives where they differ, for undefined.
+ */
+struct real real_combine(enum field_across across, struct real a, struct real b);
+
+#define ALL_ROWS SIZE_MAX
+
+/* A level's time-weighted mean over the intervals added, in one row or in ALL_ROWS combined. */
+struct real block_mean(const struct block *block, size_t row, size_t field);
 
 /* A precomputed metric as a row holds it. */
 struct value value_of_precomputed(struct real metric);
@@ -59,6 +86,10 @@ void row_inputs(const struct run *run, const struct schema *schema, const struct
 
 /* Makes each value above its field's at_most missing. Readers call it on what they have read. */
 void block_drop_impossible(struct block *block);
+
+/* One of the schema's metrics, from a row's values and its inputs. */
+struct real metric_evaluate(const struct schema *schema, size_t index, const struct value *values,
+			    const struct real *inputs);
 
 /* Works out all the schema's metrics for one row's values. */
 void metrics_evaluate(const struct run *run, const struct schema *schema,

@@ -221,6 +221,14 @@ void formula_free(struct formula *formula)
 	free(formula);
 }
 
+int formula_input(const struct formula *formula, size_t place)
+{
+	for (size_t i = 0; i < formula->count; i++)
+		if (formula->steps[i].operation == INPUT && !place--)
+			return formula->steps[i].input;
+	return -1;
+}
+
 static double apply(enum operation operation, double left, double right)
 {
 	switch (operation) {

@@ -19,5 +19,8 @@ struct formula *formula_compile(const char *text, formula_lookup *lookup, const 
 				struct error *err);
 void formula_free(struct formula *formula);
 
+/* The input that the formula uses in this place, counted from 0; -1 past the last. */
+int formula_input(const struct formula *formula, size_t place);
+
 /* The result has the worst state of the inputs used, and is undefined if it is not finite. */
 struct real formula_evaluate(const struct formula *formula, const struct real *inputs);

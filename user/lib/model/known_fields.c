@@ -35,9 +35,9 @@ static const struct {
 	{ "traffic", { .name = "?x_bytes", .at_most = "1e12*(time+1)" } },
 	{ "netdev", { .name = "?x_*", .at_most = "1e12*(time+1)" } },
 
-	{ "job", { .name = "start_s", .across = ACROSS_NONE } },
-	{ "job", { .name = "end_s", .kind = FIELD_LAST, .across = ACROSS_MAX } },
-	{ "job", { .name = "owner_uid", .kind = FIELD_LAST, .across = ACROSS_NONE } },
+	{ "job", { .name = "start_s", .unit = "unix_s", .across = ACROSS_NONE } },
+	{ "job", { .name = "end_s", .unit = "unix_s", .kind = FIELD_LAST, .across = ACROSS_MAX } },
+	{ "job", { .name = "owner_uid", .unit = "id", .kind = FIELD_LAST, .across = ACROSS_NONE } },
 	{ "job", { .name = "allocated_cpus", .kind = FIELD_LAST } },
 	{ "job", { .name = "memory_limit_bytes", .kind = FIELD_LAST } },
 

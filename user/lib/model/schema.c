@@ -23,6 +23,7 @@ struct schema *schema_new(const char *scope, const char *name, const struct fiel
 	struct schema *schema = xcalloc(1, sizeof(*schema));
 
 	schema->scope = xstrdup(scope);
+	schema->traits = scope_find(scope);
 	schema->name = copy_or_null(name);
 	for (size_t i = 0; i < field_count; i++)
 		schema_add_field(schema, &fields[i]);

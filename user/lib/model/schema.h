@@ -5,6 +5,7 @@
 
 #include "lib/base/error.h"
 #include "lib/model/formula.h"
+#include "lib/model/scopes.h"
 
 #define SCHEMA_FIELDS_MAX 256
 #define SCHEMA_METRICS_MAX 128
@@ -50,6 +51,7 @@ struct metric {
 
 struct schema {
 	char *scope; /* a-z, then also digits and _: counter, nfs4, cpu_freq */
+	const struct scope *traits; /* of that scope */
 	char *name; /* the one block name that it describes; NULL for any in its scope */
 	struct field *fields;
 	size_t field_count;

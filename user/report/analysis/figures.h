@@ -1,44 +1,43 @@
-/* The few numbers by which a node, or a stretch of its time, is summed up and compared. */
+/* Works out the figures of figure_table.c for a record. */
 #pragma once
 
 #include "lib/base/buffer.h"
+#include "lib/base/index.h"
 #include "lib/model/record.h"
+#include "report/analysis/figure_table.h"
 
-enum figure {
-	FIGURE_CPI,
-	FIGURE_CLOCK,
-	FIGURE_BUSY,
-	FIGURE_IOWAIT,
-	FIGURE_PORT_OUT,
-	FIGURE_PORT_IN,
-	FIGURE_IP_OUT,
-	FIGURE_IP_IN,
-	FIGURE_DISK_READ,
-	FIGURE_DISK_WRITE,
-	FIGURE_MEMORY,
-	FIGURES
+/* Sets of figures have a bit for each. */
+#define FIGURE_BIT(figure) (UINT64_C(1) << (figure))
+#define ALL_FIGURES UINT64_MAX
+
+/* All zero is valid. It keeps its memory from record to record, and their schemas by address. */
+struct figures {
+	int cpu_limit; /* one more than the record's highest CPU that has a figure */
+	uint64_t of_readings; /* the figures met so far that use no count, only readings */
+	const struct run *run;
+	struct index plans; /* by schema */
+	const struct block **blocks;
+	struct figure_source *sources;
+	size_t source_count, block_capacity, source_capacity;
 };
 
-const char *figure_title(enum figure figure);
-
-/* The smallest difference between two hosts that is worth a mention. */
-double figure_noise(enum figure figure);
+/* Makes this the present record. It must stay as it is while its figures are asked for. */
+void figures_open(struct figures *figures, const struct run *run, const struct record *rec);
 
 /*
- * The figure of one CPU, or of WHOLE_NODE. Amounts are divided among `host_count` hosts. The state
- * is STATE_ELSEWHERE if the record does not have what it takes.
+ * Fills `values` with the `wanted` figures of one CPU, or of WHOLE_NODE. Amounts are divided among
+ * `host_count` hosts. STATE_ELSEWHERE is for those not wanted, and those that the record lacks.
  */
-struct real figure_of(enum figure figure, const struct run *run, const struct record *rec, int cpu,
-		      size_t host_count);
+void figures_evaluate(const struct figures *figures, uint64_t wanted, int cpu, size_t host_count,
+		      struct real values[FIGURES_MAX]);
 
-/* A record's blocks that have figures for single CPUs, so that each CPU need not search all. */
-struct cores_view {
-	struct record record; /* its blocks share their rows with the original's */
-	int cpu_limit; /* one more than the highest */
-};
+/* The figure's formula for one block of the present record that is of its fallback_scope. */
+struct real figure_of_fallback(struct figures *figures, size_t figure, const struct block *block);
 
-void cores_view_open(struct cores_view *view, const struct record *rec);
-void cores_view_close(struct cores_view *view);
+void figures_free(struct figures *figures);
+
+/* Adds "name [unit]", or the name alone. */
+void figure_add_title(struct buffer *out, const char *name, const char *unit);
 
 /* Four digits or so; then "~" for an estimate and "*" for a part; "-" for no number. */
 void figure_format(struct buffer *out, struct real value);

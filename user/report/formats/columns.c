@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
-#include "lib/model/job.h"
 
 static void add_column(const struct column_cache *cache, const struct schema *schema,
 		       struct columns *columns, struct column column)
@@ -53,10 +52,9 @@ bool column_is_in_doubt(const struct column *column, const struct schema *schema
 {
 	if (column->is_repeat)
 		return false;
-	/* Nothing is wrong with a job that has no end yet, no limit, or no controller for I/O. */
 	if (state == STATE_MISSING && column->field && !column->field->counter &&
-	    strcmp(schema->scope, JOB_SCOPE) == 0)
-		return strcmp(column->name, JOB_CPU_TIME) == 0;
-	/* Nor with a value that has no meaning here, as a ratio over zero. */
+	    schema->traits->needed_field)
+		return strcmp(column->name, schema->traits->needed_field) == 0;
+	/* Nothing is wrong with a value that has no meaning here, as a ratio over zero. */
 	return state != STATE_OK && state != STATE_UNDEFINED && state != STATE_ELSEWHERE;
 }

@@ -112,7 +112,7 @@ static uint64_t start_ms_of(const struct block *block, const struct record *rec)
 	uint64_t elapsed_ms = block->row_count ? block->rows[0].elapsed_ns / NS_PER_MS : 0;
 
 	if (elapsed_ms <= rec->end_ms - rec->start_ms || elapsed_ms >= rec->end_ms ||
-	    strcmp(block->schema->scope, "port") != 0)
+	    !block->schema->traits->reaches_back)
 		return rec->start_ms;
 	for (size_t i = 0; i < block->schema->field_count; i++)
 		if (block->values[i].state == STATE_PARTIAL)

@@ -1,6 +1,7 @@
 /* The formats of `report`. A new one is one file and one entry in the table in format.c. */
 #pragma once
 
+#include "report/analysis/figure_rows.h"
 #include "report/formats/output.h"
 #include "report/read/selection.h"
 
@@ -8,6 +9,7 @@
 struct report {
 	struct output *out;
 	const struct selection *selection; /* only its metrics are left for the format to apply */
+	struct figure_rows *figures; /* a format that sums itself passes samples through it */
 	size_t host_count; /* as far as the starts of the files show; more may turn up */
 	bool total; /* also with --group-by, where each sample is a whole group */
 	bool follow;

@@ -37,8 +37,7 @@ static bool has_suffix(struct span name, const char *suffix)
 /* Names that users choose, those of events above all, go into a label and stay as they are. */
 static bool is_in_label(const struct schema *schema, const struct field *field)
 {
-	return !field || field->encoding || strcmp(schema->scope, "counter") == 0 ||
-	       !field->name[0] ||
+	return !field || field->encoding || schema->traits->is_group || !field->name[0] ||
 	       field->name[strspn(field->name, "abcdefghijklmnopqrstuvwxyz0123456789_")] ||
 	       has_suffix(span_of(field->name), "_total");
 }
@@ -48,13 +47,12 @@ static bool is_counter(const struct column *column)
 	return column->field && column->field->kind == FIELD_COUNT;
 }
 
-/* The label is the family's name. Prometheus's rules forbid "counter" and "_s" in it. */
+/* The label is the family's name. Prometheus's rules forbid "_s" in it. */
 static void lay_out(const void *context, const struct schema *schema, struct column *column)
 {
 	struct buffer *name = &column->label;
 
-	buffer_printf(name, "bpfsample_%s_",
-		      strcmp(schema->scope, "counter") == 0 ? "group" : schema->scope);
+	buffer_printf(name, "bpfsample_%s_", schema->traits->series ?: schema->scope);
 	if (!column->field)
 		buffer_add(name, "metric");
 	else if (is_in_label(schema, column->field))

@@ -6,6 +6,17 @@
 #include "lib/log/box.h"
 #include "report/read/moment.h"
 
+/* Below this, an inefficiency such as the CPI is that of the idle loop. */
+#define SIGNIFICANT_BUSY_PERCENT 10
+
+bool summary_is_significant(size_t figure, const struct real *values)
+{
+	for (size_t i = 0; figure_table[figure].is_inefficiency && i < figure_count; i++)
+		if (figure_table[i].is_activity && state_has_number(values[i].state))
+			return values[i].number >= SIGNIFICANT_BUSY_PERCENT;
+	return true;
+}
+
 static void offer(struct extreme *kept, const struct extreme *offered, double sign)
 {
 	if (!kept->is_set || offered->is_significant > kept->is_significant ||
@@ -14,62 +25,70 @@ static void offer(struct extreme *kept, const struct extreme *offered, double si
 		*kept = *offered;
 }
 
-static void note_extremes(struct host_summary *host, const struct sample *sample,
-			  const struct real *values)
+static void note_extremes(const struct summary *summary, struct host_summary *host,
+			  const struct sample *sample)
 {
 	const struct record *rec = sample->record;
-	bool is_idle = state_has_number(values[FIGURE_BUSY].state) &&
-		       values[FIGURE_BUSY].number < TELLING_BUSY_PERCENT;
+	/* A reading is as good after a short interval as after a long one. */
+	uint64_t steady = rec->elapsed_ns >= sample->run->interval_ns / 2 ?
+				  ALL_FIGURES :
+				  summary->figures.of_readings;
 
-	for (enum figure figure = 0; figure < FIGURES; figure++) {
+	for (size_t i = 0; i < figure_count; i++) {
 		struct extreme interval = {
-			.value = values[figure],
+			.value = summary->latest[i],
 			.start_ms = rec->start_ms,
 			.end_ms = rec->end_ms,
-			.is_significant = rec->elapsed_ns >= sample->run->interval_ns / 2 &&
-					  !(figure == FIGURE_CPI && is_idle),
+			.is_significant = steady & FIGURE_BIT(i) &&
+					  summary_is_significant(i, summary->latest),
 			.is_set = true,
 		};
 
 		if (!state_has_number(interval.value.state))
 			continue;
-		offer(&host->lowest[figure], &interval, -1);
-		offer(&host->highest[figure], &interval, 1);
+		offer(&host->figures[i].lowest, &interval, -1);
+		offer(&host->figures[i].highest, &interval, 1);
 	}
 }
 
 void summary_add(struct summary *summary, const struct sample *sample)
 {
 	struct host_summary *host =
-		index_item(&summary->hosts, span_of(sample->host), sizeof(*host));
+		index_item(&summary->hosts, span_of(sample->host),
+			   sizeof(*host) + figure_count * sizeof(struct host_figure));
 
 	host->total = totals_add(&summary->totals, sample);
 	host->group_size = sample->group_size;
 	if (sample->since_boot || sample->group_size)
 		return;
-	for (enum figure figure = 0; figure < FIGURES; figure++)
-		summary->latest[figure] =
-			figure_of(figure, sample->run, sample->record, WHOLE_NODE, 1);
+	figures_open(&summary->figures, sample->run, sample->record);
+	figures_evaluate(&summary->figures, ALL_FIGURES, WHOLE_NODE, 1, summary->latest);
 	if (sample->record->start_ms)
-		note_extremes(host, sample, summary->latest);
+		note_extremes(summary, host, sample);
 }
 
 void summary_settle(struct summary *summary)
 {
+	struct real values[FIGURES_MAX];
+
 	totals_settle(&summary->totals);
 	index_sort(&summary->hosts);
+	for (size_t i = 0; i < summary->hosts.count; i++) {
+		struct host_summary *host = summary->hosts.entries[i]->item;
+
+		figures_open(&summary->figures, host->total->run, &host->total->sum.record);
+		figures_evaluate(&summary->figures, ALL_FIGURES, WHOLE_NODE, host->group_size ?: 1,
+				 values);
+		for (size_t figure = 0; figure < figure_count; figure++)
+			host->figures[figure].overall = values[figure];
+	}
 }
 
 void summary_free(struct summary *summary)
 {
 	index_free(&summary->hosts, free);
+	figures_free(&summary->figures);
 	totals_free(&summary->totals);
-}
-
-struct real summary_figure(const struct host_summary *host, enum figure figure)
-{
-	return figure_of(figure, host->total->run, &host->total->sum.record, WHOLE_NODE,
-			 host->group_size ?: 1);
 }
 
 void summary_explain_marks(unsigned states, struct buffer *out)
@@ -111,16 +130,17 @@ void summary_format_host(const struct host_summary *host, struct buffer *out)
 	box_start(&box, columns);
 	for (size_t i = 0; i < columns; i++)
 		box_add_text(&box, headings[i]);
-	for (enum figure figure = 0; figure < FIGURES; figure++) {
-		struct real value = summary_figure(host, figure);
+	for (size_t i = 0; i < figure_count; i++) {
+		struct real value = host->figures[i].overall;
 
 		if (value.state == STATE_ELSEWHERE)
 			continue;
-		box_add_text(&box, figure_title(figure));
+		figure_add_title(&box.text, figure_table[i].name, figure_table[i].unit);
+		box_end_text(&box);
 		add_figure(&box, value, &states);
 		if (has_extremes) {
-			const struct extreme *low = &host->lowest[figure],
-					     *high = &host->highest[figure];
+			const struct extreme *low = &host->figures[i].lowest,
+					     *high = &host->figures[i].highest;
 			bool varies = low->value.number < high->value.number;
 
 			add_extreme(&box, low, varies, &states);

@@ -16,18 +16,34 @@ struct extreme {
 struct host_summary {
 	const struct total *total;
 	size_t group_size;
-	struct extreme lowest[FIGURES], highest[FIGURES];
+	struct host_figure {
+		struct real overall; /* once settled */
+		struct extreme lowest, highest;
+	} figures[];
 };
 
 /* All zero is valid. The items of `hosts` are struct host_summary. */
 struct summary {
 	struct totals totals;
 	struct index hosts;
-	struct real latest[FIGURES]; /* of the interval that was added last */
+	struct figures figures;
+	struct real latest[FIGURES_MAX]; /* of the interval that was added last */
 };
 
-/* The CPI of a node or CPU that is less busy than this says little. */
-#define TELLING_BUSY_PERCENT 10
+/* A host, core or interval that stands out. */
+struct finding {
+	const char *heading; /* as "Worst core" */
+	const struct host_summary *host;
+	int cpu;
+	size_t figure;
+	struct extreme where; /* with no times if it is about all of the host's */
+	struct real median;
+};
+
+struct findings {
+	struct finding items[FIGURES_MAX + 2]; /* the worst host is the first */
+	size_t count;
+};
 
 void summary_add(struct summary *summary, const struct sample *sample);
 
@@ -36,17 +52,16 @@ void summary_settle(struct summary *summary);
 
 void summary_free(struct summary *summary);
 
-/* Over all of the host's intervals. */
-struct real summary_figure(const struct host_summary *host, enum figure figure);
+/* False for a figure that says little because `values`, of the same CPUs, show them idle. */
+bool summary_is_significant(size_t figure, const struct real *values);
 
 /* Adds a table of the host's figures, if it has any. */
 void summary_format_host(const struct host_summary *host, struct buffer *out);
 
 /* Adds a row for each host and names those that stand out. False if they have no figures. */
-bool summary_compare_hosts(const struct summary *summary, struct buffer *out);
+bool summary_compare_hosts(struct summary *summary, struct buffer *out);
 
-/* Adds only the lines that name them, each "Heading: who, why". Returns the worst, or NULL. */
-const struct host_summary *summary_name_suspects(const struct summary *summary, struct buffer *out);
+void summary_find_suspects(struct summary *summary, struct findings *findings);
 
 /* Says what figure_format's marks mean, for the bits of enum state that are set. */
 void summary_explain_marks(unsigned states, struct buffer *out);

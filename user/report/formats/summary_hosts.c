@@ -13,19 +13,10 @@
 struct fleet {
 	const struct index *hosts;
 	bool of_groups;
-	struct real (*values)[FIGURES]; /* a row a host */
-	struct real medians[FIGURES];
-	bool is_shown[FIGURES];
-	/* Hosts are ranked by it. A high CPI is bad; for the others, any distance from the median.
-	 */
-	enum figure key;
-};
-
-/* The worst of the cores or intervals offered. */
-struct suspect {
-	const struct host_summary *host; /* NULL until one was offered */
-	int cpu;
-	struct extreme where;
+	struct real medians[FIGURES_MAX];
+	bool is_shown[FIGURES_MAX];
+	/* Hosts are ranked by this figure: by its height if that is bad, else by its distance. */
+	size_t key;
 };
 
 static const struct host_summary *host_at(const struct fleet *fleet, size_t position)
@@ -39,15 +30,14 @@ static int compare_numbers(const void *a, const void *b)
 	       (*(const double *)a < *(const double *)b);
 }
 
-static void work_out(struct fleet *fleet, enum figure figure)
+static void work_out(struct fleet *fleet, size_t figure)
 {
 	AUTO_FREE double *numbers = xcalloc(fleet->hosts->count, sizeof(double));
 	size_t count = 0;
 
 	for (size_t i = 0; i < fleet->hosts->count; i++) {
-		struct real value = summary_figure(host_at(fleet, i), figure);
+		struct real value = host_at(fleet, i)->figures[figure].overall;
 
-		fleet->values[i][figure] = value;
 		if (state_has_number(value.state))
 			numbers[count++] = value.number;
 	}
@@ -56,11 +46,11 @@ static void work_out(struct fleet *fleet, enum figure figure)
 	qsort(numbers, count, sizeof(double), compare_numbers);
 	fleet->medians[figure].number = (numbers[(count - 1) / 2] + numbers[count / 2]) / 2;
 	/* The table is wide enough without what is next to nothing everywhere. */
-	fleet->is_shown[figure] = numbers[count - 1] >= figure_noise(figure) ||
-				  figure == FIGURE_BUSY;
+	fleet->is_shown[figure] = numbers[count - 1] >= figure_table[figure].noise ||
+				  figure_table[figure].is_activity;
 }
 
-static void add_deviation(struct buffer *out, const struct fleet *fleet, enum figure figure,
+static void add_deviation(struct buffer *out, const struct fleet *fleet, size_t figure,
 			  struct real value, int width)
 {
 	double median = fleet->medians[figure].number;
@@ -72,20 +62,21 @@ static void add_deviation(struct buffer *out, const struct fleet *fleet, enum fi
 		buffer_add_repeated(out, ' ', width ? (size_t)width + 1 : 0);
 }
 
-static void add_cells(struct box *box, const struct fleet *fleet, const struct real *values,
+/* `host` is NULL for the row of medians. */
+static void add_cells(struct box *box, const struct fleet *fleet, const struct host_summary *host,
 		      unsigned *states)
 {
-	for (enum figure figure = 0; figure < FIGURES; figure++) {
+	for (size_t figure = 0; figure < figure_count; figure++) {
+		struct real value = host ? host->figures[figure].overall : fleet->medians[figure];
+
 		if (!fleet->is_shown[figure])
 			continue;
-		figure_format(&box->text, values[figure]);
+		figure_format(&box->text, value);
 		buffer_add_char(&box->text, ' ');
 		add_deviation(&box->text, fleet, figure,
-			      values == fleet->medians ? (struct real){ 0, STATE_MISSING } :
-							 values[figure],
-			      4);
+			      host ? value : (struct real){ 0, STATE_MISSING }, 4);
 		box_end_number(box);
-		*states |= 1U << values[figure].state;
+		*states |= 1U << value.state;
 	}
 }
 
@@ -95,16 +86,19 @@ static void add_table(const struct fleet *fleet, struct buffer *out)
 	struct box box = { 0 };
 	unsigned states = 0;
 
-	for (enum figure figure = 0; figure < FIGURES; figure++)
+	for (size_t figure = 0; figure < figure_count; figure++)
 		columns += fleet->is_shown[figure];
 	box_start(&box, columns);
 	if (fleet->of_groups)
 		box_add_text(&box, "Group");
 	box_add_text(&box, fleet->of_groups ? "Hosts" : "Host");
 	box_add_text(&box, "Time [s]");
-	for (enum figure figure = 0; figure < FIGURES; figure++)
-		if (fleet->is_shown[figure])
-			box_add_text(&box, figure_title(figure));
+	for (size_t figure = 0; figure < figure_count; figure++) {
+		if (!fleet->is_shown[figure])
+			continue;
+		figure_add_title(&box.text, figure_table[figure].name, figure_table[figure].unit);
+		box_end_text(&box);
+	}
 	for (size_t i = 0; i < fleet->hosts->count; i++) {
 		const struct host_summary *host = host_at(fleet, i);
 		double seconds = (double)host->total->sum.record.elapsed_ns / 1e9;
@@ -115,11 +109,11 @@ static void add_table(const struct fleet *fleet, struct buffer *out)
 		figure_format(&box.text,
 			      (struct real){ seconds, seconds ? STATE_OK : STATE_MISSING });
 		box_end_number(&box);
-		add_cells(&box, fleet, fleet->values[i], &states);
+		add_cells(&box, fleet, host, &states);
 	}
 	for (size_t i = 0; i < leading_columns; i++)
 		box_add_text(&box, i ? "" : "median");
-	add_cells(&box, fleet, fleet->medians, &states);
+	add_cells(&box, fleet, NULL, &states);
 	box_draw(&box, out);
 	summary_explain_marks(states, out);
 	box_free(&box);
@@ -129,96 +123,68 @@ static double badness(const struct fleet *fleet, struct real value)
 {
 	double distance = value.number - fleet->medians[fleet->key].number;
 
-	return fleet->key == FIGURE_CPI ? distance : fabs(distance);
+	return figure_table[fleet->key].is_inefficiency ? distance : fabs(distance);
 }
 
-static void offer(const struct fleet *fleet, struct suspect *worst, struct suspect offered)
+static void offer(const struct fleet *fleet, struct finding *worst, const struct host_summary *host,
+		  int cpu, struct extreme where)
 {
-	if (!offered.where.is_set || !state_has_number(offered.where.value.state))
+	if (!where.is_set || !state_has_number(where.value.state))
 		return;
-	if (!worst->host || offered.where.is_significant > worst->where.is_significant ||
-	    (offered.where.is_significant == worst->where.is_significant &&
-	     badness(fleet, offered.where.value) > badness(fleet, worst->where.value)))
-		*worst = offered;
-}
-
-static void offer_whole(const struct fleet *fleet, struct suspect *worst,
-			const struct host_summary *host, const struct record *rec, int cpu)
-{
-	const struct run *run = host->total->run;
-	struct real busy = figure_of(FIGURE_BUSY, run, rec, cpu, 1);
-	struct extreme where = {
-		.value = figure_of(fleet->key, run, rec, cpu, host->group_size ?: 1),
-		.is_significant = fleet->key != FIGURE_CPI || !state_has_number(busy.state) ||
-				  busy.number >= TELLING_BUSY_PERCENT,
-		.is_set = true,
-	};
-
-	offer(fleet, worst, (struct suspect){ host, cpu, where });
-}
-
-static void offer_cores(const struct fleet *fleet, struct suspect *worst,
-			const struct host_summary *host)
-{
-	struct cores_view view;
-
-	cores_view_open(&view, &host->total->sum.record);
-	for (int cpu = 0; cpu < view.cpu_limit; cpu++)
-		offer_whole(fleet, worst, host, &view.record, cpu);
-	cores_view_close(&view);
-}
-
-static void add_finding(struct buffer *out, const struct fleet *fleet, const char *heading,
-			enum figure figure, const struct suspect *suspect)
-{
-	if (!suspect->host)
-		return;
-	buffer_printf(out, "%-16s", heading);
-	buffer_add_printable(out, suspect->host->total->host);
-	if (suspect->cpu != WHOLE_NODE)
-		buffer_printf(out, " core %d", suspect->cpu);
-	if (suspect->where.start_ms) {
-		buffer_add(out, " from ");
-		buffer_add_time(out, suspect->where.start_ms);
-		buffer_add(out, " to ");
-		buffer_add_time(out, suspect->where.end_ms);
+	if (!worst->host || where.is_significant > worst->where.is_significant ||
+	    (where.is_significant == worst->where.is_significant &&
+	     badness(fleet, where.value) > badness(fleet, worst->where.value))) {
+		worst->host = host;
+		worst->cpu = cpu;
+		worst->where = where;
 	}
-	buffer_printf(out, ", %s ", figure_title(figure));
-	figure_format(out, suspect->where.value);
-	buffer_add(out, " against a median of ");
-	figure_format(out, fleet->medians[figure]);
-	buffer_add_char(out, '\n');
 }
 
-static const struct host_summary *name_the_worst(const struct fleet *fleet, struct buffer *out)
+static void keep(struct findings *findings, const struct fleet *fleet, size_t figure,
+		 struct finding finding)
 {
-	struct suspect whole = { 0 }, core = { 0 }, interval = { 0 };
+	finding.figure = figure;
+	finding.median = fleet->medians[figure];
+	if (finding.host)
+		findings->items[findings->count++] = finding;
+}
+
+static void find_the_worst(const struct fleet *fleet, struct figures *figures,
+			   struct findings *findings)
+{
+	struct finding whole = { .heading = fleet->of_groups ? "Worst group" : "Worst host" };
+	struct finding core = { .heading = "Worst core" };
+	struct finding interval = { .heading = "Worst interval" };
+	struct real values[FIGURES_MAX];
 
 	for (size_t i = 0; i < fleet->hosts->count; i++) {
 		const struct host_summary *host = host_at(fleet, i);
 
-		offer_whole(fleet, &whole, host, &host->total->sum.record, WHOLE_NODE);
-		offer_cores(fleet, &core, host);
-		offer(fleet, &interval,
-		      (struct suspect){ host, WHOLE_NODE, host->highest[fleet->key] });
-		offer(fleet, &interval,
-		      (struct suspect){ host, WHOLE_NODE, host->lowest[fleet->key] });
+		figures_open(figures, host->total->run, &host->total->sum.record);
+		for (int cpu = WHOLE_NODE; cpu < figures->cpu_limit; cpu++) {
+			figures_evaluate(figures, ALL_FIGURES, cpu, host->group_size ?: 1, values);
+			offer(fleet, cpu == WHOLE_NODE ? &whole : &core, host, cpu,
+			      (struct extreme){ .value = values[fleet->key],
+						.is_significant =
+							summary_is_significant(fleet->key, values),
+						.is_set = true });
+		}
+		offer(fleet, &interval, host, WHOLE_NODE, host->figures[fleet->key].highest);
+		offer(fleet, &interval, host, WHOLE_NODE, host->figures[fleet->key].lowest);
 	}
-	add_finding(out, fleet, fleet->of_groups ? "Worst group:" : "Worst host:", fleet->key,
-		    &whole);
-	add_finding(out, fleet, "Worst core:", fleet->key, &core);
-	add_finding(out, fleet, "Worst interval:", fleet->key, &interval);
-	return whole.host;
+	keep(findings, fleet, fleet->key, whole);
+	keep(findings, fleet, fleet->key, core);
+	keep(findings, fleet, fleet->key, interval);
 }
 
-static void name_outlier(const struct fleet *fleet, enum figure figure, struct buffer *out)
+static void find_outlier(const struct fleet *fleet, size_t figure, struct findings *findings)
 {
 	double median = fleet->medians[figure].number;
-	double furthest = fmax(figure_noise(figure), NOTABLE_DEVIATION * median);
-	struct suspect outlier = { .cpu = WHOLE_NODE };
+	double furthest = fmax(figure_table[figure].noise, NOTABLE_DEVIATION * median);
+	struct finding outlier = { .heading = "Stands out", .cpu = WHOLE_NODE };
 
 	for (size_t i = 0; i < fleet->hosts->count; i++) {
-		struct real value = fleet->values[i][figure];
+		struct real value = host_at(fleet, i)->figures[figure].overall;
 
 		if (!state_has_number(value.state) || fabs(value.number - median) <= furthest)
 			continue;
@@ -226,54 +192,73 @@ static void name_outlier(const struct fleet *fleet, enum figure figure, struct b
 		outlier.host = host_at(fleet, i);
 		outlier.where.value = value;
 	}
-	add_finding(out, fleet, "Stands out:", figure, &outlier);
+	keep(findings, fleet, figure, outlier);
 }
 
 /* False if the hosts have no figures. */
-static bool survey(struct fleet *fleet)
+static bool survey(struct fleet *fleet, struct summary *summary, struct findings *findings)
 {
-	fleet->key = FIGURES;
-	for (enum figure figure = FIGURES; figure--;) {
+	*fleet = (struct fleet){ .hosts = &summary->hosts, .key = figure_count };
+	findings->count = 0;
+	for (size_t figure = figure_count; figure--;) {
 		work_out(fleet, figure);
-		if (fleet->is_shown[figure] && figure != FIGURE_CLOCK)
+		if (fleet->is_shown[figure] &&
+		    (figure_table[figure].is_headline || fleet->key == figure_count))
 			fleet->key = figure;
 	}
-	if (fleet->key == FIGURES)
+	if (fleet->key == figure_count)
 		return false;
 	fleet->of_groups = host_at(fleet, 0)->group_size;
+	find_the_worst(fleet, &summary->figures, findings);
+	for (size_t figure = 0; figure < figure_count; figure++)
+		if (fleet->is_shown[figure] && figure != fleet->key)
+			find_outlier(fleet, figure, findings);
 	return true;
 }
 
-static const struct host_summary *name_suspects(const struct fleet *fleet, struct buffer *out)
+void summary_find_suspects(struct summary *summary, struct findings *findings)
 {
-	const struct host_summary *worst = name_the_worst(fleet, out);
+	struct fleet fleet;
 
-	for (enum figure figure = 0; figure < FIGURES; figure++)
-		if (fleet->is_shown[figure] && figure != fleet->key)
-			name_outlier(fleet, figure, out);
-	return worst;
+	survey(&fleet, summary, findings);
 }
 
-const struct host_summary *summary_name_suspects(const struct summary *summary, struct buffer *out)
+static void add_finding(struct buffer *out, const struct finding *finding)
 {
-	AUTO_FREE void *values = xcalloc(summary->hosts.count, sizeof(struct real[FIGURES]));
-	struct fleet fleet = { .hosts = &summary->hosts, .values = values };
+	const struct figure *figure = &figure_table[finding->figure];
 
-	return survey(&fleet) ? name_suspects(&fleet, out) : NULL;
+	buffer_printf(out, "%s:%*s", finding->heading, 15 - (int)strlen(finding->heading), "");
+	buffer_add_printable(out, finding->host->total->host);
+	if (finding->cpu != WHOLE_NODE)
+		buffer_printf(out, " core %d", finding->cpu);
+	if (finding->where.start_ms) {
+		buffer_add(out, " from ");
+		buffer_add_time(out, finding->where.start_ms);
+		buffer_add(out, " to ");
+		buffer_add_time(out, finding->where.end_ms);
+	}
+	buffer_add(out, ", ");
+	figure_add_title(out, figure->name, figure->unit);
+	buffer_add_char(out, ' ');
+	figure_format(out, finding->where.value);
+	buffer_add(out, " against a median of ");
+	figure_format(out, finding->median);
+	buffer_add_char(out, '\n');
 }
 
-bool summary_compare_hosts(const struct summary *summary, struct buffer *out)
+bool summary_compare_hosts(struct summary *summary, struct buffer *out)
 {
-	AUTO_FREE void *values = xcalloc(summary->hosts.count, sizeof(struct real[FIGURES]));
-	struct fleet fleet = { .hosts = &summary->hosts, .values = values };
+	struct findings findings;
+	struct fleet fleet;
 
-	if (!survey(&fleet))
+	if (!survey(&fleet, summary, &findings))
 		return false;
 	buffer_printf(out, "%zu %s, each with its deviation from the median%s\n",
 		      summary->hosts.count, fleet.of_groups ? "groups" : "hosts",
 		      fleet.of_groups ? "; times and amounts are the means of a group's hosts" :
 					"");
 	add_table(&fleet, out);
-	name_suspects(&fleet, out);
+	for (size_t i = 0; i < findings.count; i++)
+		add_finding(out, &findings.items[i]);
 	return true;
 }

@@ -12,6 +12,7 @@
 
 #define LIST_WIDTH 100
 #define LIST_INDENT 30
+#define BLANKS_NAMED_MAX 8
 
 struct text {
 	const struct report *report;
@@ -92,8 +93,9 @@ static bool is_worth_listing(const struct text *text, const struct column *colum
 {
 	enum state state = column_state(column, row);
 
-	return state != STATE_ELSEWHERE && (has_chosen_metrics(text) || state != STATE_OK ||
-					    !column->field || row->values[column->index].count);
+	if (state == STATE_ELSEWHERE || has_chosen_metrics(text))
+		return state != STATE_ELSEWHERE;
+	return !state_has_number(state) || !column->field || row->values[column->index].count;
 }
 
 static void list_row(struct text *text, const struct rows *row)
@@ -129,15 +131,47 @@ static void list_row(struct text *text, const struct rows *row)
 
 static bool has_table(const struct text *text, const struct block *block)
 {
-	const char *scope = block->schema->scope;
+	return !has_chosen_metrics(text) && tables_show(block);
+}
 
-	return !has_chosen_metrics(text) &&
-	       (strcmp(scope, "counter") == 0 || strcmp(scope, "traffic") == 0);
+/* Blocks with no number at all, such as interfaces that lived for one record, share a line. */
+struct blanks {
+	struct buffer names;
+	size_t count;
+};
+
+static bool note_if_blank(struct blanks *blanks, const struct rows *row)
+{
+	const struct schema *schema = row->block->schema;
+
+	for (size_t i = 0; i < schema->field_count; i++)
+		if (state_has_number(row->values[i].state))
+			return false;
+	if (!schema->field_count || schema->precomputed_count)
+		return false;
+	if (blanks->count++ < BLANKS_NAMED_MAX) {
+		buffer_printf(&blanks->names, "%s%s%s", blanks->count > 1 ? ", " : "",
+			      schema->scope, row->block->name[0] ? " " : "");
+		buffer_add_printable(&blanks->names, row->block->name);
+		buffer_printf(&blanks->names, " (%s)", state_name(row->values[0].state));
+	}
+	return true;
+}
+
+static void list_blanks(struct blanks *blanks, struct buffer *out)
+{
+	if (blanks->count)
+		buffer_printf(out, "No number: %s", buffer_string(&blanks->names));
+	if (blanks->count > BLANKS_NAMED_MAX)
+		buffer_printf(out, " and %zu more", blanks->count - BLANKS_NAMED_MAX);
+	buffer_add(out, blanks->count ? "\n" : "");
+	buffer_free(&blanks->names);
 }
 
 /* The blocks that have no table, without their zeros. */
 static void list_blocks(struct text *text, const struct sample *sample)
 {
+	struct blanks blanks = { 0 };
 	struct rows row;
 
 	for (size_t i = 0; i < sample->record->block_count; i++) {
@@ -152,10 +186,12 @@ static void list_blocks(struct text *text, const struct sample *sample)
 				list_row(text, &row);
 		} else {
 			rows_of_node(&row, sample->run, block);
-			list_row(text, &row);
+			if (!note_if_blank(&blanks, &row))
+				list_row(text, &row);
 		}
 		output_spill(text->report->out);
 	}
+	list_blanks(&blanks, text->out);
 	buffer_add_char(text->out, '\n');
 }
 
@@ -165,8 +201,9 @@ static void add_tables(struct text *text, const struct sample *sample)
 		tables_add(&text->tables, sample->run, sample->record, text->out);
 }
 
-static void show_interval(struct text *text, const struct sample *sample)
+static void show_interval(struct text *text, const struct sample *given)
 {
+	struct sample shown = figure_rows_add(text->report->figures, given), *sample = &shown;
 	size_t before_tables;
 
 	add_heading(text->out, "Interval", sample);
@@ -197,6 +234,7 @@ static void show_total(struct text *text, const struct host_summary *host, bool 
 	const struct total *total = host->total;
 	struct sample sample = { .run = total->run,
 				 .record = &total->sum.record,
+				 .group_size = host->group_size,
 				 .host = total->host };
 
 	if (total->sum.record_count) {
@@ -208,6 +246,7 @@ static void show_total(struct text *text, const struct host_summary *host, bool 
 			buffer_printf(text->out, ", %llu record%s\n",
 				      (unsigned long long)total->sum.record_count,
 				      total->sum.record_count == 1 ? "" : "s");
+		sample = figure_rows_add(text->report->figures, &sample);
 		if (with_tables)
 			add_tables(text, &sample);
 		list_blocks(text, &sample);
@@ -216,6 +255,7 @@ static void show_total(struct text *text, const struct host_summary *host, bool 
 	}
 	sample.record = &total->since_boot;
 	sample.since_boot = true;
+	sample = figure_rows_add(text->report->figures, &sample);
 	if (sample.record->block_count) {
 		add_heading(text->out, "Since the boot", &sample);
 		buffer_add_char(text->out, '\n');

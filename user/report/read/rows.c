@@ -1,7 +1,5 @@
 #include "report/read/rows.h"
 
-#include <stdlib.h>
-
 void rows_start(struct rows *rows, const struct run *run, const struct block *block)
 {
 	rows->run = run;
@@ -36,38 +34,19 @@ void rows_of_node(struct rows *rows, const struct run *run, const struct block *
 	rows_next(rows);
 }
 
-static int compare_cpus(const void *cpu, const void *row)
-{
-	return *(const int *)cpu - ((const struct row *)row)->cpu;
-}
-
 bool rows_of_cpu(struct rows *rows, const struct run *run, const struct block *block, int cpu)
 {
-	const struct row *found;
-
-	if (cpu == WHOLE_NODE) {
-		rows_of_node(rows, run, block);
-		return true;
-	}
-	found = block->row_count ?
-			bsearch(&cpu, block->rows, block->row_count, sizeof(*found), compare_cpus) :
-			NULL;
-	if (!found)
-		return false;
 	rows_start(rows, run, block);
-	rows->next = (size_t)(found - block->rows);
-	return rows_next(rows);
+	rows->next = cpu == WHOLE_NODE ? block->row_count : block_find_row(block, cpu);
+	return (cpu == WHOLE_NODE || rows->next < block->row_count) && rows_next(rows);
 }
 
 void rows_add_sum(struct block *block, int cpu, const struct block *parts)
 {
-	struct value *sums = block_add_row(block, cpu, 0);
-
-	block->lower = parts->lower ?: block->lower;
-	block->rows[block->row_count - 1].elapsed_ns = block_sum_rows(parts, sums);
+	block_add_sum(block, cpu, parts);
 }
 
 size_t rows_metric_count(const struct schema *schema)
 {
-	return strcmp(schema->scope, "traffic") == 0 ? 0 : schema->metric_count;
+	return schema->traits->shared_table ? 0 : schema->metric_count;
 }

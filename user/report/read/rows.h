@@ -33,5 +33,5 @@ static inline bool rows_are_of_cpus(const struct block *block)
 /* Gives `block` a row for `cpu` that is the sum of the rows of `parts`. */
 void rows_add_sum(struct block *block, int cpu, const struct block *parts);
 
-/* How many of a schema's metrics have rows. Traffic's rates are for the tables alone. */
+/* How many of a schema's metrics have rows. */
 size_t rows_metric_count(const struct schema *schema);

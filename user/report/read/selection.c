@@ -58,6 +58,11 @@ bool selection_has_host(const struct selection *selection, const char *host)
 	return list_matches(&selection->hosts, host);
 }
 
+bool selection_has_scope(const struct selection *selection, const char *scope)
+{
+	return list_matches(&selection->scopes, scope);
+}
+
 bool selection_has_metric(const struct selection *selection, const char *name)
 {
 	return list_matches(&selection->metrics, name);
@@ -102,7 +107,9 @@ static enum miss judge_block(struct filter *filter, const struct block *block)
 
 	if (!verdict) {
 		verdict = entry->item = xcalloc(1, sizeof(*verdict));
-		if (!list_matches(&selection->scopes, block->schema->scope))
+		if (selection->feeds_figures)
+			*verdict = MISS_NONE;
+		else if (!list_matches(&selection->scopes, block->schema->scope))
 			*verdict = MISS_SCOPE;
 		else if (!has_any_metric(selection, block->schema))
 			*verdict = MISS_METRIC;

@@ -13,6 +13,7 @@ struct selection {
 	struct string_list hosts, scopes, names, metrics;
 	struct string_list labels; /* each is KEY=PATTERNS or KEY:PATTERNS, and all must match */
 	const char *job; /* only the records that have this job, and no other job's rows */
+	bool feeds_figures; /* blocks of other scopes and metrics are kept too: see figure_rows.h */
 	bool node_only; /* the CPUs' rows are summed into the node's */
 };
 
@@ -45,6 +46,7 @@ const char *miss_option(enum miss miss);
 void selection_free(struct selection *selection);
 
 bool selection_has_host(const struct selection *selection, const char *host);
+bool selection_has_scope(const struct selection *selection, const char *scope);
 bool selection_has_path(const struct selection *selection, const char *path);
 
 /* Formulas need all of a block's fields, so it is for formats to leave metrics out. */

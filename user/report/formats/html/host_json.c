@@ -4,91 +4,78 @@
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
-#include "lib/base/json.h"
-#include "lib/model/job.h"
 
 static void lay_out(const void *context, const struct schema *schema, struct column *column)
 {
 	json_add_string(&column->label, span_of(column->name));
 }
 
-void host_json_init(struct host_json *json, const struct selection *selection)
+void host_json_init(struct host_json *hosts, const struct selection *selection)
 {
-	*json = (struct host_json){ .columns = { .selection = selection, .lay_out = lay_out } };
+	*hosts = (struct host_json){ .columns = { .selection = selection, .lay_out = lay_out } };
 }
 
-void host_json_free(struct host_json *json)
+void host_json_free(struct host_json *hosts)
 {
-	column_cache_free(&json->columns);
+	column_cache_free(&hosts->columns);
 }
 
-/* Adds a comma, unless this is the first item of its array. */
-static void separate(struct buffer *out)
+void host_json_add_figure(struct json *json, const char *key, struct real value)
 {
-	if (out->data[out->length - 1] != '[')
-		buffer_add_char(out, ',');
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	figure_format(&text, value);
+	json_text(json, key, buffer_string(&text));
 }
 
-static void add_figure_text(struct buffer *out, struct real value)
+static void add_figures(struct json *json, const struct host_summary *host)
 {
-	buffer_add_char(out, '"');
-	figure_format(out, value);
-	buffer_add_char(out, '"');
-}
-
-static void add_figures(struct buffer *out, const struct host_summary *host)
-{
-	buffer_add(out, ",\"figures\":[");
-	for (enum figure figure = 0; figure < FIGURES; figure++) {
-		struct real value = summary_figure(host, figure);
-
-		separate(out);
-		if (!state_has_number(value.state) || !isfinite(value.number)) {
-			buffer_add(out, "null");
+	json_open(json, "figures", '[');
+	for (const struct host_figure *figure = host->figures;
+	     figure < host->figures + figure_count; figure++) {
+		if (!state_has_number(figure->overall.state) || !isfinite(figure->overall.number)) {
+			json_text(json, NULL, NULL);
 			continue;
 		}
-		buffer_printf(out, "{\"number\":%g,\"text\":", value.number);
-		add_figure_text(out, value);
-		if (host->total->sum.record_count > 1 && host->lowest[figure].is_set) {
-			buffer_add(out, ",\"lowest\":");
-			add_figure_text(out, host->lowest[figure].value);
-			buffer_add(out, ",\"highest\":");
-			add_figure_text(out, host->highest[figure].value);
+		json_open(json, NULL, '{');
+		buffer_printf(json_value(json, "number"), "%g", figure->overall.number);
+		host_json_add_figure(json, "text", figure->overall);
+		if (host->total->sum.record_count > 1 && figure->lowest.is_set) {
+			host_json_add_figure(json, "lowest", figure->lowest.value);
+			host_json_add_figure(json, "highest", figure->highest.value);
 		}
-		buffer_add_char(out, '}');
+		json_close(json, '}');
 	}
-	buffer_add_char(out, ']');
+	json_close(json, ']');
 }
 
-static void add_fact(struct buffer *out, const char *key, const char *text)
+static void add_fact(struct json *json, const char *key, const char *text)
 {
 	if (!text[0])
 		return;
-	separate(out);
-	buffer_add_char(out, '[');
-	json_add_string(out, span_of(key));
-	buffer_add_char(out, ',');
-	json_add_string(out, span_of(text));
-	buffer_add_char(out, ']');
+	json_open(json, NULL, '[');
+	json_text(json, NULL, key);
+	json_text(json, NULL, text);
+	json_close(json, ']');
 }
 
-static void add_facts(struct buffer *out, const struct host_summary *host)
+static void add_facts(struct json *json, const struct host_summary *host)
 {
 	const struct run *run = host->total->run;
 
-	buffer_add(out, ",\"facts\":[");
+	json_open(json, "facts", '[');
 	/* A group's hosts need not be alike. */
 	if (!host->group_size) {
-		add_fact(out, "CPU", run->cpu_name);
-		add_fact(out, "CPU type", run->cpu_type);
+		add_fact(json, "CPU", run->cpu_name);
+		add_fact(json, "CPU type", run->cpu_type);
 		/* Other tools' files have no boot id, and may not say what they counted. */
 		if (run->user_only || run->boot_id[0])
-			add_fact(out, "Counted", run->user_only ? "user mode" : "user and kernel");
-		add_fact(out, "Boot id", run->boot_id);
+			add_fact(json, "Counted", run->user_only ? "user mode" : "user and kernel");
+		add_fact(json, "Boot id", run->boot_id);
 		for (size_t i = 0; i < run->fact_count; i++)
-			add_fact(out, run->facts[i].key, run->facts[i].text);
+			add_fact(json, run->facts[i].key, run->facts[i].text);
 	}
-	buffer_add_char(out, ']');
+	json_close(json, ']');
 }
 
 static void add_metric(struct buffer *out, double number)
@@ -115,44 +102,44 @@ static void add_value(struct buffer *out, const struct column *column, const str
 }
 
 /* The CPU, then the values. */
-static void add_row(struct buffer *out, const struct columns *columns, const struct rows *row)
+static void add_row(struct json *json, const struct columns *columns, const struct rows *row)
 {
-	separate(out);
-	buffer_printf(out, "[%d", row->cpu);
-	for (size_t i = 0; i < columns->count; i++) {
-		buffer_add_char(out, ',');
-		add_value(out, &columns->items[i], row);
-	}
-	buffer_add_char(out, ']');
+	json_open(json, NULL, '[');
+	buffer_printf(json_value(json, NULL), "%d", row->cpu);
+	for (size_t i = 0; i < columns->count; i++)
+		add_value(json_value(json, NULL), &columns->items[i], row);
+	json_close(json, ']');
 }
 
-static void add_block(struct host_json *json, const struct run *run, const struct block *block)
+static void add_block(struct host_json *hosts, const struct run *run, const struct block *block)
 {
-	const struct columns *columns = columns_of(&json->columns, block->schema);
-	struct buffer *out = json->out;
+	const struct columns *columns = columns_of(&hosts->columns, block->schema);
+	const struct selection *selection = hosts->columns.selection;
+	struct json *json = hosts->json;
 	struct rows row;
 
-	/* A table of CPUs for each of a week's jobs would swamp the page. */
-	if (!columns->count ||
-	    (strcmp(block->schema->scope, JOB_CPU_SCOPE) == 0 && !json->columns.selection->job))
+	if (!columns->count || !selection_has_scope(selection, block->schema->scope) ||
+	    (block->schema->traits->is_job_detail && !selection->job))
 		return;
-	separate(out);
-	buffer_add(out, "{\"scope\":");
-	json_add_string(out, span_of(block->schema->scope));
-	buffer_add(out, ",\"name\":");
-	json_add_string(out, span_of(block->name));
-	buffer_add(out, ",\"metrics\":[");
-	for (size_t i = 0; i < columns->count; i++) {
-		separate(out);
-		buffer_add_span(out, buffer_span(&columns->items[i].label));
-	}
-	buffer_add(out, "],\"rows\":[");
+	json_open(json, NULL, '{');
+	json_text(json, "scope", block->schema->scope);
+	json_text(json, "name", block->name);
+	json_open(json, "metrics", '[');
+	for (size_t i = 0; i < columns->count; i++)
+		buffer_add_span(json_value(json, NULL), buffer_span(&columns->items[i].label));
+	json_close(json, ']');
+	json_open(json, "units", '[');
+	for (size_t i = 0; i < columns->count && columns->items[i].field; i++)
+		json_text(json, NULL, columns->items[i].field->unit ?: "");
+	json_close(json, ']');
+	json_open(json, "rows", '[');
 	rows_of_node(&row, run, block);
-	add_row(out, columns, &row);
-	for (rows_start(&row, run, block); json->has_cores && rows_next(&row);)
+	add_row(json, columns, &row);
+	for (rows_start(&row, run, block); hosts->has_cores && rows_next(&row);)
 		if (row.cpu != WHOLE_NODE)
-			add_row(out, columns, &row);
-	buffer_add(out, "]}");
+			add_row(json, columns, &row);
+	json_close(json, ']');
+	json_close(json, '}');
 }
 
 static uint64_t elapsed_ns(const struct block *block)
@@ -186,40 +173,38 @@ static bool *find_surplus(const struct record *rec, size_t limit)
 	return is_surplus;
 }
 
-static void add_record(struct host_json *json, const struct run *run, const struct record *rec)
+static void add_record(struct host_json *hosts, const char *key, const struct run *run,
+		       const struct record *rec)
 {
-	AUTO_FREE bool *is_surplus = find_surplus(rec, json->block_limit);
-	struct buffer *out = json->out;
+	AUTO_FREE bool *is_surplus = find_surplus(rec, hosts->block_limit);
+	struct json *json = hosts->json;
 	size_t left_out = 0;
 
-	buffer_add(out, "{\"start\":");
-	buffer_add_u64(out, rec->start_ms);
-	buffer_add(out, ",\"end\":");
-	buffer_add_u64(out, rec->end_ms);
-	buffer_add(out, ",\"elapsed\":");
-	buffer_add_decimal(out, rec->elapsed_ns, 6);
-	buffer_add(out, ",\"blocks\":[");
+	json_open(json, key, '{');
+	json_u64(json, "start", rec->start_ms);
+	json_u64(json, "end", rec->end_ms);
+	buffer_add_decimal(json_value(json, "elapsed"), rec->elapsed_ns, 6);
+	json_open(json, "blocks", '[');
 	for (size_t i = 0; i < rec->block_count; i++) {
 		left_out += is_surplus[i];
 		if (!is_surplus[i])
-			add_block(json, run, &rec->blocks[i]);
+			add_block(hosts, run, &rec->blocks[i]);
 	}
-	buffer_printf(out, "],\"leftOut\":%zu}", left_out);
+	json_close(json, ']');
+	json_u64(json, "leftOut", left_out);
+	json_close(json, '}');
 }
 
-void host_json_add(struct host_json *json, const struct host_summary *host)
+void host_json_add(struct host_json *hosts, const struct host_summary *host)
 {
 	const struct total *total = host->total;
-	struct buffer *out = json->out;
+	struct json *json = hosts->json;
 
-	buffer_add(out, "\"name\":");
-	json_add_string(out, span_of(total->host));
-	buffer_printf(out, ",\"groupSize\":%zu,\"records\":", host->group_size);
-	buffer_add_u64(out, total->sum.record_count);
-	add_figures(out, host);
-	add_facts(out, host);
-	buffer_add(out, ",\"total\":");
-	add_record(json, total->run, &total->sum.record);
-	buffer_add(out, ",\"sinceBoot\":");
-	add_record(json, total->run, &total->since_boot);
+	json_text(json, "name", total->host);
+	json_u64(json, "groupSize", host->group_size);
+	json_u64(json, "records", total->sum.record_count);
+	add_figures(json, host);
+	add_facts(json, host);
+	add_record(hosts, "total", total->run, &total->sum.record);
+	add_record(hosts, "sinceBoot", total->run, &total->since_boot);
 }

@@ -1,17 +1,21 @@
 /* What the page shows of a host besides its charts, as members of a JSON object. */
 #pragma once
 
+#include "lib/base/json.h"
 #include "report/formats/columns.h"
 #include "report/formats/summary.h"
 
 struct host_json {
-	struct buffer *out;
+	struct json *json;
 	struct column_cache columns;
 	bool has_cores;
 	size_t block_limit; /* for one scope of one host; those that lasted longest stay */
 };
 
-/* Set `out`, `has_cores` and `block_limit` afterwards. */
-void host_json_init(struct host_json *json, const struct selection *selection);
-void host_json_add(struct host_json *json, const struct host_summary *host);
-void host_json_free(struct host_json *json);
+/* Set `json`, `has_cores` and `block_limit` afterwards. */
+void host_json_init(struct host_json *hosts, const struct selection *selection);
+void host_json_add(struct host_json *hosts, const struct host_summary *host);
+void host_json_free(struct host_json *hosts);
+
+/* As the text report shows it. */
+void host_json_add_figure(struct json *json, const char *key, struct real value);

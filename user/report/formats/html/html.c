@@ -14,6 +14,7 @@
 #define ONE_NODE_CELLS 48000
 #define MANY_NODES_CELLS 200000
 #define CORE_CELLS 150000
+#define TRACKS_ASSUMED_MIN 11
 #define NODE_DIGITS 4
 #define CORE_DIGITS 3
 #define HOSTS_WITH_CORES_MAX 32
@@ -62,9 +63,9 @@ static size_t host_count(const struct html *html)
 	return html->histories.count ?: 1;
 }
 
-static size_t slot_limit(const struct html *html, const struct timeline *line, size_t cells)
+static size_t slot_limit(const struct html *html, size_t tracks, size_t cells)
 {
-	return MAX(TIMELINE_SLOTS_MIN, cells / host_count(html) / MAX(line->track_count, FIGURES));
+	return MAX(TIMELINE_SLOTS_MIN, cells / host_count(html) / MAX(tracks, TRACKS_ASSUMED_MIN));
 }
 
 static size_t node_cells(const struct html *html)
@@ -87,8 +88,8 @@ static void thin_out(const struct html *html, struct history *history, size_t no
 {
 	if (!has_cores(html))
 		timeline_free(&history->cores);
-	timeline_settle(&history->node, slot_limit(html, &history->node, node_limit));
-	timeline_settle(&history->cores, slot_limit(html, &history->cores, CORE_CELLS));
+	timeline_settle(&history->node, slot_limit(html, tracks_count(&html->tracks), node_limit));
+	timeline_settle(&history->cores, slot_limit(html, history->cores.track_count, CORE_CELLS));
 	job_spans_cut(&history->jobs, block_limit(html));
 }
 
@@ -100,7 +101,9 @@ static struct history *history_of(struct html *html, const char *host)
 	if (entry->item)
 		return entry->item;
 	entry->item = xcalloc(1, sizeof(struct history));
-	html->summary.totals.summed_scope = has_cores(html) ? NULL : "traffic";
+	for (const struct scope *scope = scopes; scope->name && !has_cores(html); scope++)
+		if (scope->has_minor_cpu_rows)
+			html->summary.totals.summed_scope = scope->name;
 	/* Each time the hosts have doubled, the earlier ones make room. */
 	for (size_t i = 0; (count & (count - 1)) == 0 && i < count; i++)
 		thin_out(html, html->histories.entries[i]->item, MANY_NODES_CELLS);
@@ -118,63 +121,89 @@ static void take(void *state, const struct sample *sample)
 	if (sample->since_boot || sample->group_size || rec->end_ms <= rec->start_ms)
 		return;
 	timeline_start(&history->node, rec->start_ms, rec->end_ms,
-		       slot_limit(html, &history->node, node_cells(html)));
-	tracks_fill_node(&html->tracks, sample, html->summary.latest, &history->node);
+		       slot_limit(html, tracks_count(&html->tracks), node_cells(html)));
+	tracks_fill_node(&html->tracks, sample, &html->summary.figures, html->summary.latest,
+			 &history->node);
 	job_spans_add(&history->jobs, rec);
 	job_spans_cut(&history->jobs, block_limit(html));
 	if (!has_cores(html))
 		return;
 	timeline_start(&history->cores, rec->start_ms, rec->end_ms,
-		       slot_limit(html, &history->cores, CORE_CELLS));
-	tracks_fill_cores(sample, &history->cores);
+		       slot_limit(html, history->cores.track_count, CORE_CELLS));
+	tracks_fill_cores(&html->summary.figures, &history->cores);
 }
 
-static void add_history(struct html *html, struct history *history, struct buffer *out)
+static void add_history(struct html *html, struct history *history, struct json *json)
 {
 	thin_out(html, history, host_count(html) > 1 ? MANY_NODES_CELLS : ONE_NODE_CELLS);
-	buffer_add(out, ",\"node\":");
-	timeline_format(&history->node, NODE_DIGITS, out);
-	buffer_add(out, ",\"cores\":");
-	timeline_format(&history->cores, CORE_DIGITS, out);
-	buffer_add_char(out, ',');
-	job_spans_format(&history->jobs, out);
+	timeline_format(&history->node, NODE_DIGITS, json_value(json, "node"));
+	timeline_format(&history->cores, CORE_DIGITS, json_value(json, "cores"));
+	job_spans_format(&history->jobs, json);
 }
 
-static void add_hosts(struct html *html, struct output *out)
+static void add_hosts(struct html *html, struct json *json)
 {
-	struct host_json json;
+	struct host_json hosts;
 
-	host_json_init(&json, html->report->selection);
-	json.out = &out->text;
-	json.has_cores = has_cores(html);
-	json.block_limit = block_limit(html);
-	buffer_printf(&out->text, ",\"hasCores\":%d,\"hosts\":[", json.has_cores);
+	host_json_init(&hosts, html->report->selection);
+	hosts.json = json;
+	hosts.has_cores = has_cores(html);
+	hosts.block_limit = block_limit(html);
+	json_bool(json, "hasCores", hosts.has_cores);
+	json_open(json, "hosts", '[');
 	for (size_t i = 0; i < html->summary.hosts.count; i++) {
 		const struct index_entry *entry = html->summary.hosts.entries[i];
 
-		buffer_add(&out->text, i ? ",\n{" : "\n{");
-		host_json_add(&json, entry->item);
-		add_history(html, index_find(&html->histories, entry->key), &out->text);
-		buffer_add_char(&out->text, '}');
-		output_spill(out);
+		json_open(json, NULL, '{');
+		host_json_add(&hosts, entry->item);
+		add_history(html, index_find(&html->histories, entry->key), json);
+		json_close(json, '}');
+		output_spill(html->report->out);
 	}
-	buffer_add_char(&out->text, ']');
-	host_json_free(&json);
+	json_close(json, ']');
+	host_json_free(&hosts);
 }
 
-static void add_findings(const struct summary *summary, struct buffer *out)
+static void add_scopes(struct json *json)
 {
-	AUTO_BUFFER struct buffer lines = { 0 };
-	const struct host_summary *worst =
-		summary->hosts.count > 1 ? summary_name_suspects(summary, &lines) : NULL;
-
-	buffer_add(out, ",\"findings\":");
-	json_add_string(out, buffer_span(&lines));
-	buffer_add(out, ",\"worst\":");
-	json_add_string(out, span_of(worst ? worst->total->host : ""));
+	json_open(json, "scopes", '[');
+	for (const struct scope *scope = scopes; scope->name; scope++) {
+		json_open(json, NULL, '{');
+		json_text(json, "name", scope->name);
+		json_text(json, "title", scope->title ?: scope->name);
+		json_bool(json, "isOpen", scope->is_group || scope->is_list);
+		json_bool(json, "isList", scope->is_list);
+		json_bool(json, "hasTableEach", scope->has_table_each);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
 }
 
-static void add_job_findings(struct html *html, struct buffer *out)
+static void add_findings(struct summary *summary, struct json *json)
+{
+	struct findings findings = { .count = 0 };
+
+	if (summary->hosts.count > 1)
+		summary_find_suspects(summary, &findings);
+	json_open(json, "findings", '[');
+	for (size_t i = 0; i < findings.count; i++) {
+		const struct finding *finding = &findings.items[i];
+
+		json_open(json, NULL, '{');
+		json_text(json, "heading", finding->heading);
+		json_text(json, "host", finding->host->total->host);
+		json_double(json, "cpu", finding->cpu);
+		json_u64(json, "track", finding->figure);
+		host_json_add_figure(json, "value", finding->where.value);
+		host_json_add_figure(json, "median", finding->median);
+		json_u64(json, "start", finding->where.start_ms);
+		json_u64(json, "end", finding->where.end_ms);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
+static void add_job_findings(struct html *html, struct json *json)
 {
 	AUTO_BUFFER struct buffer lines = { 0 };
 	struct index jobs = { 0 };
@@ -184,25 +213,27 @@ static void add_job_findings(struct html *html, struct buffer *out)
 	for (size_t i = 0; i < jobs.count; i++)
 		job_findings(jobs.entries[i]->item, &lines);
 	job_totals_free(&jobs);
-	buffer_add(out, ",\"jobFindings\":");
-	json_add_string(out, buffer_span(&lines));
+	json_text(json, "jobFindings", buffer_string(&lines));
 }
 
 static void publish(struct html *html)
 {
 	const char *mark = strstr(page_template, DATA_MARK);
 	struct output *out = html->report->out;
+	struct json json = { .out = &out->text };
 
 	if (html->is_published)
 		return;
 	summary_settle(&html->summary);
 	buffer_add_span(&out->text, (struct span){ page_template, (size_t)(mark - page_template) });
-	buffer_add(&out->text, "{\"version\":\"" VERSION "\",");
-	tracks_format(&html->tracks, &out->text);
-	add_findings(&html->summary, &out->text);
-	add_job_findings(html, &out->text);
-	add_hosts(html, out);
-	buffer_add_char(&out->text, '}');
+	json_open(&json, NULL, '{');
+	json_text(&json, "version", VERSION);
+	tracks_format(&html->tracks, &json);
+	add_scopes(&json);
+	add_findings(&html->summary, &json);
+	add_job_findings(html, &json);
+	add_hosts(html, &json);
+	json_close(&json, '}');
 	buffer_add(&out->text, mark + strlen(DATA_MARK));
 	output_publish(out);
 	html->is_published = true;

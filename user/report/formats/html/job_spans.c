@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "lib/base/json.h"
 #include "lib/base/number.h"
 #include "lib/model/job.h"
 
@@ -89,23 +88,23 @@ void job_spans_cut(struct job_spans *spans, size_t limit)
 	spans->left_out += count - spans->runs.count;
 }
 
-void job_spans_format(const struct job_spans *spans, struct buffer *out)
+void job_spans_format(const struct job_spans *spans, struct json *json)
 {
-	buffer_add(out, "\"jobs\":[");
+	json_open(json, "jobs", '[');
 	for (size_t i = 0; i < spans->runs.count; i++) {
 		const struct index_entry *entry = spans->runs.entries[i];
 		const struct job_span *span = entry->item;
 
-		buffer_add(out, i ? ",{\"name\":" : "{\"name\":");
-		json_add_string(out, span_of(entry->key.data));
-		buffer_add(out, ",\"start\":");
-		buffer_add_u64(out, span->start_ms);
-		buffer_add(out, ",\"end\":");
-		buffer_add_u64(out, span->end_ms);
-		buffer_printf(out, ",\"hasStart\":%d,\"hasEnd\":%d}", span->has_start,
-			      span->has_end);
+		json_open(json, NULL, '{');
+		json_text(json, "name", entry->key.data);
+		json_u64(json, "start", span->start_ms);
+		json_u64(json, "end", span->end_ms);
+		json_bool(json, "hasStart", span->has_start);
+		json_bool(json, "hasEnd", span->has_end);
+		json_close(json, '}');
 	}
-	buffer_printf(out, "],\"jobsLeftOut\":%zu", spans->left_out);
+	json_close(json, ']');
+	json_u64(json, "jobsLeftOut", spans->left_out);
 }
 
 void job_spans_free(struct job_spans *spans)

@@ -3,6 +3,7 @@
 
 #include "lib/base/buffer.h"
 #include "lib/base/index.h"
+#include "lib/base/json.h"
 #include "lib/model/record.h"
 
 /* All zero is valid. */
@@ -20,6 +21,6 @@ void job_spans_add(struct job_spans *spans, const struct record *rec);
 void job_spans_cut(struct job_spans *spans, size_t limit);
 
 /* Adds the JSON members "jobs" and "jobsLeftOut". */
-void job_spans_format(const struct job_spans *spans, struct buffer *out);
+void job_spans_format(const struct job_spans *spans, struct json *json);
 
 void job_spans_free(struct job_spans *spans);

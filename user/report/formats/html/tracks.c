@@ -1,68 +1,56 @@
 #include "report/formats/html/tracks.h"
 
+#include <stdlib.h>
+
 #include "lib/base/alloc.h"
-#include "lib/base/json.h"
-#include "report/analysis/figures.h"
 #include "report/read/rows.h"
 
-/* Figures that share a chart. Any other has one to itself. */
-static const struct {
-	const char *chart, *line;
-	const char *title; /* where the figure's own is too short to stand alone */
-} shared_charts[FIGURES] = {
-	[FIGURE_BUSY] = { "CPU [%]", "busy", NULL },
-	[FIGURE_IOWAIT] = { "CPU [%]", "I/O wait", NULL },
-	[FIGURE_PORT_OUT] = { "Port traffic, RDMA included [MB/s]", "out", NULL },
-	[FIGURE_PORT_IN] = { "Port traffic, RDMA included [MB/s]", "in", NULL },
-	[FIGURE_IP_OUT] = { "IP traffic [MB/s]", "out", NULL },
-	[FIGURE_IP_IN] = { "IP traffic [MB/s]", "in", NULL },
-	[FIGURE_DISK_READ] = { "Disks [MB/s]", "read", NULL },
-	[FIGURE_DISK_WRITE] = { "Disks [MB/s]", "write", NULL },
-	[FIGURE_MEMORY] = { "Memory [GiB]", "available", "Memory available [GiB]" },
+/* One that is no figure's. */
+struct track {
+	size_t number;
+	bool is_named_by_line; /* its chart's title alone does not say what it is */
 };
 
-/* A CPU's tracks stand together, in this order. */
-static const enum figure core_figures[] = { FIGURE_CPI, FIGURE_BUSY };
-
 static void set_other(struct tracks *tracks, struct timeline *line, const char *chart,
-		      const char *label, struct real value)
+		      const char *label, bool is_named_by_line, struct real value)
 {
-	size_t track = FIGURES + tracks->others.count;
-	void *found;
+	struct track *track;
 
 	buffer_clear(&tracks->key);
 	buffer_add(&tracks->key, chart);
 	buffer_add_char(&tracks->key, '\0');
 	buffer_add(&tracks->key, label);
-	found = index_find(&tracks->others, buffer_span(&tracks->key));
-	if (found) {
-		track = (size_t)found;
-	} else if (track < TRACKS_MAX) {
-		index_entry(&tracks->others, buffer_span(&tracks->key))->item = (void *)track;
-	} else {
+	track = index_find(&tracks->others, buffer_span(&tracks->key));
+	if (!track && tracks->others.count == OTHER_TRACKS_MAX) {
 		tracks->overflowed = true;
 		return;
 	}
-	timeline_set(line, track, value);
+	if (!track) {
+		track = index_item(&tracks->others, buffer_span(&tracks->key), sizeof(*track));
+		*track =
+			(struct track){ figure_count + tracks->others.count - 1, is_named_by_line };
+	}
+	timeline_set(line, track->number, value);
 }
 
-static struct real rate_of(const struct rows *row, size_t field, double factor)
+static struct real rate_of(const struct rows *row, size_t field)
 {
 	struct value count = row->values[field];
 
 	if (!row->elapsed_ns)
 		return (struct real){ 0, STATE_MISSING };
-	return (struct real){ field_number(&row->block->schema->fields[field], count) * factor *
-				      1e9 / (double)row->elapsed_ns,
+	return (struct real){ field_number(&row->block->schema->fields[field], count) * 1e9 /
+				      (double)row->elapsed_ns,
 			      count.state };
 }
 
 /* Run times and volumes grow with the interval's length, and say nothing over time. */
 static bool deserves_chart(const char *metric)
 {
-	return strcmp(metric, figure_title(FIGURE_CPI)) != 0 &&
-	       strcmp(metric, figure_title(FIGURE_CLOCK)) != 0 && !strstr(metric, "Runtime") &&
-	       !strstr(metric, "volume");
+	for (size_t i = 0; i < figure_count; i++)
+		if (figure_table[i].metric && strcmp(figure_table[i].metric, metric) == 0)
+			return false;
+	return !strstr(metric, "Runtime") && !strstr(metric, "volume");
 }
 
 static void fill_group(struct tracks *tracks, const struct rows *row, struct timeline *line)
@@ -74,109 +62,144 @@ static void fill_group(struct tracks *tracks, const struct rows *row, struct tim
 	for (size_t i = 0; i < schema->metric_count; i++) {
 		const char *name = schema->metrics[i].name;
 
-		has_charts |= deserves_chart(name);
-		if (deserves_chart(name) && selection_has_metric(tracks->selection, name))
-			set_other(tracks, line, name, row->block->name, row->metrics[i]);
+		if (!deserves_chart(name))
+			continue;
+		has_charts = true;
+		if (selection_has_metric(tracks->selection, name))
+			set_other(tracks, line, name, row->block->name, false, row->metrics[i]);
 	}
 	for (size_t i = 0; !has_charts && i < schema->field_count; i++) {
 		if (!selection_has_metric(tracks->selection, schema->fields[i].name))
 			continue;
 		buffer_clear(&chart);
-		buffer_printf(&chart, "%s [1/s]", schema->fields[i].name);
-		set_other(tracks, line, buffer_string(&chart), row->block->name,
-			  rate_of(row, i, 1));
+		figure_add_title(&chart, schema->fields[i].name, "1/s");
+		set_other(tracks, line, buffer_string(&chart), row->block->name, false,
+			  rate_of(row, i));
 	}
 }
 
-static void fill_interface(struct tracks *tracks, const struct rows *row, struct timeline *line)
+static void fill_fallback(struct tracks *tracks, const struct record *rec, struct figures *figures,
+			  size_t index, struct timeline *line)
 {
-	static const char *const directions[][2] = { { "tx_bytes", "out" }, { "rx_bytes", "in" } };
+	const struct figure *figure = &figure_table[index];
 	AUTO_BUFFER struct buffer chart = { 0 };
 
-	buffer_add(&chart, "IP traffic of ");
-	buffer_add(&chart, row->block->name);
-	buffer_add(&chart, " [MB/s]");
-	for (size_t i = 0; i < ARRAY_SIZE(directions); i++) {
-		int field = schema_find_field(row->block->schema, directions[i][0]);
+	for (size_t i = 0; i < rec->block_count; i++) {
+		const struct block *block = &rec->blocks[i];
 
-		if (field >= 0 && selection_has_metric(tracks->selection, directions[i][0]))
-			set_other(tracks, line, buffer_string(&chart), directions[i][1],
-				  rate_of(row, (size_t)field, 1e-6));
+		if (strcmp(block->schema->scope, figure->fallback_scope) != 0)
+			continue;
+		buffer_clear(&chart);
+		buffer_printf(&chart, "%s of ", figure->chart ?: figure->name);
+		figure_add_title(&chart, block->name, figure->unit);
+		set_other(tracks, line, buffer_string(&chart), figure->line ?: "", figure->line,
+			  figure_of_fallback(figures, index, block));
 	}
 }
 
-static void fill_scope(struct tracks *tracks, const struct sample *sample, const char *scope,
-		       void (*fill)(struct tracks *, const struct rows *, struct timeline *),
-		       struct timeline *line)
+void tracks_fill_node(struct tracks *tracks, const struct sample *sample, struct figures *figures,
+		      const struct real *values, struct timeline *line)
 {
 	struct rows row;
 
 	for (size_t i = 0; i < sample->record->block_count; i++) {
-		if (strcmp(sample->record->blocks[i].schema->scope, scope) != 0)
+		const struct block *block = &sample->record->blocks[i];
+
+		if (!block->schema->traits->is_group ||
+		    !selection_has_scope(tracks->selection, block->schema->scope))
 			continue;
-		rows_of_node(&row, sample->run, &sample->record->blocks[i]);
-		fill(tracks, &row, line);
+		rows_of_node(&row, sample->run, block);
+		fill_group(tracks, &row, line);
+	}
+	for (size_t i = 0; i < figure_count; i++) {
+		timeline_set(line, i, values[i]);
+		if (values[i].state != STATE_ELSEWHERE)
+			tracks->figures_seen |= FIGURE_BIT(i);
+		else if (figure_table[i].fallback_scope)
+			fill_fallback(tracks, sample->record, figures, i, line);
 	}
 }
 
-void tracks_fill_node(struct tracks *tracks, const struct sample *sample,
-		      const struct real *figures, struct timeline *line)
+/* A CPU's tracks stand together, in the order of the table. */
+void tracks_fill_cores(const struct figures *figures, struct timeline *line)
 {
-	for (enum figure figure = 0; figure < FIGURES; figure++)
-		timeline_set(line, figure, figures[figure]);
-	fill_scope(tracks, sample, "counter", fill_group, line);
-	/* Without tracepoints there is /proc/net/dev, whose interfaces may overlap: no sum. */
-	if (figures[FIGURE_IP_OUT].state == STATE_ELSEWHERE)
-		fill_scope(tracks, sample, "netdev", fill_interface, line);
-}
+	size_t mapped[FIGURES_MAX], count = 0;
+	struct real values[FIGURES_MAX];
+	uint64_t wanted = 0;
 
-void tracks_fill_cores(const struct sample *sample, struct timeline *line)
-{
-	struct cores_view view;
-
-	cores_view_open(&view, sample->record);
+	for (size_t i = 0; i < figure_count; i++) {
+		if (figure_table[i].has_core_map) {
+			mapped[count++] = i;
+			wanted |= FIGURE_BIT(i);
+		}
+	}
 	/* Downwards, so that a slot gets its full width at once. */
-	for (int cpu = view.cpu_limit - 1; cpu >= 0; cpu--)
-		for (size_t i = ARRAY_SIZE(core_figures); i--;)
-			timeline_set(line, (size_t)cpu * ARRAY_SIZE(core_figures) + i,
-				     figure_of(core_figures[i], sample->run, &view.record, cpu, 1));
-	cores_view_close(&view);
+	for (int cpu = figures->cpu_limit - 1; cpu >= 0; cpu--) {
+		figures_evaluate(figures, wanted, cpu, 1, values);
+		for (size_t i = count; i--;)
+			timeline_set(line, (size_t)cpu * count + i, values[mapped[i]]);
+	}
 }
 
-static void add_names(struct buffer *out, const char *chart, const char *line)
+size_t tracks_count(const struct tracks *tracks)
 {
-	buffer_add(out, "{\"chart\":");
-	json_add_string(out, span_of(chart));
-	buffer_add(out, ",\"line\":");
-	json_add_string(out, span_of(line));
+	return (size_t)__builtin_popcountll(tracks->figures_seen) + tracks->others.count;
 }
 
-void tracks_format(const struct tracks *tracks, struct buffer *out)
+static void add_title(struct json *json, const char *key, const char *name, const char *unit)
 {
-	buffer_add(out, "\"tracks\":[");
-	for (enum figure figure = 0; figure < FIGURES; figure++) {
-		buffer_add(out, figure ? "," : "");
-		add_names(out, shared_charts[figure].chart ?: figure_title(figure),
-			  shared_charts[figure].line ?: "");
-		buffer_add(out, ",\"figure\":");
-		json_add_string(out, span_of(shared_charts[figure].title ?: figure_title(figure)));
-		buffer_printf(out, ",\"noise\":%g}", figure_noise(figure));
-	}
-	for (size_t i = 0; i < tracks->others.count; i++) {
-		const char *chart = tracks->others.entries[i]->key.data;
+	AUTO_BUFFER struct buffer title = { 0 };
 
-		buffer_add_char(out, ',');
-		add_names(out, chart, chart + strlen(chart) + 1);
-		buffer_add_char(out, '}');
-	}
-	buffer_printf(out, "],\"hasMoreTracks\":%d,\"coreTracks\":[", tracks->overflowed);
-	for (size_t i = 0; i < ARRAY_SIZE(core_figures); i++)
-		buffer_printf(out, "%s%d", i ? "," : "", core_figures[i]);
-	buffer_add_char(out, ']');
+	figure_add_title(&title, name, unit);
+	json_text(json, key, buffer_string(&title));
+}
+
+static void add_figure(struct json *json, const struct figure *figure)
+{
+	json_open(json, NULL, '{');
+	add_title(json, "title", figure->long_name ?: figure->name, figure->unit);
+	add_title(json, "chart", figure->chart ?: figure->name, figure->unit);
+	json_text(json, "line", figure->line ?: "");
+	json_bool(json, "isFigure", true);
+	json_bool(json, "isPercent", strcmp(figure->unit ?: "", "%") == 0);
+	json_bool(json, "isActivity", figure->is_activity);
+	json_double(json, "noise", figure->noise);
+	json_close(json, '}');
+}
+
+static void add_other(struct json *json, const struct index_entry *entry)
+{
+	const char *chart = entry->key.data, *line = chart + strlen(chart) + 1;
+	const struct track *track = entry->item;
+	AUTO_FREE char *title = xasprintf("%s, %s", chart, line);
+
+	json_open(json, NULL, '{');
+	json_text(json, "title", track->is_named_by_line ? title : chart);
+	json_text(json, "chart", chart);
+	json_text(json, "line", line);
+	/* A group's metric has its unit in its name, as LIKWID writes it. */
+	json_bool(json, "isPercent", strstr(chart, "[%]"));
+	json_close(json, '}');
+}
+
+void tracks_format(const struct tracks *tracks, struct json *json)
+{
+	json_open(json, "tracks", '[');
+	for (size_t i = 0; i < figure_count; i++)
+		add_figure(json, &figure_table[i]);
+	for (size_t i = 0; i < tracks->others.count; i++)
+		add_other(json, tracks->others.entries[i]);
+	json_close(json, ']');
+	json_bool(json, "hasMoreTracks", tracks->overflowed);
+	json_open(json, "coreTracks", '[');
+	for (size_t i = 0; i < figure_count; i++)
+		if (figure_table[i].has_core_map)
+			json_u64(json, NULL, i);
+	json_close(json, ']');
 }
 
 void tracks_free(struct tracks *tracks)
 {
-	index_free(&tracks->others, NULL);
+	index_free(&tracks->others, free);
 	buffer_free(&tracks->key);
 }

@@ -2,25 +2,32 @@
 #pragma once
 
 #include "lib/base/index.h"
+#include "lib/base/json.h"
+#include "report/analysis/figures.h"
 #include "report/formats/html/timeline.h"
 #include "report/read/selection.h"
 
-#define TRACKS_MAX 64
+/* Beside the figures. */
+#define OTHER_TRACKS_MAX 53
 
 /* A node's tracks: the figures, then what the inputs bring. Set `selection`; all else is zero. */
 struct tracks {
 	const struct selection *selection;
-	struct index others; /* by chart, NUL and line; an item is the track's number */
+	uint64_t figures_seen;
+	struct index others; /* of struct track, by chart, NUL and line */
 	struct buffer key;
 	bool overflowed;
 };
 
-/* These fill the interval that the timeline has started. */
-void tracks_fill_node(struct tracks *tracks, const struct sample *sample,
-		      const struct real *figures, struct timeline *line);
-void tracks_fill_cores(const struct sample *sample, struct timeline *line);
+/* These fill the interval that the timeline has started. `figures` has its record open. */
+void tracks_fill_node(struct tracks *tracks, const struct sample *sample, struct figures *figures,
+		      const struct real *values, struct timeline *line);
+void tracks_fill_cores(const struct figures *figures, struct timeline *line);
 
-/* Adds the JSON members that describe the tracks of nodes and of cores. */
-void tracks_format(const struct tracks *tracks, struct buffer *out);
+/* How many of a node's tracks are in use. */
+size_t tracks_count(const struct tracks *tracks);
+
+/* Adds the members that describe the tracks of nodes and of cores. */
+void tracks_format(const struct tracks *tracks, struct json *json);
 
 void tracks_free(struct tracks *tracks);

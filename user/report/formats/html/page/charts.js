@@ -1,7 +1,7 @@
 /* Time series: one host's lines, or one host against the spread of all. */
 /* global make, makeNote, formatNumber, formatDuration */
 /* global seriesOf, slotAt, gapsOf, spreadOf, isCrowded, visiblePart, shadeGaps, markJobs */
-/* exported addCharts, describeValue, trackTitle */
+/* exported addCharts, describeValue */
 "use strict";
 
 const LINE_COLOURS = ["#1f66b3", "#d9620f", "#1d8a63", "#9a4fb0", "#8a6d1a", "#c23a5e"];
@@ -72,7 +72,7 @@ function addChart(axis, title, lines, backdrop) {
       fillAlpha: hasBands ? 0.4 : 0.12,
       strokeWidth: 1.5,
       includeZero: true,
-      valueRange: title.endsWith("[%]") ? [0, 104] : null,
+      valueRange: lines[0].isPercent ? [0, 104] : null,
       yAxis: { pixelsPerLabel: 28 },
     },
     paint(context, area, graph) {
@@ -87,10 +87,6 @@ function addChart(axis, title, lines, backdrop) {
   });
 }
 
-function trackTitle({ figure, chart, line }) {
-  return figure || (line === "in" || line === "out" ? `${chart}, ${line}` : chart);
-}
-
 /* Each gives a map from a chart's title to its lines. */
 function chartsOfHost(tracks, host) {
   const charts = new Map();
@@ -101,7 +97,8 @@ function chartsOfHost(tracks, host) {
     const colour = LINE_COLOURS[lines.length % LINE_COLOURS.length];
 
     if (series)
-      charts.set(track.chart, [...lines, { label: track.line, series, colour }]);
+      charts.set(track.chart,
+        [...lines, { label: track.line, series, colour, isPercent: track.isPercent }]);
   }
   return charts;
 }
@@ -112,13 +109,13 @@ function chartsOfFleet(tracks, host, hosts, whole) {
   for (const track of tracks) {
     const all = hosts.map(each => seriesOf(each.node, track.index)).filter(Boolean);
     const series = seriesOf(host.node, track.index);
-    const title = trackTitle(track);
+    const { title, isPercent } = track;
 
     if (!all.length)
       continue;
     track.spread = track.spread || spreadOf(all, whole);
     charts.set(charts.has(title) ? `${title}, ${track.line}` : title, [
-      { label: "median", series: track.spread, colour: SPREAD_COLOUR },
+      { label: "median", series: track.spread, colour: SPREAD_COLOUR, isPercent },
       ...series ? [{ label: host.name, series, colour: LINE_COLOURS[1] }] : [],
     ]);
   }

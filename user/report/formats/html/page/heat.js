@@ -1,5 +1,5 @@
 /* Heat maps: a row for each host or core, over the shared time axis. */
-/* global make, makeSelect, formatNumber, describeValue, trackTitle, AXIS_HEIGHT */
+/* global make, makeSelect, formatNumber, describeValue, AXIS_HEIGHT */
 /* global seriesOf, gapsOf, resample, quantile, shadeGaps */
 /* exported addHostMap, addCoreMap */
 "use strict";
@@ -19,8 +19,8 @@ const PALETTE = Array.from({ length: 256 }, (_, shade) => {
   return [...below.map((part, i) => part + (above[i] - part) * (place % 1)), 255];
 });
 
-function scaleOf(rows, part, title) {
-  if (title.endsWith("[%]") && title.includes("busy"))
+function scaleOf(rows, part, isActivity) {
+  if (isActivity)
     return { least: 0, most: 100 };
   const sorted = Float32Array.from(rows.flatMap(series =>
     series ? series[part].filter(value => value !== null) : [])).sort();
@@ -70,7 +70,7 @@ function makeRowLabels(labels, rowHeight, width) {
 }
 
 /*
- * `map` has a `title`, the rows' `labels` and `names`, `layers` of { title, rows } to choose from,
+ * `map` has a `title`, the rows' `labels` and `names`, `layers` (tracks with `rows`) to choose from,
  * `isThinned`, `gaps`, and perhaps `onPick(row)`. `choice` keeps what the user chose.
  */
 function addHeatMap(axis, map, choice) {
@@ -84,11 +84,11 @@ function addHeatMap(axis, map, choice) {
   let shown, pointedRow;
 
   function choose() {
-    const { title, rows } = map.layers[layerSelect.selectedIndex];
+    const { title, isActivity, rows } = map.layers[layerSelect.selectedIndex];
     const part = PARTS.get(partSelect.value);
 
     Object.assign(choice, { title, part: partSelect.value });
-    shown = { rows, part, scale: scaleOf(rows, part, title) };
+    shown = { rows, part, scale: scaleOf(rows, part, isActivity) };
     least.textContent = formatNumber(shown.scale.least);
     most.textContent = (shown.scale.isCut ? "≥ " : "") + formatNumber(shown.scale.most);
   }
@@ -131,7 +131,7 @@ function addHeatMap(axis, map, choice) {
 function addHostMap(axis, report, choice, onPick) {
   const names = report.hosts.map(host => host.name);
   const layers = report.tracks.map(track => ({
-    title: trackTitle(track),
+    ...track,
     rows: report.hosts.map(host => seriesOf(host.node, track.index)),
   })).filter(layer => layer.rows.some(Boolean));
   const isThinned = report.hosts.some(host => host.node.stride);
@@ -145,7 +145,7 @@ function addCoreMap(axis, report, { name, cores }, choice) {
   const width = report.coreTracks.length;
   const cpus = [...new Set(cores.tracks.flatMap((track, i) => track ? Math.floor(i / width) : []))];
   const layers = report.coreTracks.map((track, i) => ({
-    title: trackTitle(report.tracks[track]),
+    ...report.tracks[track],
     rows: cpus.map(cpu => seriesOf(cores, cpu * width + i)),
   })).filter(layer => layer.rows.some(Boolean));
 

@@ -42,7 +42,7 @@ class Page {
   }
 
   start() {
-    const { hosts, worst } = this.report;
+    const { hosts, findings: [worst] } = this.report;
 
     byId("host").append(...hosts.map(host => make("option", host.name)));
     byId("host").addEventListener("change", () => this.show(byId("host").selectedIndex));
@@ -54,7 +54,7 @@ class Page {
     byId("summary").append(...this.isFleet ?
       summariseFleet(this.report, index => this.show(index)) :
       summariseHost(this.report, hosts[0]));
-    this.show(Math.max(0, hosts.findIndex(host => host.name === worst)));
+    this.show(Math.max(0, hosts.findIndex(host => worst && host.name === worst.host)));
   }
 
   show(index) {
@@ -63,7 +63,7 @@ class Page {
     const scrolled = window.scrollY;
 
     byId("host").selectedIndex = index;
-    byId("tables").replaceChildren(...describeTotals(host, suffix));
+    byId("tables").replaceChildren(...describeTotals(this.report, host, suffix));
     byId("system").replaceChildren(...describeSystem(host, suffix));
     if (this.axis)
       this.showOverTime(host, suffix);

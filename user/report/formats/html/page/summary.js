@@ -1,5 +1,5 @@
 /* The top of the page: one host's figures, or many hosts side by side. */
-/* global make, makeNote, makeTable, formatDuration, quantile */
+/* global make, makeNote, makeTable, formatDuration, formatSpan, quantile */
 /* exported summariseHost, summariseFleet, explainMarks */
 "use strict";
 
@@ -18,19 +18,16 @@ function figureTexts(hosts) {
 
 function summariseHost(report, host) {
   const tiles = host.figures.flatMap((figure, i) => !figure ? [] :
-    make("div.tile", report.tracks[i].figure, make("strong", figure.text),
+    make("div.tile", report.tracks[i].title, make("strong", figure.text),
       figure.lowest === figure.highest ? "" : `${figure.lowest} to ${figure.highest}`));
 
   return [make("div.tiles", ...tiles), ...explainMarks(figureTexts([host]))];
 }
 
-/* A line of the text report, as "Worst core: n7 core 3, CPI 2.1 against a median of 0.7". */
-function makeFinding(line) {
-  const [, heading, subject, when, detail] =
-    line.match(/^([^:]*): +(.*?)(?: from (\S+Z to \S+Z))?, ([^,]*)$/s);
-
-  return make("div.tile.finding", heading, make("strong", subject), detail,
-    make("div", when ? `${when.replace(/T/g, " ").replace(/Z/g, "")} UTC` : ""));
+function makeFinding(report, { heading, host, cpu, track, value, median, start, end }) {
+  return make("div.tile.finding", heading, make("strong", cpu < 0 ? host : `${host} core ${cpu}`),
+    `${report.tracks[track].title} ${value} against a median of ${median}`,
+    make("div", start ? formatSpan(start, end) : ""));
 }
 
 function makeDeviation(figure, { median, noise }) {
@@ -46,7 +43,7 @@ function makeDeviation(figure, { median, noise }) {
 }
 
 function columnsOf(report) {
-  return report.tracks.filter(track => track.figure).flatMap(track => {
+  return report.tracks.filter(track => track.isFigure).flatMap(track => {
     const sorted = Float64Array.from(report.hosts.flatMap(({ figures }) =>
       figures[track.index] ? figures[track.index].number : [])).sort();
 
@@ -66,10 +63,10 @@ function summariseFleet(report, onPick) {
       ...columns.map(column => makeDeviation(host.figures[column.index], column))];
   });
   const headings = [...ofGroups ? ["Group", "Hosts"] : ["Host"], "Time",
-    ...columns.map(column => column.figure)];
+    ...columns.map(column => column.title)];
 
   return [
-    make("div.tiles", ...report.findings.split("\n").filter(Boolean).map(makeFinding)),
+    make("div.tiles", ...report.findings.map(finding => makeFinding(report, finding))),
     make("div.card", makeTable(headings, rows)),
     makeNote("Percentages are deviations from the median." +
       (ofGroups ? " Times and amounts are the means of a group's hosts." : "")),

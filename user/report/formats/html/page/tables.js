@@ -3,31 +3,24 @@
 /* exported describeTotals, describeSystem */
 "use strict";
 
-const SCOPE_TITLES = new Map([
-  ["counter", "Group"], ["traffic", "IP traffic of"], ["netdev", "Interfaces"], ["port", "Ports"],
-  ["time", "CPU time"], ["memory", "Memory"], ["disk", "Disks"], ["pressure", "Pressure"],
-  ["job", "Jobs"], ["jobcpu", "CPUs of job"], ["joblimit", "Jobs past the limit"],
-  ["sampler", "The sampler itself"],
-]);
-/* With more things than this, each gets a row instead of a column. */
-const THING_COLUMNS_MAX = 4;
-const TIME_METRICS = new Set(["start_s", "end_s"]);
+/* With more blocks than this, each gets a row instead of a column. */
+const BLOCK_COLUMNS_MAX = 4;
 
-function formatValue(metric, text) {
-  if (TIME_METRICS.has(metric) && isClockTime(1000 * text))
+function formatValue(unit, text) {
+  if (unit === "unix_s" && isClockTime(1000 * text))
     return `${formatTime(Math.round(1000 * text), true)} UTC`;
-  return metric === "owner_uid" ? text :
+  return unit === "id" ? text :
     text.replace(/^\d{5,}/, digits => digits.replace(/\B(?=(\d{3})+$)/g, ","));
 }
 
-/* `things` have a `name` and `values`. */
-function makeValues(metrics, things, hasRowForEach) {
+/* `items` have a `name` and `values`. */
+function makeValues({ metrics, units }, items, hasRowForEach) {
   if (hasRowForEach)
     return makeTable(["", ...metrics],
-      things.map(({ name, values }) =>
-        [name, ...values.map((text, i) => formatValue(metrics[i], text))]));
-  return makeTable(["", ...things.map(thing => thing.name)], metrics.map((metric, i) =>
-    [metric, ...things.map(thing => formatValue(metric, thing.values[i]))]));
+      items.map(({ name, values }) =>
+        [name, ...values.map((text, i) => formatValue(units[i], text))]));
+  return makeTable(["", ...items.map(item => item.name)], metrics.map((metric, i) =>
+    [metric, ...items.map(item => formatValue(units[i], item.values[i]))]));
 }
 
 /* A closed card is filled when it is opened: wide tables are slow to lay out. */
@@ -42,26 +35,25 @@ function makeCard(title, isOpen, makeContent) {
   return card;
 }
 
-function makeCpuCard({ scope, name, metrics, rows }, isOpen) {
-  const things = rows.map(([cpu, ...values]) =>
+function makeCpuCard(block, scope, isOpen) {
+  const cpus = block.rows.map(([cpu, ...values]) =>
     ({ name: cpu < 0 ? "Node" : `Core ${cpu}`, values }));
 
-  return makeCard(`${SCOPE_TITLES.get(scope) || scope} ${name}`, isOpen || scope === "counter",
-    () => makeValues(metrics, things, false));
+  return makeCard(`${scope.title} ${block.name}`, isOpen || Boolean(scope.isOpen),
+    () => makeValues(block, cpus, false));
 }
 
-function makeScopeCard(blocks, isOpen) {
-  const { scope, metrics } = blocks[0];
-  const things = blocks.map(({ name, rows }) =>
+function makeScopeCard(blocks, scope, isOpen) {
+  const items = blocks.map(({ name, rows }) =>
     ({ name: name || "Node", values: rows[0].slice(1) }));
 
-  return makeCard(SCOPE_TITLES.get(scope) || scope, isOpen || scope === "job",
-    () => makeValues(metrics, things, scope === "job" || things.length > THING_COLUMNS_MAX));
+  return makeCard(scope.title, isOpen || Boolean(scope.isOpen),
+    () => makeValues(blocks[0], items, scope.isList || items.length > BLOCK_COLUMNS_MAX));
 }
 
-function describeRecord(title, { blocks, leftOut }, isAllThereIs) {
-  const hasOwnCard = block => block.rows.length > 1 ||
-    ["counter", "traffic", "jobcpu"].includes(block.scope);
+function describeRecord({ scopes }, title, { blocks, leftOut }, isAllThereIs) {
+  const scopeOf = ({ scope }) => scopes.find(({ name }) => name === scope) || { title: scope };
+  const hasOwnCard = block => block.rows.length > 1 || scopeOf(block).hasTableEach;
   const alike = new Map();
 
   if (!blocks.length)
@@ -71,8 +63,10 @@ function describeRecord(title, { blocks, leftOut }, isAllThereIs) {
 
     alike.set(key, [...alike.get(key) || [], block]);
   }
-  const cards = [...blocks.filter(hasOwnCard).map(block => makeCpuCard(block, isAllThereIs)),
-    ...[...alike.values()].map(group => makeScopeCard(group, isAllThereIs))];
+  const cards = [
+    ...blocks.filter(hasOwnCard).map(block => makeCpuCard(block, scopeOf(block), isAllThereIs)),
+    ...[...alike.values()].map(group => makeScopeCard(group, scopeOf(group[0]), isAllThereIs)),
+  ];
 
   return [
     make("h2", title),
@@ -83,11 +77,11 @@ function describeRecord(title, { blocks, leftOut }, isAllThereIs) {
   ];
 }
 
-function describeTotals(host, suffix) {
+function describeTotals(report, host, suffix) {
   const isAllThereIs = host.node.slots.length < 2;
 
-  return [...describeRecord(`Totals${suffix}`, host.total, isAllThereIs),
-    ...describeRecord(`Since boot${suffix}`, host.sinceBoot, isAllThereIs)];
+  return [...describeRecord(report, `Totals${suffix}`, host.total, isAllThereIs),
+    ...describeRecord(report, `Since boot${suffix}`, host.sinceBoot, isAllThereIs)];
 }
 
 function describeSystem(host, suffix) {

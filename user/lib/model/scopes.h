@@ -1,0 +1,31 @@
+/* How reports present a scope. One that has no row in scopes.c gets the plain treatment. */
+#pragma once
+
+#include <stdbool.h>
+
+struct scope {
+	const char *name;
+	const char *title; /* over its table in the page; NULL for its name */
+	const char *series; /* in the names of Prometheus's series; NULL for its name */
+	/* Each block is a group of events: it has LIKWID's tables, and its metrics have charts. */
+	bool is_group;
+	/* Its blocks share one set of LIKWID's tables under this name. Their metrics have no rows.
+	 */
+	const char *shared_table;
+	/* After missed readings, a partial row counts from where the gap began. */
+	bool reaches_back;
+	/* Its fields may have no number on a healthy node, but for events and `needed_field`. */
+	const char *needed_field;
+	/* In the page: a table for each block; a table that starts open, with a row a block. */
+	bool has_table_each, is_list;
+	/* Its rows for single CPUs are dropped from a page of many hosts, to save memory. */
+	bool has_minor_cpu_rows;
+	/* Its blocks are in the page only where one job is selected. */
+	bool is_job_detail;
+};
+
+/* Ends with a zero row. */
+extern const struct scope scopes[];
+
+/* The zero row if it has none. */
+const struct scope *scope_find(const char *name);

@@ -1,0 +1,49 @@
+#include "report/analysis/figure_table.h"
+
+#include "lib/base/alloc.h"
+
+/* Guest time is left out: user time includes it. */
+#define BUSY_TIME "(user_s+nice_s+system_s+irq_s+softirq_s+steal_s)"
+#define ALL_TIME BUSY_TIME "+idle_s+iowait_s"
+#define PORT_CHART "Port traffic, RDMA included"
+
+/* clang-format off */
+const struct figure figure_table[] = {
+	{ "CPI", NULL, "counter", .metric = "CPI", .noise = 0.01, .is_headline = true,
+	  .is_inefficiency = true, .has_core_map = true },
+	{ "Clock", "MHz", "counter", .metric = "Clock [MHz]", .noise = 10 },
+	{ "CPU busy", "%", "time", "100*" BUSY_TIME, .per = ALL_TIME, .noise = 2,
+	  .is_headline = true, .is_activity = true, .has_core_map = true,
+	  .chart = "CPU", .line = "busy" },
+	{ "I/O wait", "%", "time", "100*iowait_s", .per = ALL_TIME, .noise = 2,
+	  .is_headline = true, .chart = "CPU", .line = "I/O wait" },
+	{ "Port out", "MB/s", "port", "xmit_bytes/time/1e6", .noise = 1, .is_headline = true,
+	  .chart = PORT_CHART, .line = "out" },
+	{ "Port in", "MB/s", "port", "rcv_bytes/time/1e6", .noise = 1, .is_headline = true,
+	  .chart = PORT_CHART, .line = "in" },
+	/* Without tracepoints there is /proc/net/dev, whose interfaces may overlap: no sum. */
+	{ "IP out", "MB/s", "traffic", "tx_bytes/time/1e6", .noise = 1, .is_headline = true,
+	  .chart = "IP traffic", .line = "out", .fallback_scope = "netdev" },
+	{ "IP in", "MB/s", "traffic", "rx_bytes/time/1e6", .noise = 1, .is_headline = true,
+	  .chart = "IP traffic", .line = "in", .fallback_scope = "netdev" },
+	{ "Disk read", "MB/s", "disk", "read_bytes/time/1e6", .noise = 1, .is_headline = true,
+	  .chart = "Disks", .line = "read" },
+	{ "Disk write", "MB/s", "disk", "write_bytes/time/1e6", .noise = 1, .is_headline = true,
+	  .chart = "Disks", .line = "write" },
+	{ "Disk await", "ms", "disk", "1000*(read_s+write_s)", .per = "reads+writes", .noise = 2 },
+	{ "Available", "GiB", "memory", "available_bytes/2^30", .noise = 1, .is_headline = true,
+	  .chart = "Memory", .line = "available", .long_name = "Memory available" },
+	{ "Load", "tasks", "tasks", "runnable+blocked", .noise = 1, .is_headline = true,
+	  .chart = "Load", .line = "all" },
+	{ "Run queue", "tasks", "tasks", "runnable", .noise = 1,
+	  .chart = "Load", .line = "run queue" },
+	{ "Blocked", "tasks", "tasks", "blocked", .noise = 1, .chart = "Load", .line = "blocked" },
+	{ "Remote allocations", "%", "numa", "100*remote_allocations",
+	  .per = "local_allocations+remote_allocations", .noise = 2 },
+	{ "TCP retransmissions", "1/s", "tcp", "retransmissions/time", .noise = 1 },
+};
+/* clang-format on */
+
+const size_t figure_count = ARRAY_SIZE(figure_table);
+
+_Static_assert(ARRAY_SIZE(figure_table) <= FIGURES_MAX, "raise FIGURES_MAX, to 64 at most");
