@@ -2,6 +2,7 @@
 
 import pytest
 
+from lab import bpfsample
 from logs import header, read, record, rows, stat, synthetic
 
 GIB = 1 << 30
@@ -118,3 +119,19 @@ def test_text_does_not_list_idle_or_empty_blocks_one_by_one():
             for i in range(50)))).stdout
     assert "link busy" in text and "idle" not in text
     assert "No number: link new0 (reset), " in text and " and 42 more\n" in text
+
+
+def test_the_samplers_own_fields_give_their_figures(log):
+    bpfsample("--only", "snapshot,memory,tcp", "-i", "50ms", "-n", 2, "-o", log)
+    assert set(rows("--scope", "figure", log).column("metric")) == {
+        "CPU busy [%]", "I/O wait [%]", "Available [GiB]", "Load [tasks]", "Run queue [tasks]",
+        "Blocked [tasks]", "TCP retransmissions [1/s]"}
+    assert "TCP retransmissions [1/s] |" in read("--total", log).stdout
+
+
+def test_a_temperature_of_likwid_is_never_summed():
+    rule = "+------+------+\n"
+    text = (f"Group 1: ENERGY\n{rule}| Event | Counter | HWThread 0 | HWThread 1 |\n{rule}"
+            f"| TEMP_CORE | TMP0 | 50 | 52 |\n{rule}\n")
+    assert rows("-", input=text).value(metric="TEMP_CORE") == 52
+    assert summary_line(read("-", input=text).stdout, "STAT") == ["TMP0", "-", "50", "52", "51"]
