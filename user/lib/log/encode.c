@@ -80,10 +80,14 @@ int encode_check_run(const struct run *run, struct error *err)
 
 static void add_property(struct buffer *out, const char *key, const char *text)
 {
-	AUTO_FREE char *word = text ? xasprintf("%s=%s", key, text) : NULL;
+	size_t blank;
 
-	if (word)
-		log_add_word(out, word);
+	if (!text)
+		return;
+	log_add_word(out, key);
+	blank = out->length;
+	log_add_word(out, text);
+	out->data[blank] = '=';
 }
 
 static void add_field(const struct field *field, struct buffer *out)
