@@ -50,11 +50,11 @@ def test_repacked_log_with_a_damaged_end_is_moved_aside():
     assert count("a.log.gz.damaged-2") == 10
 
 
-@both_forms
-def test_record_that_lacks_only_its_last_byte_is_kept(name):
+@pytest.mark.parametrize("name, lacking, note", [
+    ("a.log", 1, b""), ("a.log", 1, b"node was slow\n"), ("a.log.gz", 6, b"")])
+def test_record_that_lacks_only_its_last_bytes_is_kept(name, lacking, note):
     sample(name)
-    os.truncate(name, os.path.getsize(name) - 6 if name.endswith(".gz") else
-                os.path.getsize(name) - 1)
+    Path(name).write_bytes(Path(name).read_bytes()[:-lacking] + note)
     sample(name)
     assert count(".") == 4
 
@@ -158,6 +158,17 @@ def test_command_that_shares_a_slow_pipe_loses_and_breaks_nothing(stderr):
     assert len(report("a.log").where(scope="sampler", metric="cpu_s")) == data.count(b"\nEND ") > 9
     headers = data[:data.index(b"\nBEGIN ")]
     assert data.count(b"@") - headers.count(b"@") == 20000 * int(Path("turns").read_text())
+
+
+def test_pipe_that_another_program_made_non_blocking_breaks_no_record():
+    reader, writer = os.pipe()
+    fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+    os.set_blocking(writer, False)
+    with subprocess.Popen([BPFSAMPLE, *QUICK, "-n", "5"], stdout=writer) as sampler:
+        os.close(writer)
+        with open(reader, "rb") as pipe:
+            assert len(records(pipe.read())) == 5
+    assert sampler.returncode == 0
 
 
 def test_command_keeps_its_output_if_the_sampler_is_killed():

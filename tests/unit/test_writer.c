@@ -1,4 +1,5 @@
 /* The writer, under faults whose moment a real run cannot choose. */
+#include <errno.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -14,11 +15,17 @@
 static const struct run run = { .host = "node", .interval_ns = NS_PER_S };
 static const struct snapshot snapshot;
 
-static bool truncate_before_next_write;
+static bool truncate_before_next_write, fail_after_foreign_write;
 
 /* Takes the place of the C library's. */
 ssize_t write(int fd, const void *buf, size_t n)
 {
+	if (fail_after_foreign_write) {
+		fail_after_foreign_write = false;
+		assert_int_equal(syscall(SYS_write, fd, "my note\n", 8), 8);
+		errno = ENOSPC;
+		return -1;
+	}
 	if (truncate_before_next_write)
 		assert_int_equal(ftruncate(fd, 0), 0);
 	truncate_before_next_write = false;
@@ -117,6 +124,17 @@ static void a_log_emptied_just_before_a_write_starts_with_a_header(void **state)
 	writer_free(writer);
 }
 
+static void a_failed_write_takes_back_only_its_own_bytes(void **state)
+{
+	struct writer *writer = hourly_writer();
+
+	fail_after_foreign_write = true;
+	assert_int_equal(write_record(writer, 1000, 2000), WRITE_FAILED);
+	assert_int_equal(write_record(writer, 1000, 3000), WRITE_DONE);
+	assert_true(log_has("00", "\nmy note\nBPFSAMPLE 1\n"));
+	writer_free(writer);
+}
+
 static void a_file_is_synced_each_minute_and_when_it_is_left(void **state)
 {
 	struct writer *writer = hourly_writer();
@@ -161,6 +179,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		test_in_folder(a_file_that_takes_no_more_is_left_when_the_name_changes),
 		test_in_folder(a_log_emptied_just_before_a_write_starts_with_a_header),
+		test_in_folder(a_failed_write_takes_back_only_its_own_bytes),
 		test_in_folder(a_file_is_synced_each_minute_and_when_it_is_left),
 		test_in_folder(a_port_replaced_during_a_gap_has_only_its_new_fields),
 	};

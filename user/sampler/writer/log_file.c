@@ -56,7 +56,7 @@ int log_file_open(struct log_file *file, const char *path, const char *pattern, 
 				      OUTPUT_LOG;
 	enum mend_result result;
 
-	file->gzip = path && is_gzip_name(path);
+	file->gzip = pattern && is_gzip_name(path);
 	if (file->gzip && !file->compressor)
 		file->compressor = libdeflate_alloc_compressor(FASTEST_COMPRESSION);
 	if (file->gzip && !file->compressor)
@@ -67,7 +67,7 @@ int log_file_open(struct log_file *file, const char *path, const char *pattern, 
 		if (output_file_open(&opened, path, use, err) < 0)
 			return -1;
 		file->fd = opened.fd;
-		file->is_regular = path && !opened.is_stream;
+		file->is_regular = pattern && !opened.is_stream;
 		file->continues &= file->is_regular;
 		result = file->is_regular ? prepare_for_appending(file, path, pattern, err) :
 					    MEND_READY;

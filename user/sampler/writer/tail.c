@@ -127,7 +127,15 @@ static off_t end_before_zeros(int fd, off_t start, off_t end)
 	return end;
 }
 
-/* A record that lacks only its last line end is whole, and readers take it. */
+/* Readers take a record once its CRC is there, even with no line end or with text after it. */
+static bool ends_record(struct span line)
+{
+	uint64_t sequence;
+
+	return span_is(span_take_word(&line), "END") && span_take_u64(&line, &sequence) &&
+	       span_trim(line).length >= LOG_CRC_DIGITS;
+}
+
 static bool is_torn_text(struct span text)
 {
 	size_t records = 0;
@@ -137,7 +145,7 @@ static bool is_torn_text(struct span text)
 		return false;
 	while (span_take_line(&text, &line)) {
 		records += span_starts(line, LOG_RECORD_START);
-		if (records > 1 || (span_starts(line, LOG_RECORD_END) && log_is_closing_line(line)))
+		if (records > 1 || ends_record(line))
 			return false;
 	}
 	return true;
