@@ -153,10 +153,30 @@ static void insert_row(struct block *block, size_t row, const struct block *sour
 		means[i] = mean_at(source, from, i);
 }
 
+static void copy_rows(struct block *block, const struct block *source)
+{
+	size_t count = source->row_count, values = count * schema_width(block->schema);
+
+	block->rows = array_reserve(block->rows, &block->row_capacity, count, sizeof(struct row));
+	block->values =
+		array_reserve(block->values, &block->value_capacity, values, sizeof(struct value));
+	memcpy(block->rows, source->rows, count * sizeof(struct row));
+	memcpy(block->values, source->values, values * sizeof(struct value));
+	block->row_count = count;
+}
+
+/* value_sum, with the usual case in line. */
+static inline struct value quick_sum(struct value a, struct value b)
+{
+	if (a.state == STATE_OK && b.state == STATE_OK && a.count + b.count >= a.count)
+		return value_ok(a.count + b.count);
+	return value_sum(a, b);
+}
+
 struct value combine_over_time(enum field_kind kind, struct value earlier, struct value later)
 {
 	if (kind == FIELD_COUNT)
-		return value_sum(earlier, later);
+		return quick_sum(earlier, later);
 	if (kind == FIELD_PEAK && state_has_number(earlier.state) &&
 	    (!state_has_number(later.state) || earlier.count > later.count))
 		return earlier;
@@ -169,6 +189,10 @@ void block_add_later(struct block *total, const struct block *later)
 	size_t row = 0;
 
 	total->lower = later->lower ?: total->lower;
+	if (!total->row_count && later->row_count && later->values && !later->mean_count) {
+		copy_rows(total, later);
+		return;
+	}
 	for (size_t from = 0; from < later->row_count; from++) {
 		const struct value *added = block_values(later, from);
 		struct value *values;
@@ -195,9 +219,9 @@ void block_add_later(struct block *total, const struct block *later)
 	}
 }
 
-static struct value combine_across(enum field_across across, struct value a, struct value b)
+static struct value higher(struct value a, struct value b)
 {
-	if (across == ACROSS_SUM || !state_has_number(a.state) || !state_has_number(b.state))
+	if (!state_has_number(a.state) || !state_has_number(b.state))
 		return value_sum(a, b);
 	return (struct value){ a.count > b.count ? a.count : b.count,
 			       state_worse(a.state, b.state) };
@@ -210,11 +234,13 @@ static struct value field_over_rows(const struct block *block, size_t index)
 	unsigned __int128 sum = 0;
 	size_t numbers = 0;
 
-	for (size_t row = 0; row < block->row_count; row++) {
+	for (size_t row = 0; across == ACROSS_SUM && row < block->row_count; row++)
+		all = quick_sum(all, block_values(block, row)[index]);
+	for (size_t row = 0; across != ACROSS_SUM && row < block->row_count; row++) {
 		struct value value = block_values(block, row)[index];
 
-		all = combine_across(across, all, value);
-		if (across != ACROSS_SUM && state_has_number(value.state)) {
+		all = higher(all, value);
+		if (state_has_number(value.state)) {
 			sum += value.count;
 			numbers++;
 		}
@@ -304,24 +330,47 @@ void row_inputs(const struct run *run, const struct schema *schema, const struct
 				       values[i].state };
 }
 
+static bool uses_fields(const struct formula *formula)
+{
+	int input;
+
+	for (size_t i = 0; (input = formula_input(formula, i)) >= 0; i++)
+		if (input >= INPUT_FIRST_FIELD)
+			return true;
+	return false;
+}
+
 void block_drop_impossible(struct block *block)
 {
 	static const struct run unknown;
 	const struct schema *schema = block->schema;
 	struct real inputs[INPUTS_MAX];
+	size_t loaded = SIZE_MAX; /* the row that `inputs` are of */
 
-	for (size_t row = 0; schema->limits && row < block->row_count; row++) {
-		struct value *values = block_values(block, row);
+	for (size_t i = 0; schema->limits && i < schema->field_count; i++) {
+		double scale = (double)power_of_ten(schema->fields[i].decimals);
+		const struct row *judged = NULL; /* the row that `limit` is of */
+		bool varies = block->row_count > 1 && schema->limits[i] &&
+			      uses_fields(schema->limits[i]);
+		struct real limit = { 0 };
 
-		row_inputs(&unknown, schema, values, block->rows[row].elapsed_ns, inputs);
-		for (size_t i = 0; i < schema->field_count; i++) {
-			struct real limit;
+		for (size_t row = 0; schema->limits[i] && row < block->row_count; row++) {
+			struct value *values = block_values(block, row);
 
-			if (!schema->limits[i] || !values[i].count)
+			if (!values[i].count)
 				continue;
-			limit = formula_evaluate(schema->limits[i], inputs);
+			/* A limit in terms of time alone holds for all CPUs with that time. */
+			if (!judged || judged->elapsed_ns != block->rows[row].elapsed_ns ||
+			    varies) {
+				judged = &block->rows[row];
+				if (loaded != row)
+					row_inputs(&unknown, schema, values, judged->elapsed_ns,
+						   inputs);
+				loaded = row;
+				limit = formula_evaluate(schema->limits[i], inputs);
+			}
 			if (limit.state == STATE_OK &&
-			    inputs[INPUT_FIRST_FIELD + i].number > limit.number)
+			    (double)values[i].count / scale > limit.number)
 				values[i] = value_none(STATE_MISSING);
 		}
 	}
