@@ -170,6 +170,15 @@ def test_port_beside_its_virtual_function(tmp_path, log, driver, link_layer, onc
     assert megabytes(log, "Port out") == once
 
 
+def test_a_port_is_in_doubt_when_it_fails_and_not_for_what_it_lacks(log):
+    schema = "SCHEMA port -\nFIELD xmit_packets count 0\nFIELD xmit_wait count 0\n"
+    log.write_text(header(schemas=schema) + record(
+        1, "PORT well:1 - 1000000000 5 -\nPORT dead:1 - 0 - -\n"
+        "PORT full:1 - 1000000000 5 -/saturated\n"))
+    text = read("--format", "prom", "--scope", "port", log).stdout
+    assert re.findall(r'^bpfsample_doubt.*name="(\w+)', text, re.M) == ["dead", "full"]
+
+
 @pytest.fixture(scope="module")
 def stacks(tmp_path_factory):
     return guest_files(tmp_path_factory.mktemp("guest"), """
@@ -208,7 +217,7 @@ def test_vlan_on_a_bond(stacks):
             for name in ("ib0", "ib1", "fast", "top")}
     assert all(sent.values())
     assert megabytes(log, "IP out") == (sent["ib0"] + sent["ib1"]) / 1e6
-    assert "bpfsample_doubt" not in read("--format", "prom", "--scope", "traffic", log).stdout
+    assert "\nbpfsample_doubt" not in read("--format", "prom", "--scope", "traffic", log).stdout
 
 
 def test_mirror_on_loop_devices(stacks):

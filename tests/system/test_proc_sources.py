@@ -1,5 +1,6 @@
 """The sources that read /proc and /sys: impossible readings, and `numa` and `tcp`."""
 
+import json
 import os
 import re
 import socket
@@ -171,3 +172,72 @@ def test_tcp_equals_nstat_after_lost_segments(log, namespace):
                         "rx_segments": "InSegs", "tx_resets": "OutRsts",
                         "failed_connects": "AttemptFails"}.items():
         assert found.value(metric=metric) == wanted[key] > 0
+
+
+REMOTE, RETRANSMISSIONS = "Remote allocations [%]", "TCP retransmissions [1/s]"
+
+
+@pytest.fixture(scope="module")
+def hosts(tmp_path_factory):
+    """Two hosts' logs with the sampler's own schemas. The second has twice the trouble."""
+    folder = tmp_path_factory.mktemp("hosts")
+    real, _ = sample(tmp_path_factory.mktemp("real"), "numa,tcp",
+                     {f"{NODES}/online": "0\n", "proc/net/snmp": ""} | numa_node(0, 1, 1, 1), {})
+    schemas = "".join(re.findall(r"^SCHEMA (?:numa|tcp) .*\n(?:FIELD .*\n)+", real.read_text(),
+                                 re.M))
+    for host, factor in ("a", 1), ("b", 2):
+        (folder / f"{host}.log").write_text(header(host, schemas) + "".join(
+            record(n, f"NUMA node0 - 1000000000 4096 {1000 * n} {4096 - 1000 * n} 0 900 0\n"
+                   f"NUMA node1 - 1000000000 4096 96 4000 0 {100 - 20 * n * factor} "
+                   f"{20 * n * factor}\nTCP - - 1000000000 500 600 {10 * n * factor} 0 0 0 {n}\n")
+            for n in (1, 2)))
+    return folder
+
+
+def cells(text, first):
+    """The cells of the table's row that starts with this one."""
+    line = re.search(rf"^\| *{re.escape(first)} *\|(.*)\|$", text, re.M)[1]
+    return [cell.strip() for cell in line.split("|")]
+
+
+def test_new_sources_in_text_and_totals(hosts):
+    text = read("--total", hosts / "a.log").stdout
+    assert re.search(r"^numa node1 .*\n? *.*remote_allocations 60", text, re.M)
+    assert re.search(r"^tcp .*retransmissions 30", text, re.M)
+    assert [float(cells(text, REMOTE)[i]) for i in (0, 1, 3)] == [3, 2, 4]
+    assert [float(cells(text, RETRANSMISSIONS)[i]) for i in (0, 1, 3)] == [15, 10, 20]
+    total = rows("--total", hosts / "a.log")
+    assert total.value(name="node0", metric="free_bytes") == 2000
+    assert total.value(metric="connections") == 2
+    assert total.value(scope="figure", metric=REMOTE) == pytest.approx(3)
+
+
+def test_new_sources_in_host_tables(hosts):
+    text = read("--total", hosts).stdout
+    table = dict(zip(cells(text, "Host"), cells(text, "b")))
+    assert [float(table[title].split()[0]) for title in (REMOTE, RETRANSMISSIONS)] == [6, 30]
+
+
+def test_new_sources_in_charts(hosts):
+    page = read("--format", "html", hosts / "a.log").stdout
+    data = json.dumps(json.loads(re.search(r'application/json">(.*?)</script>', page, re.S)[1]))
+    assert f'"chart": "{REMOTE}"' in data and f'"chart": "{RETRANSMISSIONS}"' in data
+    assert "[2, 4]" in data and "[10, 20]" in data
+
+
+def test_new_sources_in_prom_and_influx(hosts):
+    prom = read("--format", "prom", hosts / "b.log").stdout.splitlines()
+    assert {'bpfsample_numa_remote_allocations_total{host="b",name="node1"} 120',
+            'bpfsample_numa_free_bytes{host="b",name="node0"} 2000',
+            'bpfsample_tcp_retransmissions_total{host="b"} 60',
+            f'bpfsample_figure_metric{{host="b",metric="{RETRANSMISSIONS}"}} 40'} <= set(prom)
+    influx = read("--format", "influx", hosts / "b.log").stdout
+    assert re.findall(r"^bpfsample_numa,.*node1.*remote_allocations=(\d+)i", influx,
+                      re.M) == ["40", "80"]
+    assert re.findall(r"^bpfsample_tcp,.*retransmissions=(\d+)i", influx, re.M) == ["20", "40"]
+
+
+def test_new_sources_in_compare(hosts):
+    text = bpfsample("compare", hosts / "a.log", hosts / "b.log").stdout
+    assert re.search(r"^numa +node1 +all +remote_allocations +60 +120 ", text, re.M)
+    assert re.search(r"^tcp +all +retransmissions +30 +60 ", text, re.M)

@@ -17,7 +17,8 @@ const struct scope scopes[] = {
 	  .has_table_each = true,
 	  .has_minor_cpu_rows = true },
 	{ .name = "netdev", .title = "Interfaces" },
-	{ .name = "port", .title = "Ports", .reaches_back = true },
+	/* Each driver lacks some counters. One that has any has this one. */
+	{ .name = "port", .title = "Ports", .reaches_back = true, .needed_field = "xmit_packets" },
 	{ .name = "time", .title = "CPU time" },
 	{ .name = "tasks", .title = "Tasks" },
 	{ .name = "memory", .title = "Memory" },

@@ -6,7 +6,7 @@
 struct driver {
 	const char *names; /* a pattern for the kernel's driver, or else for the adapter */
 	bool is_omni_path; /* counts flits, and has no InfiniBand agent */
-	/* On InfiniBand the physical function counts the whole link. Elsewhere each counts its own.
+	/* On InfiniBand, the physical function's files count the whole link, as an agent does.
 	 */
 	bool includes_virtual_functions;
 

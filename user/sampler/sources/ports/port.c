@@ -95,6 +95,11 @@ const struct port_listing *port_listing(const struct port *port)
 	return port->listing;
 }
 
+bool port_has_agent(const struct port *port)
+{
+	return port->reading.cap_mask_count;
+}
+
 void port_await_trial(struct port *port, uint64_t deadline_ns)
 {
 	worker_wait(port->worker, deadline_ns);
@@ -177,7 +182,7 @@ void port_check(const struct port *port, struct checklist *list)
 	AUTO_BUFFER struct buffer finding = { 0 };
 
 	buffer_printf(&finding, "%s; read from %s", port->link,
-		      port->reading.cap_mask_count ? "its performance agent" : "sysfs");
+		      port_has_agent(port) ? "its performance agent" : "sysfs");
 	if (port->listing->driver_file_count)
 		buffer_printf(&finding, "; %zu driver counters", port->listing->driver_file_count);
 	for (size_t i = 0; i < PORT_COUNTERS; i++)

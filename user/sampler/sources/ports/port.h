@@ -13,6 +13,9 @@ void port_free(struct port *port, uint64_t deadline_ns);
 
 const struct port_listing *port_listing(const struct port *port);
 
+/* True if its last reading was its performance agent's, which speaks of the whole link. */
+bool port_has_agent(const struct port *port);
+
 /* Waits for the trial reading. */
 void port_await_trial(struct port *port, uint64_t deadline_ns);
 

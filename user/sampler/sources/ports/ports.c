@@ -24,6 +24,7 @@ struct ports {
 	uint64_t fingerprint;
 	bool was_same; /* the last look found no change */
 	bool told_cut_short;
+	bool layers_are_old;
 };
 
 static bool is_none(const char *pattern)
@@ -81,22 +82,28 @@ static char *pci_function(const struct port_listing *listing, const char *link)
 	return realpath(path, NULL);
 }
 
+static bool counts_whole_link(const struct port *port)
+{
+	const struct port_listing *listing = port_listing(port);
+	char link_layer[16] = "";
+
+	if (listing->driver->includes_virtual_functions)
+		file_read_line(link_layer, sizeof(link_layer), "%s/link_layer", listing->directory);
+	return port_has_agent(port) || strcmp(link_layer, "InfiniBand") == 0;
+}
+
 /* A virtual function with one port calls it 1, so it lies on any port of its physical function. */
 static void note_layer(struct ports *ports, const struct port_listing *listing)
 {
-	AUTO_FREE char *physical = listing->driver->includes_virtual_functions ?
-					   pci_function(listing, "device/physfn") :
-					   NULL;
+	AUTO_FREE char *physical = pci_function(listing, "device/physfn");
 	AUTO_BUFFER struct buffer lower = { 0 };
-	char link_layer[16] = "";
 
-	if (physical)
-		file_read_line(link_layer, sizeof(link_layer), "%s/link_layer", listing->directory);
-	for (size_t i = 0; strcmp(link_layer, "InfiniBand") == 0 && i < ports->count; i++) {
+	for (size_t i = 0; physical && i < ports->count; i++) {
 		const struct port_listing *other = port_listing(ports->items[i]);
 		AUTO_FREE char *function = pci_function(other, "device");
 
-		if (physical && function && strcmp(function, physical) == 0)
+		if (function && strcmp(function, physical) == 0 &&
+		    counts_whole_link(ports->items[i]))
 			buffer_printf(&lower, "%s%s", lower.length ? " " : "", other->name);
 	}
 	run_set_lower(ports->run, "port", listing->name, buffer_string(&lower));
@@ -137,8 +144,7 @@ static void update_ports(struct ports *ports, uint64_t deadline_ns)
 	free(ports->items);
 	ports->items = items;
 	ports->count = count;
-	for (size_t i = 0; i < count; i++)
-		note_layer(ports, port_listing(items[i]));
+	ports->layers_are_old = true;
 	for (size_t i = 0; deadline_ns && i < count; i++)
 		port_await_trial(items[i], deadline_ns);
 }
@@ -231,8 +237,15 @@ static void ports_sample(void *state, struct sampling *sample)
 	else if (backoff_due(&ports->looks, sample->now_ns))
 		look_for_changes(ports, sample->now_ns);
 	buffer_clear(&sample->snapshot->ports);
-	for (size_t i = 0; i < ports->count; i++)
+	for (size_t i = 0; i < ports->count; i++) {
+		bool had_agent = port_has_agent(ports->items[i]);
+
 		port_sample(ports->items[i], sample);
+		ports->layers_are_old |= port_has_agent(ports->items[i]) != had_agent;
+	}
+	for (size_t i = 0; ports->layers_are_old && i < ports->count; i++)
+		note_layer(ports, port_listing(ports->items[i]));
+	ports->layers_are_old = false;
 }
 
 static void ports_check(void *state, struct checklist *list)
