@@ -156,7 +156,8 @@ def test_snapshot_against_a_log(table):
     a = header(schemas=schemas) + record(1, "PORT mlx5_0:1 - 1000000000 202\n",
                                          "cpu0 100 0 30 4000 5 0 1 0 0 0\n", start=START_S + 9)
     found = table(a, (FIXTURES / "snapshot.txt").read_text())
-    assert [row for row in found if row[3]] == [("xmit_bytes", "202", "404", "100")]
+    assert [row[0] for row in found if row[3]] == ["xmit_bytes", "Port out [MB/s]"]
+    assert ("xmit_bytes", "202", "404", "100") in found
 
 
 @needs_root

@@ -2,8 +2,8 @@
 
 import pytest
 
-from lab import bpfsample
-from logs import header, read, record, rows, stat, synthetic
+from lab import Rows, bpfsample, run
+from logs import READER, header, read, record, rows, stat, synthetic
 
 GIB = 1 << 30
 
@@ -110,6 +110,17 @@ def test_figures_reach_every_machine_format_and_can_be_selected(log):
         "--format", "prom", log).stdout
     assert f"CPU\\ busy\\ [%]={busy[0]}," in read("--format", "influx", log).stdout
     assert "CPU busy [%] " in read("--metric", "cpu busy*", log).stdout
+
+
+def test_compare_has_the_figures(tmp_path):
+    a, b = tmp_path / "a.log", tmp_path / "b.log"
+    a.write_text(memory_log([(1, 2), (1, 8)]))
+    b.write_text(memory_log([(1, 4), (1, 8)]))
+    found = Rows.parse(run(READER, "compare", "--format", "csv", a, b).stdout)
+    assert [(row["metric"], row["a"], row["b"]) for row in found.where(scope="figure")] == [
+        ("Available [GiB]", "5", "6")]
+    run(READER, "compare", "--tolerance", 1, a, b)
+    run(READER, "compare", "--tolerance", 1, "--scope", "figure", a, b, status=1)
 
 
 def test_text_does_not_list_idle_or_empty_blocks_one_by_one():

@@ -28,13 +28,14 @@ void figure_rows_init(struct figure_rows *rows, struct selection *selection, boo
 	selection->feeds_figures = rows->wanted;
 }
 
-/* False if the sample has no figure. */
-static bool fill_block(struct figure_rows *rows, const struct sample *sample)
+const struct block *figure_rows_of(struct figure_rows *rows, const struct sample *sample)
 {
 	struct real figures[FIGURES_MAX];
 	bool has_any = false;
 	struct value *values;
 
+	if (!rows->wanted || sample->since_boot)
+		return NULL;
 	figures_open(&rows->figures, sample->run, sample->record);
 	figures_evaluate(&rows->figures, rows->wanted, WHOLE_NODE, sample->group_size ?: 1,
 			 figures);
@@ -44,7 +45,7 @@ static bool fill_block(struct figure_rows *rows, const struct sample *sample)
 		values[i] = value_of_precomputed(figures[i]);
 		has_any |= figures[i].state != STATE_ELSEWHERE;
 	}
-	return has_any;
+	return has_any ? &rows->block : NULL;
 }
 
 struct sample figure_rows_add(struct figure_rows *rows, const struct sample *sample)
@@ -65,7 +66,7 @@ struct sample figure_rows_add(struct figure_rows *rows, const struct sample *sam
 	for (size_t i = 0; i < rec->block_count; i++)
 		if (selection_has_scope(rows->selection, rec->blocks[i].schema->scope))
 			blocks[view->block_count++] = rec->blocks[i];
-	if (!sample->since_boot && fill_block(rows, sample))
+	if (figure_rows_of(rows, sample))
 		blocks[view->block_count++] = rows->block;
 	shown.record = view;
 	return shown;

@@ -20,6 +20,9 @@ struct figure_rows {
  */
 void figure_rows_init(struct figure_rows *rows, struct selection *selection, bool by_default);
 
+/* NULL if it has none. Its values hold until the next call. */
+const struct block *figure_rows_of(struct figure_rows *rows, const struct sample *sample);
+
 /* The sample with only the selected scopes, and its figures. Valid until the next call. */
 struct sample figure_rows_add(struct figure_rows *rows, const struct sample *sample);
 

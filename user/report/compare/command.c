@@ -134,6 +134,7 @@ int compare_command(int argc, char **argv)
 	struct arguments arguments = options_parse(&command, argc, argv, &settings);
 	struct string_list *paths = &arguments.operands;
 	struct catalog catalog = { 0 };
+	struct figure_rows figures;
 	struct side sides[2];
 	int result;
 
@@ -143,13 +144,17 @@ int compare_command(int argc, char **argv)
 		usage_error(&command, "it takes two inputs, not %zu", paths->count);
 	if (strcmp(paths->items[0], "-") == 0 && strcmp(paths->items[1], "-") == 0)
 		usage_error(&command, "only one input can be standard input");
+	/* A tolerance is for what was counted, unless figures are asked for. */
+	figure_rows_init(&figures, &settings.selection, settings.tolerance_percent < 0);
 	for (size_t i = 0; i < 2; i++)
 		sides[i] = (struct side){ .path = paths->items[i],
 					  .selection = &settings.selection,
-					  .catalog = &catalog };
+					  .catalog = &catalog,
+					  .figures = &figures };
 	result = compare(&settings, sides);
 	side_free(&sides[0]);
 	side_free(&sides[1]);
+	figure_rows_free(&figures);
 	catalog_free(&catalog);
 	selection_free(&settings.selection);
 	free(paths->items);

@@ -1,15 +1,15 @@
-/* One side's totals as a flat list: a figure for each row that a report would have. */
+/* One side's totals as a flat list: an entry for each row that a report would have. */
 #pragma once
 
 #include "report/compare/side.h"
 
 /* Its texts belong to the side and the catalog. */
-struct figure {
+struct entry {
 	const char *host, *scope, *name;
 	struct span metric;
 	uint64_t count;
 	double number;
-	struct figure *partner, *next_candidate;
+	struct entry *partner, *next_candidate;
 	int cpu;
 	unsigned cpu_count; /* that the node's row sums; 0 if that is not known */
 	enum state state;
@@ -22,12 +22,12 @@ struct figure {
 };
 
 /* All zero is valid. */
-struct figures {
-	struct figure *items;
+struct entries {
+	struct entry *items;
 	size_t count, capacity;
 };
 
-void figures_of_side(struct figures *figures, const struct side *side);
+void entries_of_side(struct entries *entries, const struct side *side);
 
 /* A row comes twice from an event on several counters, or from runs whose groups differ. */
-void figure_absorb(struct figure *figure, struct figure *repeat);
+void entry_absorb(struct entry *entry, struct entry *repeat);

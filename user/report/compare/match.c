@@ -7,21 +7,21 @@
 #include "lib/base/number.h"
 #include "report/compare/pairing.h"
 
-static long double exact_number(const struct figure *figure)
+static long double exact_number(const struct entry *entry)
 {
-	return figure->is_field ? (long double)figure->count / power_of_ten(figure->decimals) :
-				  figure->number;
+	return entry->is_field ? (long double)entry->count / power_of_ten(entry->decimals) :
+				 entry->number;
 }
 
-static bool is_selected(const struct selection *selection, const struct figure *figure)
+static bool is_selected(const struct selection *selection, const struct entry *entry)
 {
-	AUTO_FREE char *metric = figure ? span_dup(figure->metric) : NULL;
+	AUTO_FREE char *metric = entry ? span_dup(entry->metric) : NULL;
 
 	return metric && selection_has_metric(selection, metric);
 }
 
 static void add_pair(struct matching *matching, const struct selection *selection,
-		     const struct figure *a, const struct figure *b)
+		     const struct entry *a, const struct entry *b)
 {
 	struct pair pair = { .sides = { a, b }, .position = matching->count };
 
@@ -56,18 +56,18 @@ static int compare_pairs(const void *left, const void *right)
 
 void matching_make(struct matching *matching, const struct side sides[2])
 {
-	figures_of_side(&matching->figures[0], &sides[0]);
-	figures_of_side(&matching->figures[1], &sides[1]);
+	entries_of_side(&matching->entries[0], &sides[0]);
+	entries_of_side(&matching->entries[1], &sides[1]);
 	matching->is_by_host = !sides_have_one_host_each(sides);
-	figures_pair(matching->figures, matching->is_by_host);
+	entries_pair(matching->entries, matching->is_by_host);
 	for (size_t side = 0; side < 2; side++) {
-		for (size_t i = 0; i < matching->figures[side].count; i++) {
-			const struct figure *figure = &matching->figures[side].items[i];
+		for (size_t i = 0; i < matching->entries[side].count; i++) {
+			const struct entry *entry = &matching->entries[side].items[i];
 
-			if (side == 0 && state_has_number(figure->state))
-				add_pair(matching, sides->selection, figure, figure->partner);
-			else if (state_has_number(figure->state) && !figure->partner)
-				add_pair(matching, sides->selection, NULL, figure);
+			if (side == 0 && state_has_number(entry->state))
+				add_pair(matching, sides->selection, entry, entry->partner);
+			else if (state_has_number(entry->state) && !entry->partner)
+				add_pair(matching, sides->selection, NULL, entry);
 		}
 	}
 	if (matching->count)
@@ -76,7 +76,7 @@ void matching_make(struct matching *matching, const struct side sides[2])
 
 void matching_free(struct matching *matching)
 {
-	free(matching->figures[0].items);
-	free(matching->figures[1].items);
+	free(matching->entries[0].items);
+	free(matching->entries[1].items);
 	free(matching->pairs);
 }

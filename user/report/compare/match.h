@@ -4,7 +4,7 @@
 #include "report/compare/flatten.h"
 
 struct pair {
-	const struct figure *sides[2]; /* one may be NULL */
+	const struct entry *sides[2]; /* one may be NULL */
 	long double difference; /* B - A */
 	double percent; /* of A; infinite if only A is 0 */
 	size_t position;
@@ -12,7 +12,7 @@ struct pair {
 
 /* All zero is valid. */
 struct matching {
-	struct figures figures[2];
+	struct entries entries[2];
 	/* Those with both sides come first, the largest percentage first; then A's, then B's. */
 	struct pair *pairs;
 	size_t count, capacity;

@@ -47,8 +47,8 @@ void compare_add_notes(const struct side sides[2], const struct matching *matchi
 	unsigned states = 0;
 
 	for (size_t i = 0; i < matching->common_count; i++) {
-		const struct figure *a = matching->pairs[i].sides[0],
-				    *b = matching->pairs[i].sides[1];
+		const struct entry *a = matching->pairs[i].sides[0],
+				   *b = matching->pairs[i].sides[1];
 
 		if (a->user_only != b->user_only)
 			other_mode = &matching->pairs[i];

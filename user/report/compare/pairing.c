@@ -21,28 +21,28 @@ enum { USER_ONLY = 1, STAND_IN = 2, VARIANTS = 4 };
 
 /* One side's rows that have the same key in a round. */
 struct candidates {
-	struct figure *first[VARIANTS], *last[VARIANTS]; /* lists of the unpaired ones */
-	const struct figure *any;
+	struct entry *first[VARIANTS], *last[VARIANTS]; /* lists of the unpaired ones */
+	const struct entry *any;
 	bool has_several_names;
 };
 
 /* The rows that may match each other: those of one host, scope and CPU, and as a rule one name. */
 struct pool {
 	struct member {
-		struct figure *first, *end;
+		struct entry *first, *end;
 		size_t side;
 	} * rows;
 	size_t count, capacity;
 };
 
-static bool is_port(const struct figure *figure)
+static bool is_port(const struct entry *entry)
 {
-	return strcmp(figure->scope, "port") == 0;
+	return strcmp(entry->scope, "port") == 0;
 }
 
-static const char *region_of(const struct figure *figure)
+static const char *region_of(const struct entry *entry)
 {
-	return strchrnul(figure->name, LIKWID_REGION_MARK);
+	return strchrnul(entry->name, LIKWID_REGION_MARK);
 }
 
 static void add_key_part(struct buffer *key, const char *text)
@@ -51,23 +51,23 @@ static void add_key_part(struct buffer *key, const char *text)
 }
 
 /* Returns the row's variant. */
-static unsigned make_key(struct buffer *key, const struct figure *figure, enum round round)
+static unsigned make_key(struct buffer *key, const struct entry *entry, enum round round)
 {
 	buffer_clear(key);
-	buffer_add_char(key, figure->since_boot);
+	buffer_add_char(key, entry->since_boot);
 	if (round != ONLY_CHOICE)
-		add_key_part(key, round == SAME_REGION ? region_of(figure) : figure->name);
-	if (round != SAME_SPELLING && figure->is_event)
-		return synonym_add_key(key, figure->metric) * STAND_IN +
-		       figure->user_only * USER_ONLY;
-	buffer_add_span(key, figure->metric);
+		add_key_part(key, round == SAME_REGION ? region_of(entry) : entry->name);
+	if (round != SAME_SPELLING && entry->is_event)
+		return synonym_add_key(key, entry->metric) * STAND_IN +
+		       entry->user_only * USER_ONLY;
+	buffer_add_span(key, entry->metric);
 	return 0;
 }
 
 /* A port known only by its LID may be the other side's port, and a whole run its region. */
 static bool is_only_choice(const struct candidates sides[2])
 {
-	const struct figure *a = sides[0].any, *b = sides[1].any;
+	const struct entry *a = sides[0].any, *b = sides[1].any;
 
 	if (!a || !b || sides[0].has_several_names || sides[1].has_several_names)
 		return false;
@@ -76,25 +76,25 @@ static bool is_only_choice(const struct candidates sides[2])
 	return !*region_of(a) || !*region_of(b);
 }
 
-static bool is_single(const struct figure *figure)
+static bool is_single(const struct entry *entry)
 {
-	return !figure->partner && state_has_number(figure->state);
+	return !entry->partner && state_has_number(entry->state);
 }
 
-static void offer(struct candidates *found, unsigned variant, struct figure *figure)
+static void offer(struct candidates *found, unsigned variant, struct entry *entry)
 {
 	/* Paired rows count here too, or the last of several ports would seem the only one. */
-	found->has_several_names |= found->any && strcmp(found->any->name, figure->name) != 0;
-	found->any = figure;
-	if (figure->partner)
+	found->has_several_names |= found->any && strcmp(found->any->name, entry->name) != 0;
+	found->any = entry;
+	if (entry->partner)
 		return;
 	*(found->first[variant] ? &found->last[variant]->next_candidate : &found->first[variant]) =
-		figure;
-	found->last[variant] = figure;
-	figure->next_candidate = NULL;
+		entry;
+	found->last[variant] = entry;
+	entry->next_candidate = NULL;
 }
 
-static void pair_in_order(struct figure **a, struct figure **b)
+static void pair_in_order(struct entry **a, struct entry **b)
 {
 	for (; *a && *b && is_single(*a) && is_single(*b);
 	     *a = (*a)->next_candidate, *b = (*b)->next_candidate) {
@@ -109,18 +109,18 @@ static void play_round(const struct pool *pool, enum round round, struct buffer 
 	struct index by_key = { 0 };
 
 	for (const struct member *row = pool->rows; row < pool->rows + pool->count; row++) {
-		for (struct figure *figure = row->first; figure < row->end; figure++) {
+		for (struct entry *entry = row->first; entry < row->end; entry++) {
 			struct candidates *sides;
 			unsigned variant;
 
-			if (round != SAME_SPELLING && !state_has_number(figure->state))
+			if (round != SAME_SPELLING && !state_has_number(entry->state))
 				continue;
-			variant = make_key(key, figure, round);
+			variant = make_key(key, entry, round);
 			sides = index_item(&by_key, buffer_span(key), 2 * sizeof(*sides));
 			if (round == SAME_SPELLING && sides[row->side].any)
-				figure_absorb(sides[row->side].first[0], figure);
+				entry_absorb(sides[row->side].first[0], entry);
 			else
-				offer(&sides[row->side], variant, figure);
+				offer(&sides[row->side], variant, entry);
 		}
 	}
 	for (size_t i = 0; i < by_key.count; i++) {
@@ -140,21 +140,21 @@ static bool has_singles_on_both_sides(const struct pool *pool)
 	bool found[2] = { false, false };
 
 	for (const struct member *row = pool->rows; row < pool->rows + pool->count; row++)
-		for (const struct figure *figure = row->first; figure < row->end; figure++)
-			found[row->side] |= is_single(figure);
+		for (const struct entry *entry = row->first; entry < row->end; entry++)
+			found[row->side] |= is_single(entry);
 	return found[0] && found[1];
 }
 
 static void join_pool(struct index *pools, struct buffer *key, struct member row, bool is_by_host)
 {
-	const struct figure *figure = row.first;
+	const struct entry *entry = row.first;
 	struct pool *pool;
 
 	buffer_clear(key);
-	add_key_part(key, is_by_host ? figure->host : "");
-	add_key_part(key, figure->scope);
-	add_key_part(key, figure->is_event || is_port(figure) ? "" : figure->name);
-	buffer_add_u64(key, (uint64_t)figure->cpu + 1);
+	add_key_part(key, is_by_host ? entry->host : "");
+	add_key_part(key, entry->scope);
+	add_key_part(key, entry->is_event || is_port(entry) ? "" : entry->name);
+	buffer_add_u64(key, (uint64_t)entry->cpu + 1);
 	pool = index_item(pools, buffer_span(key), sizeof(*pool));
 	*ARRAY_APPEND(pool->rows, pool->count, pool->capacity) = row;
 }
@@ -165,13 +165,13 @@ static void free_pool(void *item)
 	free(item);
 }
 
-void figures_pair(struct figures sides[2], bool is_by_host)
+void entries_pair(struct entries sides[2], bool is_by_host)
 {
 	AUTO_BUFFER struct buffer key = { 0 };
 	struct index pools = { 0 };
 
 	for (size_t side = 0; side < 2; side++) {
-		struct figure *items = sides[side].items;
+		struct entry *items = sides[side].items;
 
 		for (size_t first = 0, end = 1; first < sides[side].count; first = end++) {
 			while (end < sides[side].count && !items[end].starts_row)

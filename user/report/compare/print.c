@@ -9,19 +9,19 @@
 
 #define LIST_WIDTH 100
 
-static void add_number(struct buffer *out, const struct figure *figure, bool is_short)
+static void add_number(struct buffer *out, const struct entry *entry, bool is_short)
 {
-	if (figure->is_field)
-		buffer_add_decimal(out, figure->count, figure->decimals);
+	if (entry->is_field)
+		buffer_add_decimal(out, entry->count, entry->decimals);
 	else if (is_short)
-		buffer_printf(out, "%.7g", figure->number);
+		buffer_printf(out, "%.7g", entry->number);
 	else
-		buffer_add_double(out, figure->number);
+		buffer_add_double(out, entry->number);
 }
 
 static void add_difference(struct buffer *out, const struct pair *pair, bool is_short)
 {
-	const struct figure *a = pair->sides[0], *b = pair->sides[1];
+	const struct entry *a = pair->sides[0], *b = pair->sides[1];
 
 	if (a->is_field && b->is_field && a->decimals == b->decimals) {
 		buffer_add(out, b->count < a->count ? "-" : "");
@@ -52,19 +52,19 @@ static void add_both(struct buffer *out, struct span a, struct span b)
 	add_text(out, b);
 }
 
-static void add_scope(struct buffer *out, const struct figure *figure, bool with_host)
+static void add_scope(struct buffer *out, const struct entry *entry, bool with_host)
 {
-	if (with_host && figure->host[0]) {
-		buffer_add_printable(out, figure->host);
+	if (with_host && entry->host[0]) {
+		buffer_add_printable(out, entry->host);
 		buffer_add_char(out, ' ');
 	}
-	buffer_add_printable(out, figure->scope);
-	buffer_add(out, figure->since_boot ? " since boot" : "");
+	buffer_add_printable(out, entry->scope);
+	buffer_add(out, entry->since_boot ? " since boot" : "");
 }
 
 static void fill_cells(struct buffer *cells, const struct pair *pair, bool with_host)
 {
-	const struct figure *a = pair->sides[0], *b = pair->sides[1];
+	const struct entry *a = pair->sides[0], *b = pair->sides[1];
 
 	add_scope(&cells[SCOPE], a, with_host);
 	add_both(&cells[NAME], span_of(a->name), span_of(b->name));
@@ -167,20 +167,20 @@ static void add_leftovers(const struct matching *matching, size_t side, bool wit
 	struct index things = { 0 };
 
 	for (size_t i = matching->common_count; i < matching->count; i++) {
-		const struct figure *figure = matching->pairs[i].sides[side];
+		const struct entry *entry = matching->pairs[i].sides[side];
 		struct index_entry *thing, *metric;
 
-		if (!figure)
+		if (!entry)
 			continue;
 		buffer_clear(&label);
-		add_scope(&label, figure, with_host);
-		buffer_add(&label, figure->name[0] ? " " : "");
-		buffer_add_printable(&label, figure->name);
+		add_scope(&label, entry, with_host);
+		buffer_add(&label, entry->name[0] ? " " : "");
+		buffer_add_printable(&label, entry->name);
 		thing = index_entry(&things, buffer_span(&label));
 		if (!thing->item)
 			thing->item = xcalloc(1, sizeof(struct index));
-		metric = index_entry(thing->item, figure->metric);
-		if (figure->cpu == WHOLE_NODE)
+		metric = index_entry(thing->item, entry->metric);
+		if (entry->cpu == WHOLE_NODE)
 			metric->item = thing;
 	}
 	if (things.count)
@@ -194,7 +194,7 @@ static void add_leftovers(const struct matching *matching, size_t side, bool wit
 
 static void add_row(struct row_writer *row, const struct pair *pair)
 {
-	const struct figure *a = pair->sides[0], *b = pair->sides[1], *either = a ? a : b;
+	const struct entry *a = pair->sides[0], *b = pair->sides[1], *either = a ? a : b;
 	AUTO_FREE char *metric = span_dup(either->metric);
 	AUTO_FREE char *b_metric = b ? span_dup(b->metric) : NULL;
 

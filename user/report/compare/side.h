@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "report/analysis/figure_rows.h"
 #include "report/analysis/totals.h"
 #include "report/read/periods.h"
 #include "report/read/stream.h"
@@ -20,11 +21,12 @@ struct host_times {
 	struct periods whole; /* its records that lie wholly in the overlap */
 };
 
-/* Set the first three; all else starts as zero. */
+/* Set the first four; all else starts as zero. */
 struct side {
 	const char *path;
 	const struct selection *selection;
 	struct catalog *catalog;
+	struct figure_rows *figures;
 	FILE *spool; /* what came through a pipe, as it may be read again */
 	struct totals totals;
 	struct index times; /* of struct host_times, by host */
