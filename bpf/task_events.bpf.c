@@ -29,6 +29,7 @@ struct perf_event___perf {
 	struct pmu___perf *pmu;
 	struct perf_event_attr attr;
 	struct hw_perf_event___perf hw;
+	struct perf_event___perf *parent;
 	int cpu;
 } KERNEL_TYPE;
 
@@ -36,21 +37,8 @@ struct perf_event_context___perf {
 	struct list_head___perf event_list;
 } KERNEL_TYPE;
 
-struct file___perf {
-	void *private_data;
-} KERNEL_TYPE;
-
-struct fdtable___perf {
-	struct file___perf **fd;
-} KERNEL_TYPE;
-
-struct files_struct___perf {
-	struct fdtable___perf *fdt;
-} KERNEL_TYPE;
-
 struct task_struct___perf {
 	int pid;
-	struct files_struct___perf *files;
 	struct perf_event_context___perf *perf_event_ctxp;
 } KERNEL_TYPE;
 
@@ -60,7 +48,7 @@ struct task_struct___two_contexts {
 } KERNEL_TYPE;
 
 struct pt_regs___x86 {
-	unsigned long ax;
+	unsigned long di;
 } KERNEL_TYPE;
 
 struct pt_regs___arm64 {
@@ -87,33 +75,28 @@ static __always_inline int is_hardware(struct perf_event___perf *event)
 	return pmu && BPF_CORE_READ(pmu, task_ctx_nr) == PERF_HW_CONTEXT;
 }
 
-static __always_inline long result_of(void *regs)
+static __always_inline void *first_argument(void *regs)
 {
 	struct pt_regs___x86 *x86 = regs;
 	struct pt_regs___arm64 *arm64 = regs;
 
-	return (long)(bpf_core_field_exists(x86->ax) ? BPF_CORE_READ(x86, ax) :
-						       BPF_CORE_READ(arm64, regs[0]));
+	return (void *)(bpf_core_field_exists(x86->di) ? BPF_CORE_READ(x86, di) :
+							 BPF_CORE_READ(arm64, regs[0]));
 }
 
 /*
- * A probe of this one system call: its tracepoint would slow all others down. At the return the
- * event is on its task's list.
+ * It runs only when a perf event is made. The tracepoint of perf_event_open would slow all system
+ * calls down, and older kernels let no function of perf itself be probed.
  */
-SEC("kretsyscall/perf_event_open")
+SEC("kprobe/security_perf_event_alloc")
 int on_open(void *regs)
 {
-	struct task_struct___perf *task = (void *)bpf_get_current_task();
-	long fd = result_of(regs);
-	struct perf_event___perf *event;
-	struct file___perf *file;
+	struct perf_event___perf *event = first_argument(regs);
+	char nothing = 0;
 
-	if (fd < 0 || bpf_probe_read_kernel(&file, sizeof(void *),
-					    BPF_CORE_READ(task, files, fdt, fd) + fd) < 0)
-		return 0;
-	event = BPF_CORE_READ(file, private_data);
-	if (BPF_CORE_READ(event, hw.target) && is_hardware(event))
-		bpf_ringbuf_output(&openings, &fd, sizeof(fd), 0);
+	/* What a child inherits has been looked at in its parent. */
+	if (BPF_CORE_READ(event, hw.target) && !BPF_CORE_READ(event, parent) && is_hardware(event))
+		bpf_ringbuf_output(&openings, &nothing, sizeof(nothing), 0);
 	return 0;
 }
 

@@ -134,7 +134,7 @@ def test_counters_taken_by_another_tool_are_missing_not_zero(awkward):
 
 
 def test_pause_releases_the_counters_before_it_returns(awkward):
-    # What stays is the probe of perf_event_open, which takes no counter.
+    # What stays is the kprobe that watches for jobs' events, which takes no counter.
     assert (awkward / "events").read_text().split() == ["4", "1", "4", "4", "1", "4"]
     rows = report(awkward / "paused")
     states = rows.where(metric="INSTRUCTIONS", cpu=0).states()

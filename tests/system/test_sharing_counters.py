@@ -28,7 +28,8 @@ def kernel(request, tmp_path_factory):
 def test_default_group_yields_and_returns(kernel):
     assert share(kernel / "big.share") >= 0.95
     assert states(kernel / "big") == ["ok", "missing", "partial", "ok"]
-    assert "needs the hardware counters" in (kernel / "big.err").read_text()
+    first, second = (kernel / "big.err").read_text().splitlines()
+    assert "needs the hardware counters" in first and "read again" in second
 
 
 def test_default_group_stays_beside_events_that_fit(kernel):
@@ -42,6 +43,8 @@ def cases(tmp_path_factory):
         bpfsample -i 0.1 -g instructions -o named -- sh -c 'own_counters 6 0.1 >named.share'
         bpfsample -i 0.1 -o software -- own_counters 9 0.1 software
         hold_counters 1 bpfsample -i 10 -o watchdog -- sh -c 'own_counters 5 0.5 >watchdog.share'
+        sleep 2  # A node's first event of a task waits for RCU after the probe has fired.
+        hold_counters 5 bpfsample -i 10 -o single -- sh -c 'own_counters 1 1 >single.share'
 
         own_counters 6 30 & early=$!
         sleep 0.1; kill -STOP $early
@@ -81,6 +84,7 @@ def test_software_events_take_nothing(cases):
 
 def test_pinned_counters_count_and_no_sample_is_awaited(cases):
     assert share(cases / "watchdog.share") >= 0.95
+    assert share(cases / "single.share") >= 0.95
 
 
 def test_events_older_than_the_sampler_or_a_pause_are_found(cases):

@@ -1,10 +1,10 @@
 #include "sampler/sources/counters/tampering.h"
 
-#include <dirent.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/directory.h"
 #include "lib/base/file.h"
 
 /* The counts of a reading are taken a little after its time, and in a guest much after. */
@@ -88,19 +88,16 @@ static bool is_likwid(pid_t pid)
 
 pid_t tampering_find_likwid(pid_t known)
 {
-	pid_t found = 0;
-	DIR *proc;
+	AUTO_DIRECTORY struct directory proc = { 0 };
 
 	if (is_likwid(known))
 		return known;
-	proc = opendir("/proc");
-	if (!proc)
-		return 0;
-	for (const struct dirent *entry; !found && (entry = readdir(proc));) {
-		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+	proc = directory_list(NULL, "/proc");
+	for (int i = 0; i < proc.count; i++) {
+		pid_t pid = (pid_t)strtol(proc.entries[i]->d_name, NULL, 10);
 
-		found = is_likwid(pid) ? pid : 0;
+		if (is_likwid(pid))
+			return pid;
 	}
-	closedir(proc);
-	return found;
+	return 0;
 }

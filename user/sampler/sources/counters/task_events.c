@@ -17,6 +17,11 @@
 /* Between two notifications. It grows while they keep coming, as each costs a walk of all tasks. */
 #define HOLD_OFF_MIN_MS 1
 #define HOLD_OFF_MAX_MS 64
+/*
+ * The probe fires before the event is on its task's list, and an RCU grace period may lie between.
+ * So a notification is repeated at growing distances, up to this one.
+ */
+#define REPEAT_MAX_MS 4096
 /* Enough for 200,000 threads with eight events each. */
 #define LIST_MAX_BYTES (64 << 20)
 
@@ -74,19 +79,24 @@ static void *relay(void *argument)
 	struct pollfd fds[] = { { .fd = tasks->pipe_fds[1] },
 				{ .fd = bpf_map__fd(tasks->bpf->maps.openings),
 				  .events = POLLIN } };
-	int hold_off_ms = HOLD_OFF_MIN_MS;
+	int hold_off_ms = HOLD_OFF_MIN_MS, repeat_ms = -1;
 
 	for (;;) {
-		if (poll(fds, 2, HOLD_OFF_MAX_MS) == 0) {
-			hold_off_ms = HOLD_OFF_MIN_MS;
-			poll(fds, 2, -1);
-		}
+		bool is_new = poll(fds, 2, repeat_ms) != 0;
+
 		if (fds[0].revents)
 			return NULL;
-		if (ring_buffer__consume(tasks->ring) > 0)
-			fd_write_all(tasks->pipe_fds[1], span_of("!"));
-		poll(fds, 1, hold_off_ms);
-		hold_off_ms = MIN(2 * hold_off_ms, HOLD_OFF_MAX_MS);
+		ring_buffer__consume(tasks->ring);
+		fd_write_all(tasks->pipe_fds[1], span_of("!"));
+		if (is_new) {
+			poll(fds, 1, hold_off_ms);
+			repeat_ms = hold_off_ms;
+			hold_off_ms = MIN(2 * hold_off_ms, HOLD_OFF_MAX_MS);
+			continue;
+		}
+		if (repeat_ms > HOLD_OFF_MAX_MS)
+			hold_off_ms = HOLD_OFF_MIN_MS;
+		repeat_ms = repeat_ms < REPEAT_MAX_MS ? 4 * repeat_ms : -1;
 	}
 }
 
@@ -96,8 +106,8 @@ int task_events_watch(struct task_events *tasks, struct error *err)
 
 	bpf->links.on_open = bpf_program__attach(bpf->progs.on_open);
 	if (!bpf->links.on_open)
-		return error_set(err, "use a kernel with CONFIG_KPROBE_EVENTS",
-				 "cannot probe perf_event_open: %s", strerror(errno));
+		return error_set(err, "use a kernel with CONFIG_KPROBE_EVENTS and CONFIG_SECURITY",
+				 "cannot probe the opening of perf events: %s", strerror(errno));
 	tasks->ring = ring_buffer__new(bpf_map__fd(bpf->maps.openings), ignore_record, NULL, NULL);
 	if (tasks->ring && pipe2(tasks->pipe_fds, O_CLOEXEC | O_NONBLOCK) == 0 &&
 	    notify_when_readable(tasks->pipe_fds[0]) == 0) {

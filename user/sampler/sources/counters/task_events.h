@@ -17,7 +17,7 @@ void task_events_free(struct task_events *tasks);
 /* From now on, a task's new hardware event wakes the sampler through notify_when_readable(). */
 int task_events_watch(struct task_events *tasks, struct error *err);
 
-/* True if there has been such an event since the last call. */
+/* True if it has done so since the last call. */
 bool task_events_were_opened(struct task_events *tasks);
 
 /* Walks all tasks. The list is valid until the next call. */
