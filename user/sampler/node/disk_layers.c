@@ -28,7 +28,7 @@ static void add_name(const char *disk, struct buffer *lower)
 	if (lower->length)
 		buffer_add_char(lower, ' ');
 	for (const char *at = strrchr(disk, '/') + 1; *at; at++)
-		buffer_add_char(lower, *at == '!' ? '/' : *at);
+		buffer_add_char(lower, (char)(*at == '!' ? '/' : *at));
 }
 
 static void add_below(const char *device, int depth, struct buffer *lower)

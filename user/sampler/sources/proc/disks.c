@@ -179,7 +179,7 @@ static void disks_sample(void *state, struct sampling *sample)
 			continue;
 		before = find_known(&disks->known, &disk, &next);
 		disk.is_partition = before ? before->is_partition : is_partition(&disk);
-		restarted = before && has_restarted(before, &disk);
+		restarted = before && has_rows(before) && has_restarted(before, &disk);
 		disk.is_stacked = before && before->is_stacked;
 		disk.needs_layers = !before || restarted || before->needs_layers;
 		values = add_values(disks, &disk, sample);
