@@ -413,9 +413,11 @@ def test_layouts_moves_io_pause_and_hotplug_in_a_guest(tmp_path):
     assert "keeps its jobs in cgroup v1" in stderr
 
     rows = report(tmp_path / "moved", "--total").where(scope="job")
-    assert 0.45 < rows.value(name="from", metric="cpu_s") < rows.value(name="to", metric="cpu_s")
+    older = rows.where(state="partial")  # They are older than the sampler.
+    assert 0.45 < counted(older, name="from", metric="cpu_s") < counted(
+        older, name="to", metric="cpu_s")
     assert rows.value(name="to", metric="allocated_cpus") == 2
-    assert rows.value(name="disk", metric="write_bytes") == 3 << 20
+    assert counted(older, name="disk", metric="write_bytes") == 3 << 20
     text = bpfsample("report", "--job", "to", tmp_path / "moved").stdout
     assert "1 of 2 allocated cores stayed idle (0)" in text
 

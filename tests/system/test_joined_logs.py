@@ -24,7 +24,7 @@ def total(text):
 @pytest.mark.parametrize("lengths", [(3, 3), (2, 3), (3, 2), (1, 2, 3, 3)])
 def test_a_copy_counts_once(lengths):
     seconds, message = total(log_of(2, "b").join(map(log_of, lengths)))
-    assert seconds == 3 and message.count("\n") == 1 and "holds twice" in message
+    assert seconds == 3 and message.count("\n") == 1 and "counted already" in message
 
 
 def test_a_copy_counts_once_when_packed_or_sought(log):
@@ -42,6 +42,7 @@ def test_runs_in_any_order_are_no_copies():
     assert total("".join(log_of(2, start=START_S + start) for start in (0, 20, 10))) == (6, "")
 
 
-def test_a_run_after_a_step_of_the_clock_is_kept_with_a_notice():
-    seconds, message = total(log_of(3) + log_of(3, ticks=300))
-    assert seconds == 6 and "overlaps in time" in message
+def test_a_run_after_a_step_of_the_clock_is_known_by_its_uptime():
+    text = log_of(3) + log_of(3, ticks=300)
+    assert total(text) == (6, "")
+    assert total(text * 2)[0] == 6

@@ -143,7 +143,7 @@ def test_seeking_reads_little_and_still_names_the_right_line(log):
 
 def test_only_the_needed_files_of_a_run_are_unpacked(tmp_path):
     start = header(schemas="INTERVAL_NS 1000000000\n" + SCHEMAS)
-    write(tmp_path / "1.gz", start + record(1) + record(2).replace("200", "999") + record(3))
+    write(tmp_path / "1.gz", start + record(1) + record(2).replace(" 200", " 999") + record(3))
     write(tmp_path / "2.gz", start + record(4) + record(5))
     write(tmp_path / "3.gz", start + record(6))
     assert ends(rows("--from", "-2s", tmp_path)) == [5, 6]
@@ -182,7 +182,9 @@ def test_a_campaign_is_summed_by_the_labels_in_its_paths(tmp_path):
     found = rows("--group-by", "nn,API", tmp_path)
     assert found.where(metric="CPI").column("host") == ["NN:2-API:MPI-IO", "NN:16-API:POSIX"]
     assert found.where(metric="CPI").numbers() == [600 / 800, 4]
-    assert found.where(metric="available_bytes").numbers() == [14, 7]
+    assert found.where(metric="available_bytes").numbers() == [7, 7]
+    assert found.where(metric="INSTRUCTIONS").numbers() == [(100 + 100 + 600) / 2, 50]
+    assert rows("--group-by", "PPN", tmp_path).value(host="PPN:1", metric="available_bytes") == 14
     assert rows("--total", "--label", "PPN=8", tmp_path).value(metric="INSTRUCTIONS") == 600
     assert "2 groups" in read("--group-by", "NN", tmp_path).stdout
     assert "NN, API, PPN" in read("--group-by", "NODES", tmp_path, status=1).stderr

@@ -260,24 +260,26 @@ static void seeking_skips_no_wanted_record(void **state)
 			 last = first + random_below(&seed, 4);
 		AUTO_CLOSE int fd = memfd_create("log", 0);
 		AUTO_BUFFER struct buffer bytes = { 0 };
-		struct log_outline outline;
+		struct log_index index;
+		struct log_range range;
 		struct made_log log;
 		uint64_t offset = 0;
 
 		make_log(&seed, &log);
 		join_parts(&seed, &log, false, SIZE_MAX, &bytes);
 		assert_int_equal(fd_write_all(fd, buffer_span(&bytes)), 0);
-		outline = log_outline(fd, bytes.length, START_MS + first * 1000,
-				      START_MS + last * 1000);
-		assert_true(outline.is_complete);
-		assert_int_equal(outline.last_ms, log.records[RECORDS - 1].end_ms);
+		index = log_index(fd, bytes.length, false);
+		assert_int_equal(index.count, 1);
+		assert_int_equal(index.stretches->first.position, log.parts[0].length);
+		assert_int_equal(index.stretches->last.frame.end_ms,
+				 log.records[RECORDS - 1].end_ms);
+		range = log_find_times(fd, index.stretches, START_MS + first * 1000,
+				       START_MS + last * 1000);
 		for (size_t part = 0; part <= RECORDS; offset += log.parts[part++].length)
-			for (size_t i = 0; i < outline.skip_count; i++)
-				if (!part || (part >= first && part <= last))
-					assert_true(offset < outline.skips[i].from_offset ||
-						    offset >= outline.skips[i].to_offset);
-		skip_count += outline.skip_count;
-		free(outline.skips);
+			if (part && part >= first && part <= last)
+				assert_in_range(offset, range.position, range.end_position - 1);
+		skip_count += range.end_position < bytes.length;
+		free(index.stretches);
 		free_log(&log);
 	}
 	assert_true(skip_count > ROUNDS / 2);

@@ -21,7 +21,8 @@ static void test_a_step_back_that_is_soon_undone_is_not_skipped(void **state)
 	struct snapshot none = { 0 };
 	struct error err;
 	struct writer *writer = writer_new(path, false, &run, &none, START_MS, &err);
-	struct log_outline outline;
+	struct log_index index;
+	bool is_found = false;
 	uint64_t stepped_offset = 0;
 
 	assert_non_null(writer);
@@ -39,12 +40,17 @@ static void test_a_step_back_that_is_soon_undone_is_not_skipped(void **state)
 	}
 	writer_free(writer);
 	unlink(path);
-	outline = log_outline(fd, (uint64_t)lseek(fd, 0, SEEK_END), START_MS, START_MS + 10000);
-	assert_true(outline.skip_count);
-	for (size_t i = 0; i < outline.skip_count; i++)
-		assert_not_in_range(stepped_offset, outline.skips[i].from_offset,
-				    outline.skips[i].to_offset);
-	free(outline.skips);
+	index = log_index(fd, (uint64_t)lseek(fd, 0, SEEK_END), false);
+	assert_int_equal(index.count, 2);
+	for (size_t i = 0; i < index.count; i++) {
+		struct log_range range =
+			log_find_times(fd, &index.stretches[i], START_MS, START_MS + 10000);
+
+		assert_true(range.end_position < index.stretches[i].last.position);
+		is_found |= range.position <= stepped_offset && stepped_offset < range.end_position;
+	}
+	assert_true(is_found);
+	free(index.stretches);
 }
 
 int main(void)

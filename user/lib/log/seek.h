@@ -1,27 +1,51 @@
 /*
- * Finds times in a plain log by reading little of it. Each record says where its header is, so the
- * runs can be walked from the end; within a run, times rise and can be bisected.
+ * Finds a log's stretches, and times within them, without decoding it. Each record says where its
+ * header is, so a plain log is walked from its end. A packed one is judged by its first and last
+ * member. Where that fails, the lines are scanned.
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "lib/log/decode.h"
+#include "lib/log/lines.h"
 
-/* Bytes that hold nothing wanted. */
-struct skip {
-	uint64_t from_offset;
-	uint64_t to_offset;
+#define LOG_POSITION_END UINT64_MAX
+
+/* A plain file's positions are its bytes. A packed file cannot seek, so they are its lines. */
+static inline uint64_t log_position(const struct lines *lines)
+{
+	return lines->gunzip ? lines->number : lines_offset(lines);
+}
+
+struct log_mark {
+	uint64_t position;
+	uint64_t sequence;
+	struct log_frame frame;
 };
 
-struct log_outline {
-	struct skip *skips; /* from the end of the file to its start; the caller frees them */
-	size_t skip_count;
-	size_t skip_capacity;
-	size_t run_count;
-	uint64_t last_ms; /* the latest end of a record */
-	bool is_complete; /* otherwise `run_count` and `last_ms` cover only a part */
+/* A header and its records. Together a file's stretches hold all of its bytes. */
+struct log_stretch {
+	uint64_t position, end_position;
+	char host[NAME_MAX_BYTES + 1];
+	char boot_id[sizeof(((struct run *)0)->boot_id)];
+	uint64_t interval_ms;
+	uint64_t opening_ticks; /* as proc_uptime_ticks */
+	struct log_mark first, last;
+	bool is_unordered; /* its first and last record say nothing about the others */
 };
 
-/* Keeps one record before `from_ms` too, which the next counts from. Moves the file's position. */
-struct log_outline log_outline(int fd, uint64_t size, uint64_t from_ms, uint64_t to_ms);
+struct log_index {
+	struct log_stretch *stretches; /* in the file's order; the caller frees them */
+	size_t count, capacity;
+};
+
+/* Empty if the log has no record. Moves the file's offset, as the next function does. */
+struct log_index log_index(int fd, uint64_t size, bool is_packed);
+
+/* A stretch's header ends at `first.position`. The records to read after it lie between these. */
+struct log_range {
+	uint64_t position, end_position;
+};
+
+/* For a plain log. Keeps one record before `from_ms` too, which the next counts from. */
+struct log_range log_find_times(int fd, const struct log_stretch *stretch, uint64_t from_ms,
+				uint64_t to_ms);

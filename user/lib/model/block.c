@@ -6,6 +6,9 @@
 #include "lib/base/alloc.h"
 #include "lib/base/number.h"
 
+/* From here on, rounding changes a count by under 0.1%. */
+#define ROUNDED_MIN 500
+
 void block_reset(struct block *block, const struct schema *schema, const char *name)
 {
 	block->schema = schema;
@@ -280,6 +283,26 @@ void block_add_sum(struct block *block, int cpu, const struct block *parts)
 		if (block->schema->fields[i].kind == FIELD_LEVEL)
 			means_of(block, row)[i] = (struct mean){ block_mean(parts, ALL_ROWS, i),
 								 (double)(elapsed_ns ?: 1), true };
+}
+
+void block_scale(struct block *block, uint64_t share, uint64_t of, enum state state)
+{
+	for (size_t row = 0; row < block->row_count; row++) {
+		struct value *values = block_values(block, row);
+
+		block->rows[row].elapsed_ns = count_share(block->rows[row].elapsed_ns, share, of);
+		for (size_t i = 0; i < block->schema->field_count; i++) {
+			uint64_t count = count_share(values[i].count, share, of);
+			bool is_rough = count < ROUNDED_MIN &&
+					count * of != values[i].count * share;
+
+			if (block->schema->fields[i].kind == FIELD_COUNT)
+				values[i] = (struct value){
+					count, state_worse(values[i].state,
+							   is_rough ? STATE_SCALED : state)
+				};
+		}
+	}
 }
 
 union precomputed {

@@ -74,6 +74,12 @@ struct real real_combine(enum field_across across, struct real a, struct real b)
 /* A level's time-weighted mean over the intervals added, in one row or in ALL_ROWS combined. */
 struct real block_mean(const struct block *block, size_t row, size_t field);
 
+/*
+ * Multiplies the counts and elapsed times by share / of. Their states become at least `state`,
+ * which is ok or scaled. A small count that had to be rounded is scaled.
+ */
+void block_scale(struct block *block, uint64_t share, uint64_t of, enum state state);
+
 /* A precomputed metric as a row holds it. */
 struct value value_of_precomputed(struct real metric);
 

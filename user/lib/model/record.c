@@ -69,3 +69,18 @@ void record_add_later(struct record *total, const struct record *later)
 	for (size_t i = 0; i < later->block_count; i++)
 		next = add_later_block(total, &later->blocks[i], next) + 1;
 }
+
+void record_take_share(struct record *part, const struct record *whole, uint64_t share, uint64_t of)
+{
+	record_clear(part);
+	part->start_ms = whole->start_ms;
+	part->end_ms = whole->end_ms;
+	part->elapsed_ns = count_share(whole->elapsed_ns, share, of);
+	for (size_t i = 0; i < whole->block_count; i++) {
+		const struct block *from = &whole->blocks[i];
+		struct block *block = record_add_block(part, from->schema, from->name);
+
+		block_add_later(block, from);
+		block_scale(block, share, of, STATE_SCALED);
+	}
+}

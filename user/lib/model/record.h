@@ -36,3 +36,8 @@ void record_add_later_block(struct record *total, const struct block *later);
 
 /* Extends `total`, which may be empty, by a later record. The schemas must outlive `total`. */
 void record_add_later(struct record *total, const struct record *later);
+
+/* Makes `part` a copy with so much of the counts. They are estimates: they may have risen unevenly.
+ */
+void record_take_share(struct record *part, const struct record *whole, uint64_t share,
+		       uint64_t of);

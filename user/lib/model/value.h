@@ -49,6 +49,12 @@ static inline struct value value_none(enum state why)
 	return (struct value){ 0, why };
 }
 
+/* whole * share / of, rounded. */
+static inline uint64_t count_share(uint64_t whole, uint64_t share, uint64_t of)
+{
+	return (uint64_t)(((unsigned __int128)whole * share + of / 2) / of);
+}
+
 /* How far a cumulative counter rose. A fall is a reset. */
 static inline struct value value_rise(uint64_t before, uint64_t after)
 {

@@ -1,36 +1,62 @@
 #include "report/analysis/grouping.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "lib/base/alloc.h"
 #include "lib/model/job.h"
 #include "report/analysis/job_parts.h"
 #include "report/analysis/totals.h"
 #include "report/read/labels.h"
-#include "report/read/rows.h"
 
-static void note_keys(struct grouping *grouping, const char *path)
+/* Sums of hosts or of cases, with the number of runs that had each block. */
+struct tally {
+	struct total total;
+	uint64_t *run_counts;
+	size_t capacity;
+	uint64_t run_count;
+};
+
+/* As NODE:n07 does. Such a label sets the hosts of one run apart, and not its repeats. */
+static bool names_host(const struct labels *label, const char *host)
 {
-	if (grouping->path && strcmp(grouping->path, path) == 0)
-		return;
-	free(grouping->path);
-	grouping->path = xstrdup(path);
-	for (struct labels labels = { .rest = span_of(path) }; labels_next(&labels);)
+	struct span rest = span_of(host);
+
+	return span_is_any_case(label->key, LABEL_HOST_KEY) ||
+	       span_is_any_case(label->value, host) ||
+	       span_equals(label->value, span_take_until(&rest, '.'));
+}
+
+static struct totals *find_case(struct grouping *grouping, const struct sample *sample)
+{
+	AUTO_BUFFER struct buffer group = { 0 }, name = { 0 };
+	struct index *cases;
+
+	labels_name_group(grouping->keys, sample->path, sample->host, &group);
+	cases = index_item(&grouping->groups, buffer_span(&group), sizeof(*cases));
+	for (struct labels labels = { .rest = span_of(sample->path) }; labels_next(&labels);) {
 		index_entry(&grouping->seen_keys, labels.key)->item = grouping;
+		if (!names_host(&labels, sample->host))
+			buffer_printf(&name, "%.*s:%.*s/", SPAN_ARG(labels.key),
+				      SPAN_ARG(labels.value));
+	}
+	return index_item(cases, buffer_span(&name), sizeof(struct totals));
 }
 
 void grouping_add(struct grouping *grouping, const struct sample *sample)
 {
-	AUTO_BUFFER struct buffer name = { 0 };
-	struct totals *totals;
+	const char *source = buffer_string(&grouping->source);
 
 	if (sample->since_boot)
 		return;
-	note_keys(grouping, sample->path);
-	labels_name_group(grouping->keys, sample->path, sample->host, &name);
-	totals = index_item(&grouping->groups, buffer_span(&name), sizeof(*totals));
-	totals->summed_scope = JOB_CPU_SCOPE;
-	totals_add(totals, sample);
+	if (!grouping->totals || strcmp(source, sample->path) != 0 ||
+	    strcmp(source + strlen(source) + 1, sample->host) != 0) {
+		buffer_clear(&grouping->source);
+		buffer_printf(&grouping->source, "%s%c%s", sample->path, '\0', sample->host);
+		grouping->totals = find_case(grouping, sample);
+		grouping->totals->summed_scope = JOB_CPU_SCOPE;
+	}
+	totals_add(grouping->totals, sample);
 }
 
 static int check_keys(const struct grouping *grouping, struct error *err)
@@ -51,17 +77,45 @@ static int check_keys(const struct grouping *grouping, struct error *err)
 	return 0;
 }
 
-/* Gives the group a block for each thing, and that a row for this host. */
-static void add_host(struct total *group, const struct total *host, int position)
+/* The tally's block for this one, and where its number of runs is kept. */
+static struct block *tally_block(struct tally *tally, const struct block *like,
+				 uint64_t **run_count)
+{
+	struct block *block = record_sum_block(&tally->total.sum, like);
+	size_t position = (size_t)(block - tally->total.sum.record.blocks);
+
+	tally->run_counts =
+		array_reserve(tally->run_counts, &tally->capacity, position + 1, sizeof(uint64_t));
+	*run_count = &tally->run_counts[position];
+	return block;
+}
+
+static void tally_extend(struct tally *tally, const struct total *part)
+{
+	record_sum_extend(&tally->total.sum, &part->sum.record);
+	tally->total.modes |= part->modes;
+	tally->total.has_other_tools |= part->has_other_tools;
+}
+
+static void tally_free(struct tally *tally)
+{
+	record_sum_free(&tally->total.sum);
+	free(tally->run_counts);
+}
+
+/* Gives the case a block for each thing, and that a row for this host. */
+static void add_host(struct tally *hosts, const struct total *host, int position)
 {
 	const struct record *rec = &host->sum.record;
+	uint64_t *run_count;
 
-	for (size_t i = 0; i < rec->block_count; i++)
-		rows_add_sum(record_sum_block(&group->sum, &rec->blocks[i]), position,
-			     &rec->blocks[i]);
-	record_sum_extend(&group->sum, rec);
-	group->modes |= host->modes;
-	group->has_other_tools |= host->has_other_tools;
+	for (size_t i = 0; i < rec->block_count; i++) {
+		block_add_sum(tally_block(hosts, &rec->blocks[i], &run_count), position,
+			      &rec->blocks[i]);
+		*run_count = MAX(*run_count, host->presences[i].repeat_count);
+	}
+	hosts->run_count = MAX(hosts->run_count, host->repeat_count);
+	tally_extend(hosts, host);
 }
 
 static void sum_hosts(struct block *block, struct block *spare)
@@ -70,43 +124,71 @@ static void sum_hosts(struct block *block, struct block *spare)
 
 	job_block_join_hosts(&by_host);
 	block_reset(spare, by_host.schema, by_host.name);
-	rows_add_sum(spare, WHOLE_NODE, &by_host);
+	block_add_sum(spare, WHOLE_NODE, &by_host);
 	*block = *spare;
 	*spare = by_host;
+}
+
+static void add_case(struct tally *group, struct totals *totals, struct run *common)
+{
+	struct tally hosts = { 0 };
+	struct record *rec = &hosts.total.sum.record;
+	struct block spare = { 0 };
+	uint64_t *run_count;
+
+	totals->told_of_modes = true;
+	totals_settle(totals);
+	for (size_t i = 0; i < totals->hosts.count; i++) {
+		const struct total *host = totals->hosts.entries[i]->item;
+
+		add_host(&hosts, host, (int)i);
+		keep_what_is_common(common, host->run);
+	}
+	rec->elapsed_ns /= totals->hosts.count ?: 1;
+	total_mark_partial(&hosts.total, &totals->told_of_modes);
+	totals_free(totals);
+	for (size_t i = 0; i < rec->block_count; i++) {
+		sum_hosts(&rec->blocks[i], &spare);
+		block_add_later(tally_block(group, &rec->blocks[i], &run_count), &rec->blocks[i]);
+		*run_count += hosts.run_counts[i];
+		block_free(&rec->blocks[i]);
+	}
+	group->run_count += hosts.run_count;
+	tally_extend(group, &hosts.total);
+	tally_free(&hosts);
+	block_free(&spare);
 }
 
 static void give_group(struct grouping *grouping, const struct index_entry *entry,
 		       const struct sink *sink)
 {
-	struct totals *totals = entry->item;
-	size_t host_count = totals->hosts.count;
-	struct run run = *((struct total *)totals->hosts.entries[0]->item)->run;
-	struct total group = { .host = entry->key.data };
-	struct record *rec = &group.sum.record;
-	struct block spare = { 0 };
+	struct index *cases = entry->item;
+	const struct totals *first = cases->entries[0]->item;
+	struct run run = *((struct total *)first->hosts.entries[0]->item)->run;
+	struct tally group = { .total.host = entry->key.data };
+	struct record *rec = &group.total.sum.record;
+	size_t host_count = 0;
 
-	totals->told_of_modes = true;
-	totals_settle(totals);
-	for (size_t i = 0; i < host_count; i++) {
-		const struct total *host = totals->hosts.entries[i]->item;
+	index_sort(cases);
+	for (size_t i = 0; i < cases->count; i++) {
+		struct totals *totals = cases->entries[i]->item;
 
-		add_host(&group, host, (int)i);
-		keep_what_is_common(&run, host->run);
+		host_count = MAX(host_count, totals->hosts.count);
+		add_case(&group, totals, &run);
 	}
-	totals_free(totals);
+	total_mark_partial(&group.total, &grouping->told_of_modes);
+	total_mark_split_things(&group.total);
 	for (size_t i = 0; i < rec->block_count; i++)
-		sum_hosts(&rec->blocks[i], &spare);
-	rec->elapsed_ns /= host_count ?: 1;
-	total_mark_partial_groups(&group, &grouping->told_of_modes);
-	total_mark_split_things(&group);
+		block_scale(&rec->blocks[i], 1, group.run_counts[i], STATE_OK);
+	rec->elapsed_ns = count_share(rec->elapsed_ns, 1, group.run_count);
 	sink->take(sink->context,
 		   &(struct sample){ .run = catalog_keep_run(grouping->catalog, &run),
 				     .record = rec,
-				     .host = group.host,
+				     .host = group.total.host,
 				     .path = "",
-				     .group_size = host_count });
-	record_sum_free(&group.sum);
-	block_free(&spare);
+				     .group_size = host_count,
+				     .group_runs = group.run_count });
+	tally_free(&group);
 }
 
 int grouping_give(struct grouping *grouping, const struct sink *sink, struct error *err)
@@ -119,15 +201,21 @@ int grouping_give(struct grouping *grouping, const struct sink *sink, struct err
 	return 0;
 }
 
-static void free_group(void *totals)
+static void free_case(void *totals)
 {
 	totals_free(totals);
 	free(totals);
+}
+
+static void free_group(void *cases)
+{
+	index_free(cases, free_case);
+	free(cases);
 }
 
 void grouping_free(struct grouping *grouping)
 {
 	index_free(&grouping->groups, free_group);
 	index_free(&grouping->seen_keys, NULL);
-	free(grouping->path);
+	buffer_free(&grouping->source);
 }

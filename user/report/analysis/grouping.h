@@ -1,6 +1,7 @@
-/* --group-by: sums a campaign's files by the labels in their paths. */
+/* --group-by: the mean of a campaign's runs, by the labels in their paths. */
 #pragma once
 
+#include "lib/base/buffer.h"
 #include "lib/log/catalog.h"
 #include "report/read/sample.h"
 
@@ -8,17 +9,20 @@
 struct grouping {
 	const char *keys; /* with commas between them; "host" is a sample's host */
 	struct catalog *catalog;
-	struct index groups; /* of struct totals, by a name such as NN:16-API:POSIX */
+	struct index groups; /* by a name such as NN:16-API:POSIX; each is an index of its cases */
 	struct index seen_keys; /* all that the paths have */
-	char *path; /* the last that `seen_keys` has taken in */
+	struct buffer source; /* the path and host of the last sample */
+	struct totals *totals; /* of its case */
 	bool told_of_modes;
 };
 
 void grouping_add(struct grouping *grouping, const struct sample *sample);
 
 /*
- * Gives a sample for each group, its name as the host: each host is summed over time, and then the
- * hosts as if they were CPUs. Fails, giving none, if no path had one of the keys.
+ * Gives a sample for each group, its name as the host. A case is the files that agree in all their
+ * labels: each host is summed over time, and then the hosts as if they were CPUs. A group's counts
+ * and time are the mean over the runs of its cases. Fails, giving none, if no path had one of the
+ * keys.
  */
 int grouping_give(struct grouping *grouping, const struct sink *sink, struct error *err);
 

@@ -19,6 +19,17 @@ static void free_thing(void *item)
 	free(thing);
 }
 
+static void add_earlier(struct thing *thing, const struct block *earlier)
+{
+	struct block sum = { 0 };
+
+	block_reset(&sum, earlier->schema, earlier->name);
+	block_add_later(&sum, earlier);
+	block_add_later(&sum, &thing->sum);
+	block_free(&thing->sum);
+	thing->sum = sum;
+}
+
 static void take_block(struct latest *latest, struct host *host, const struct sample *sample,
 		       const struct block *block)
 {
@@ -28,6 +39,13 @@ static void take_block(struct latest *latest, struct host *host, const struct sa
 	buffer_add(&latest->key, block->schema->scope);
 	buffer_add_char(&latest->key, ' ');
 	buffer_add(&latest->key, block->name);
+	if (sample->is_late) {
+		thing = index_find(&host->things, buffer_span(&latest->key));
+		if (thing && thing->sum.schema == block->schema && !sample->since_boot &&
+		    rows_are_of_cpus(&thing->sum) == rows_are_of_cpus(block))
+			add_earlier(thing, block);
+		return;
+	}
 	thing = index_item(&host->things, buffer_span(&latest->key), sizeof(*thing));
 	if (thing->sum.schema != block->schema || sample->since_boot ||
 	    rows_are_of_cpus(&thing->sum) != rows_are_of_cpus(block))
@@ -57,12 +75,14 @@ void latest_take(struct latest *latest, const struct sample *sample)
 	struct host *host = entry->item = entry->item ? entry->item : xcalloc(1, sizeof(*host));
 
 	host->name = entry->key.data;
+	for (size_t i = 0; i < sample->record->block_count; i++)
+		take_block(latest, host, sample, &sample->record->blocks[i]);
+	if (sample->is_late)
+		return;
 	host->end_ms = sample->record->end_ms;
 	host->interval_ns = sample->run->interval_ns;
 	host->heard_ns = monotonic_ns();
 	host->is_silent = false;
-	for (size_t i = 0; i < sample->record->block_count; i++)
-		take_block(latest, host, sample, &sample->record->blocks[i]);
 	if (!sample->since_boot)
 		index_remove_if(&host->things, is_gone, &host->end_ms);
 }
@@ -71,9 +91,12 @@ void latest_take(struct latest *latest, const struct sample *sample)
 static bool has_fallen_silent(const struct host *host)
 {
 	uint64_t patience_ns = SILENT_INTERVALS * host->interval_ns;
+	uint64_t now_ns = clock_ns(CLOCK_REALTIME), unheard_ns = monotonic_ns() - host->heard_ns;
 
-	return patience_ns && monotonic_ns() - host->heard_ns > patience_ns &&
-	       clock_ns(CLOCK_REALTIME) > host->end_ms * NS_PER_MS + patience_ns + LATENESS_NS;
+	/* The record's own time may be in the future. */
+	return patience_ns && unheard_ns > patience_ns &&
+	       (unheard_ns > patience_ns + LATENESS_NS ||
+		now_ns > host->end_ms * NS_PER_MS + patience_ns + LATENESS_NS);
 }
 
 bool latest_note_silence(struct latest *latest)

@@ -1,30 +1,111 @@
 #include "report/analysis/totals.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/clock.h"
 #include "lib/model/job.h"
 #include "report/read/rows.h"
 
 #define BOTH_MODES 3
 /* Each run measures its clock anew. */
 #define CLOCK_TOLERANCE 0.01
+/* Each CPU is read by its own timer. */
+#define ELAPSED_SLACK_NS (100 * NS_PER_MS)
+/* A job's start is known a little before the record in which it first counts. */
+#define JOB_START_SLACK_MS 100
 
-static void add_interval(struct total *total, const struct record *rec, bool skips_job_cpus)
+struct job_life {
+	uint64_t last_record; /* counted from 1 */
+	uint32_t last_run;
+	bool is_cut; /* some of it has no record */
+	bool has_ended;
+};
+
+static bool has_scope(const struct block *block, const char *scope)
 {
+	return strcmp(block->schema->scope, scope) == 0;
+}
+
+static bool is_job(const struct block *block)
+{
+	return block->schema->scope[0] == JOB_SCOPE[0] && has_scope(block, JOB_SCOPE) &&
+	       block->row_count && strcmp(block->name, JOB_OTHER) != 0;
+}
+
+/* Each of a job's records must go on from the one before, or hold its start. */
+static void follow_job(struct total *total, const struct block *job, const struct sample *sample)
+{
+	int start = schema_find_field(job->schema, JOB_START);
+	int end = schema_find_field(job->schema, JOB_END);
+	struct job_life *seen;
+	bool goes_on, starts;
+
+	if (start < 0 || end < 0)
+		return;
+	seen = index_item(&total->jobs, span_of(job->name), sizeof(*seen));
+	goes_on = seen->last_record && seen->last_record == total->sum.record_count &&
+		  !sample->follows_gap;
+	starts = (!seen->last_record || seen->has_ended) &&
+		 state_has_number(job->values[start].state) &&
+		 field_number(&job->schema->fields[start], job->values[start]) * 1000 +
+				 JOB_START_SLACK_MS >=
+			 (double)sample->record->start_ms;
+	seen->is_cut |= !goes_on && !starts;
+	seen->last_record = total->sum.record_count + 1;
+	seen->last_run = total->run_count;
+	seen->has_ended = state_has_number(job->values[end].state);
+}
+
+static void add_block(struct total *total, const struct block *block, const struct sample *sample)
+{
+	struct block *sum = record_sum_block(&total->sum, block);
+	size_t position = (size_t)(sum - total->sum.record.blocks);
+	struct presence *seen;
+
+	block_add_later(sum, block);
+	if (position >= total->presence_capacity)
+		total->presences = array_reserve(total->presences, &total->presence_capacity,
+						 position + 1, sizeof(*seen));
+	seen = &total->presences[position];
+	if (is_job(block) && sample->sequence)
+		follow_job(total, block, sample);
+	seen->run_count += seen->last_run != total->run_count;
+	seen->repeat_count += seen->last_repeat != total->repeat_count;
+	seen->last_run = total->run_count;
+	seen->last_repeat = total->repeat_count;
+}
+
+static void note_run(struct total *total, const struct sample *sample)
+{
+	bool is_first = !total->run_count, is_ours = sample->sequence;
+
+	total->modes |= 1U << sample->run->user_only;
+	total->has_other_tools |= !is_ours;
+	total->run_count += is_first || (is_ours && sample->starts_run);
+	total->repeat_count += is_first || (is_ours && sample->starts_run && !sample->takes_over);
+	total->lost_ms += sample->lost_ms;
+	total->cpus_differ |= !is_first && sample->cpus_key != total->cpus_key;
+	total->cpus_key = sample->cpus_key;
+}
+
+static void add_interval(struct total *total, const struct sample *sample, bool skips_job_cpus)
+{
+	const struct record *rec = sample->record;
 	struct block summed = { 0 };
 
 	for (size_t i = 0; i < rec->block_count; i++) {
 		const struct block *block = &rec->blocks[i];
 
-		if (skips_job_cpus && strcmp(block->schema->scope, JOB_CPU_SCOPE) == 0)
+		if (skips_job_cpus && has_scope(block, JOB_CPU_SCOPE))
 			continue;
-		if (total->summed_scope && strcmp(block->schema->scope, total->summed_scope) == 0) {
+		if (total->summed_scope && has_scope(block, total->summed_scope)) {
 			block_reset(&summed, block->schema, block->name);
-			rows_add_sum(&summed, WHOLE_NODE, block);
+			block_add_sum(&summed, WHOLE_NODE, block);
 			block = &summed;
 		}
-		block_add_later(record_sum_block(&total->sum, block), block);
+		add_block(total, block, sample);
 	}
 	record_sum_extend(&total->sum, rec);
 	block_free(&summed);
@@ -42,9 +123,8 @@ struct total *totals_add(struct totals *totals, const struct sample *sample)
 	}
 	total->run = sample->run;
 	if (!sample->since_boot) {
-		total->modes |= 1U << sample->run->user_only;
-		total->has_other_tools |= !sample->sequence;
-		add_interval(total, sample->record, totals->skips_job_cpus);
+		note_run(total, sample);
+		add_interval(total, sample, totals->skips_job_cpus);
 	} else if (sample->record->end_ms >= total->since_boot.end_ms) {
 		record_clear(&total->since_boot);
 		record_add_later(&total->since_boot, sample->record);
@@ -52,18 +132,41 @@ struct total *totals_add(struct totals *totals, const struct sample *sample)
 	return total;
 }
 
-static void mark_partial(struct block *block)
+static void mark_row(struct block *block, size_t row)
 {
-	for (size_t row = 0; row < block->row_count; row++) {
-		struct value *values = block_values(block, row);
+	struct value *values = block_values(block, row);
 
-		for (size_t i = 0; i < block->schema->field_count; i++)
-			if (block->schema->fields[i].kind == FIELD_COUNT)
-				values[i].state = state_worse(values[i].state, STATE_PARTIAL);
-	}
+	for (size_t i = 0; i < block->schema->field_count; i++)
+		if (block->schema->fields[i].kind == FIELD_COUNT)
+			values[i].state = state_worse(values[i].state, STATE_PARTIAL);
 }
 
-void total_mark_partial_groups(struct total *total, bool *told_of_modes)
+static void mark_partial(struct block *block)
+{
+	for (size_t row = 0; row < block->row_count; row++)
+		mark_row(block, row);
+}
+
+/* A node's row no longer shows which CPUs it sums. */
+static void mark_short_rows(const struct total *total, struct block *block, bool is_counter)
+{
+	uint64_t whole_ns = total->sum.record.elapsed_ns;
+	uint64_t least_ns = whole_ns - MIN(whole_ns / 20, total->run_count * ELAPSED_SLACK_NS);
+
+	for (size_t row = 0; row < block->row_count; row++)
+		if (rows_are_of_cpus(block) ? block->rows[row].elapsed_ns < least_ns : is_counter)
+			mark_row(block, row);
+}
+
+/* One that has no end and is not in the last run ended while nothing was counted. */
+static bool lacks_some_of_life(const struct total *total, const struct block *block)
+{
+	const struct job_life *life = index_find(&total->jobs, span_of(block->name));
+
+	return life && (life->is_cut || (!life->has_ended && life->last_run < total->run_count));
+}
+
+void total_mark_partial(struct total *total, bool *told_of_modes)
 {
 	struct record_sum *sum = &total->sum;
 
@@ -72,11 +175,25 @@ void total_mark_partial_groups(struct total *total, bool *told_of_modes)
 		       total->host);
 		*told_of_modes = true;
 	}
-	for (size_t i = 0; !total->has_other_tools && i < sum->record.block_count; i++)
-		if ((total->modes == BOTH_MODES ||
-		     sum->shares[i].record_count < sum->record_count) &&
-		    strcmp(sum->record.blocks[i].schema->scope, "counter") == 0)
-			mark_partial(&sum->record.blocks[i]);
+	if (total->has_other_tools)
+		return;
+	for (size_t i = 0; i < sum->record.block_count; i++) {
+		struct block *block = &sum->record.blocks[i];
+		bool is_counter = block->schema->traits->is_group;
+
+		if (block_is_of_job(block) && strcmp(block->name, JOB_OTHER) != 0) {
+			if (lacks_some_of_life(total, block))
+				mark_partial(block);
+			continue;
+		}
+		if (total->lost_ms > 0 ||
+		    (total->presences && total->presences[i].run_count < total->run_count) ||
+		    (is_counter && (total->modes == BOTH_MODES ||
+				    sum->shares[i].record_count < sum->record_count)))
+			mark_partial(block);
+		else if (total->cpus_differ && !block_is_of_job(block))
+			mark_short_rows(total, block, is_counter);
+	}
 }
 
 void total_mark_split_things(struct total *total)
@@ -95,7 +212,7 @@ void totals_settle(struct totals *totals)
 {
 	index_sort(&totals->hosts);
 	for (size_t i = 0; i < totals->hosts.count; i++)
-		total_mark_partial_groups(totals->hosts.entries[i]->item, &totals->told_of_modes);
+		total_mark_partial(totals->hosts.entries[i]->item, &totals->told_of_modes);
 }
 
 void keep_what_is_common(struct run *common, const struct run *run)
@@ -136,6 +253,8 @@ static void free_total(void *item)
 
 	record_sum_free(&total->sum);
 	record_free(&total->since_boot);
+	free(total->presences);
+	index_free(&total->jobs, free);
 	free(total);
 }
 

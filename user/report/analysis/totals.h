@@ -4,11 +4,25 @@
 #include "report/analysis/record_sum.h"
 #include "report/read/sample.h"
 
+/* In what part of a total's time one of its blocks was there. */
+struct presence {
+	uint32_t last_run, last_repeat; /* each counted from 1 */
+	uint32_t run_count, repeat_count;
+};
+
 struct total {
 	const char *host;
 	const struct run *run; /* the latest */
 	struct record_sum sum; /* of its intervals */
 	struct record since_boot; /* the latest such reading; no blocks if there was none */
+	struct presence *presences; /* for each block of the sum */
+	size_t presence_capacity;
+	struct index jobs; /* how much of each one's life it has, by id */
+	uint32_t run_count;
+	uint32_t repeat_count; /* likewise, but runs that overlap are one */
+	int64_t lost_ms; /* within its runs */
+	uint64_t cpus_key; /* of its last sample */
+	bool cpus_differ;
 	unsigned modes; /* a bit for each value that its runs' user_only had */
 	bool has_other_tools; /* whose files give a group or region at a time */
 	const char *summed_scope;
@@ -26,11 +40,11 @@ struct totals {
 /* Returns the total that the sample went into. It never moves. */
 struct total *totals_add(struct totals *totals, const struct sample *sample);
 
-/* Call it before the sums are shown. It sorts the hosts, and marks their partial groups. */
+/* Call it before the sums are shown. It sorts the hosts, and marks what is partial. */
 void totals_settle(struct totals *totals);
 
-/* Those that some of the records lack, or that were counted with and without --user. */
-void total_mark_partial_groups(struct total *total, bool *told_of_modes);
+/* The counts that cover less than its runs, or than their job's life. */
+void total_mark_partial(struct total *total, bool *told_of_modes);
 
 /* A thing whose fields changed has a block for each schema. Each alone is partial. */
 void total_mark_split_things(struct total *total);

@@ -45,33 +45,6 @@ static void take_whole(void *context, const struct sample *sample)
 	times->is_to_the_second |= origin_is(sample->run, ORIGIN_PERF_STAT);
 }
 
-static uint64_t share_of(uint64_t whole, uint64_t part_ms, uint64_t length_ms)
-{
-	return (uint64_t)(((unsigned __int128)whole * part_ms + length_ms / 2) / length_ms);
-}
-
-/* As if the counts had risen evenly, which makes them estimates. */
-static void cut_record(struct record *rec, uint64_t part_ms, uint64_t length_ms)
-{
-	rec->elapsed_ns = share_of(rec->elapsed_ns, part_ms, length_ms);
-	for (size_t b = 0; b < rec->block_count; b++) {
-		struct block *block = &rec->blocks[b];
-
-		for (size_t row = 0; row < block->row_count; row++) {
-			struct value *values = block_values(block, row);
-
-			block->rows[row].elapsed_ns =
-				share_of(block->rows[row].elapsed_ns, part_ms, length_ms);
-			for (size_t i = 0; i < block->schema->field_count; i++)
-				if (block->schema->fields[i].kind == FIELD_COUNT)
-					values[i] = (struct value){
-						share_of(values[i].count, part_ms, length_ms),
-						state_worse(values[i].state, STATE_SCALED)
-					};
-		}
-	}
-}
-
 static void take_overlap(void *context, const struct sample *sample)
 {
 	const struct record *rec = sample->record;
@@ -96,9 +69,7 @@ static void take_overlap(void *context, const struct sample *sample)
 			periods_add(&times->whole,
 				    (struct period){ start_ms, rec->end_ms + times->shift_ms });
 		if (part_ms < length_ms) {
-			record_clear(&side->part);
-			record_add_later(&side->part, rec);
-			cut_record(&side->part, part_ms, length_ms);
+			record_take_share(&side->part, rec, part_ms, length_ms);
 			part.record = &side->part;
 		}
 	}

@@ -59,6 +59,7 @@ void summary_add(struct summary *summary, const struct sample *sample)
 
 	host->total = totals_add(&summary->totals, sample);
 	host->group_size = sample->group_size;
+	host->group_runs = sample->group_runs;
 	if (sample->since_boot || sample->group_size)
 		return;
 	figures_open(&summary->figures, sample->run, sample->record);

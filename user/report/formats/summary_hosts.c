@@ -82,7 +82,7 @@ static void add_cells(struct box *box, const struct fleet *fleet, const struct h
 
 static void add_table(const struct fleet *fleet, struct buffer *out)
 {
-	size_t leading_columns = fleet->of_groups ? 3 : 2, columns = leading_columns;
+	size_t leading_columns = fleet->of_groups ? 4 : 2, columns = leading_columns;
 	struct box box = { 0 };
 	unsigned states = 0;
 
@@ -93,6 +93,8 @@ static void add_table(const struct fleet *fleet, struct buffer *out)
 		box_add_text(&box, "Group");
 	box_add_text(&box, fleet->of_groups ? "Hosts" : "Host");
 	box_add_text(&box, "Time [s]");
+	if (fleet->of_groups)
+		box_add_text(&box, "Runs");
 	for (size_t figure = 0; figure < figure_count; figure++) {
 		if (!fleet->is_shown[figure])
 			continue;
@@ -109,6 +111,8 @@ static void add_table(const struct fleet *fleet, struct buffer *out)
 		figure_format(&box.text,
 			      (struct real){ seconds, seconds ? STATE_OK : STATE_MISSING });
 		box_end_number(&box);
+		if (fleet->of_groups)
+			box_add_count(&box, value_ok(host->group_runs));
 		add_cells(&box, fleet, host, &states);
 	}
 	for (size_t i = 0; i < leading_columns; i++)

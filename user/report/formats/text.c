@@ -240,8 +240,9 @@ static void show_total(struct text *text, const struct host_summary *host, bool 
 	if (total->sum.record_count) {
 		add_heading(text->out, "Total", &sample);
 		if (host->group_size)
-			buffer_printf(text->out, ", %zu host%s\n", host->group_size,
-				      host->group_size == 1 ? "" : "s");
+			buffer_printf(text->out, ", %zu host%s, mean of %zu run%s\n",
+				      host->group_size, host->group_size == 1 ? "" : "s",
+				      host->group_runs, host->group_runs == 1 ? "" : "s");
 		else
 			buffer_printf(text->out, ", %llu record%s\n",
 				      (unsigned long long)total->sum.record_count,

@@ -11,7 +11,6 @@
 #include "lib/model/port_counters.h"
 #include "report/import/cells.h"
 #include "report/import/free_output.h"
-#include "report/read/copies.h"
 #include "report/read/origin.h"
 
 #define PORTS_MAX 1024
@@ -38,7 +37,8 @@ struct snapshot_reader {
 	struct free_output memory;
 	bool has_begun;
 	struct record record;
-	struct copies copies;
+	struct index given; /* the keys of its snapshots */
+	bool told_of_copy;
 	uint64_t line_number; /* of the last PERFQUERY line */
 	struct buffer line;
 };
@@ -112,7 +112,7 @@ static void close_snapshot(void *state)
 	free(reader->before.items);
 	free(reader->now.items);
 	record_free(&reader->record);
-	copies_free(&reader->copies);
+	index_free(&reader->given, NULL);
 	buffer_free(&reader->line);
 	free(reader);
 }
@@ -139,6 +139,7 @@ static bool is_copy(struct snapshot_reader *reader, const struct sample *sample)
 {
 	const struct record *rec = sample->record;
 	AUTO_BUFFER struct buffer key = { 0 };
+	size_t known = reader->given.count;
 
 	if (sample->since_boot || !reader->now.count)
 		return false;
@@ -146,8 +147,14 @@ static bool is_copy(struct snapshot_reader *reader, const struct sample *sample)
 	buffer_add(&key, rec->blocks->name);
 	buffer_add_char(&key, ' ');
 	buffer_add_u64(&key, reader->now.items->values[0].count);
-	copies_start(&reader->copies, buffer_span(&key));
-	return copies_repeats(&reader->copies, reader->input, reader->line_number, sample);
+	index_entry(&reader->given, buffer_span(&key));
+	if (reader->given.count > known)
+		return false;
+	if (!reader->told_of_copy)
+		input_notice(
+			reader->input, reader->line_number,
+			"left out, here and further on, the snapshots that this file holds twice");
+	return reader->told_of_copy = true;
 }
 
 static void give(struct snapshot_reader *reader, bool since_boot)

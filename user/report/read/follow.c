@@ -3,25 +3,19 @@
  * polled: inotify would not see what other nodes write to a shared file system.
  */
 #include <signal.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"
-#include "lib/base/file.h"
 #include "report/read/reading.h"
 
 #define POLL_MIN_NS (200 * NS_PER_MS)
 #define POLL_MAX_NS (10 * NS_PER_S)
 /* Sleep this many times as long as a round took, so that large folders cost little. */
 #define REST_FACTOR 20
-#define SPARE_DESCRIPTORS 32
-#define SUPERSEDED_INTERVALS 3
-
-struct follower {
-	struct feed *feed;
-	struct plan *plan;
-	/* A file with a higher descriptor is opened again by its path for each round. */
-	int kept_fd_max;
-};
+/* A file that has not changed for this long, and so many intervals, may be finished. */
+#define IDLE_NS (60 * NS_PER_S)
+#define IDLE_INTERVALS 3
 
 static volatile sig_atomic_t is_interrupted;
 
@@ -38,120 +32,100 @@ static void catch_signals(void)
 	sigaction(SIGTERM, &action, NULL);
 }
 
-static void read_last_bytes(const struct reading *reading, char *bytes)
+static bool is_own_output(const struct feed *feed, const struct plan *plan,
+			  const struct planned_file *file)
 {
-	const struct lines *lines = &reading->input.lines;
-	size_t size = sizeof(reading->last_bytes);
-	size_t count = lines->read_offset < size ? lines->read_offset : size;
-
-	if (pread(lines->fd, bytes, count, (off_t)(lines->read_offset - count)) != (ssize_t)count)
-		memset(bytes, 0, size);
-}
-
-/* False if the file is gone, or is no longer what was read. */
-static bool resume(struct reading *reading)
-{
-	struct lines *lines = &reading->input.lines;
-	char bytes[sizeof(reading->last_bytes)] = "";
-
-	if (lines->fd < 0 && reading->file->is_present) {
-		lines->fd = planned_file_open(reading->file);
-		lseek(lines->fd, (off_t)lines->read_offset, SEEK_SET);
-	}
-	read_last_bytes(reading, bytes);
-	return lines->fd >= 0 && memcmp(bytes, reading->last_bytes, sizeof(bytes)) == 0;
-}
-
-static void release(struct planned_file *file)
-{
-	reading_close(file->reading);
-	file->reading = NULL;
-}
-
-/* A file that is done with is read again if it grows; what it repeats is then dropped. */
-static void release_if_done(struct planned_file *file)
-{
-	const struct reading *reading = file->reading;
-
-	if (!reading)
-		return;
-	if (reading->mark ? reading->mark->end_ms >
-				    reading->end_ms + SUPERSEDED_INTERVALS * reading->interval_ms :
-			    !file->is_present)
-		release(file);
-}
-
-static bool is_own_output(const struct follower *follower, const struct planned_file *file)
-{
-	const char *path = follower->feed->stream->output_path;
+	const char *path = feed->stream->output_path;
 	struct stat status;
 
 	return (path ? stat(path, &status) : fstat(STDOUT_FILENO, &status)) == 0 &&
-	       plan_find(follower->plan, &status) == file;
+	       plan_find(plan, &status) == file;
 }
 
-static void visit(const struct follower *follower, struct planned_file *file)
+/*
+ * A second sampler's records wait in their file until the first has stopped. So the first holds
+ * the time that they share, as it does when the files are read at once.
+ */
+static bool must_wait(struct feed *feed, const struct stretch *stretch)
 {
-	if (file->reading && !resume(file->reading)) {
-		release(file);
-		file->size_read = 0;
-	}
-	if (!file->reading && file->is_present && file->size && file->size != file->size_read &&
-	    !file->is_pipe && !is_own_output(follower, file) &&
-	    (!file->is_foreign || (file->is_named && !follower->feed->has_caught_up)))
-		file->reading = reading_open(follower->feed, file, true);
-	file->size_read = file->size;
-	if (!file->reading)
-		return;
-	reading_advance(file->reading);
-	read_last_bytes(file->reading, file->reading->last_bytes);
-	if (file->reading->input.lines.fd > follower->kept_fd_max)
-		fd_close(&file->reading->input.lines.fd);
+	const struct reading *reading = stretch->file->reading;
+
+	if (stretch->is_done && reading->run)
+		return host_timeline_is_held(reading->timeline, reading->run->boot_id,
+					     reading->run_start_ns);
+	return host_timeline_is_held(feed_timeline(feed, stretch->file, stretch_host(stretch)),
+				     stretch->log.boot_id, stretch->log.first.frame.run_start_ns);
 }
 
-static void read_events(const struct follower *follower)
+/* A file that was closed is read again if it changes; what it repeats is then dropped. */
+static void go_on(const struct stretch *stretch, bool is_superseded)
 {
-	const struct sink *sink = &follower->feed->sink;
-	struct plan *plan = follower->plan;
+	struct planned_file *file = stretch->file;
+	uint64_t offset = file->reading->input.lines.read_offset, now_ns = clock_ns(CLOCK_REALTIME);
 
-	for (size_t i = 0; i < plan->files.count; i++) {
-		visit(follower, plan_file(plan, i));
-		follower->feed->done_bytes += plan_file(plan, i)->size;
-		release_if_done(plan_file(plan, i));
-		if (i)
-			release_if_done(plan_file(plan, i - 1));
+	if (!reading_go_on(file->reading)) {
+		reading_close(file);
+		file->size_at_look = UINT64_MAX;
+	} else if (file->reading->input.lines.read_offset != offset) {
+		file->changed_ns = now_ns;
+	} else if ((is_superseded || !file->is_present) &&
+		   now_ns > file->changed_ns + IDLE_NS +
+				    IDLE_INTERVALS * stretch->log.interval_ms * NS_PER_MS) {
+		reading_close(file);
+		file->size_at_look = offset;
 	}
-	plan_drop_absent(plan);
+}
+
+static void read_round(struct feed *feed, const struct plan *plan, bool may_wait)
+{
+	const struct sink *sink = &feed->stream->sink;
+
+	for (size_t i = 0; i < plan->count; i++) {
+		struct stretch *stretch = plan->order[i];
+		struct planned_file *file = stretch->file;
+		bool is_open_end = stretch->log.end_position == LOG_POSITION_END;
+
+		if (!stretch->is_done) {
+			if (file->is_pipe || !file->size || is_own_output(feed, plan, file) ||
+			    (file->is_foreign && (feed->has_caught_up || !file->is_named)))
+				stretch->is_done = true;
+			else if (!may_wait || !must_wait(feed, stretch))
+				feed_read_stretch(feed, stretch);
+		}
+		if (stretch->is_done && is_open_end && file->reading &&
+		    file->reading->next_position == LOG_POSITION_END &&
+		    !(may_wait && must_wait(feed, stretch)))
+			go_on(stretch, !plan_ends_host(plan, i));
+	}
 	if (sink->pause)
 		sink->pause(sink->context);
 }
 
 void follow(struct feed *feed, struct plan *plan)
 {
-	struct follower follower = { feed, plan, (int)sysconf(_SC_OPEN_MAX) - SPARE_DESCRIPTORS };
 	uint64_t rest_ns = POLL_MIN_NS;
 
-	/* Until here a signal just ends the program, so that no counts from half a log are shown.
+	/* Until the signals are caught they end the program, so no counts of half a log are shown.
 	 */
-	read_events(&follower);
+	feed->is_growing = true;
+	read_round(feed, plan, false);
 	catch_signals();
 	progress_end(&feed->progress);
 	feed->has_caught_up = plan->is_quiet = true;
-	for (bool is_last = false; !is_last;) {
+	/* It takes two last rounds to notice that a file was rewritten, and to read it. */
+	for (int last_rounds = 0; last_rounds < 2;) {
 		struct timespec rest = timespec_of(rest_ns);
 		uint64_t start_ns;
 
 		if (!is_interrupted)
 			nanosleep(&rest, NULL);
-		is_last = is_interrupted;
+		last_rounds += is_interrupted;
 		start_ns = monotonic_ns();
 		plan_scan(plan);
-		read_events(&follower);
-		rest_ns = (monotonic_ns() - start_ns) * REST_FACTOR;
-		rest_ns = rest_ns < POLL_MIN_NS ? POLL_MIN_NS :
-			  rest_ns > POLL_MAX_NS ? POLL_MAX_NS :
-						  rest_ns;
+		read_round(feed, plan, !last_rounds);
+		rest_ns = MIN(MAX((monotonic_ns() - start_ns) * REST_FACTOR, POLL_MIN_NS),
+			      POLL_MAX_NS);
 	}
 	for (size_t i = 0; i < plan->files.count; i++)
-		release(plan_file(plan, i));
+		reading_close(plan_file(plan, i));
 }

@@ -1,11 +1,10 @@
 /* Our own logs: finds the headers and records among the lines, and checks each before its use. */
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
 #include "lib/log/decode.h"
 #include "lib/log/format.h"
-#include "report/read/copies.h"
+#include "report/read/input.h"
 
 enum part { NO_PART, HEADER, RECORD };
 
@@ -20,17 +19,9 @@ static const struct {
 	[RECORD] = { "record", LOG_RECORD_START, "PERFQUERY 0 ", LOG_RECORD_END },
 };
 
-/* How far a run of the sampler has been given. */
-struct given_run {
-	const struct run *run;
-	uint64_t sequence, start_ms, end_ms;
-};
-
 struct log_reader {
 	struct input *input;
 	struct log_decoder decoder;
-	struct copies copies;
-	struct given_run last_run;
 	enum part part; /* the one being gathered in `text` */
 	struct buffer text;
 	uint64_t first_line_number;
@@ -103,7 +94,6 @@ static void close_log(void *state)
 	struct log_reader *reader = state;
 
 	log_decoder_free(&reader->decoder);
-	copies_free(&reader->copies);
 	buffer_free(&reader->text);
 	buffer_free(&reader->announcement);
 	free(reader);
@@ -135,17 +125,7 @@ static void take_gap(void *state)
 	reader->in_told_gap = true;
 }
 
-/* Its opening values are of that one moment, so a header comes again only in a copy. */
-static void start_stretch(struct log_reader *reader, struct span crc)
-{
-	char key[64];
-
-	snprintf(key, sizeof(key), "%p %zu %.*s", (const void *)reader->decoder.run,
-		 reader->text.length, SPAN_ARG(span_trim(crc)));
-	copies_start(&reader->copies, span_of(key));
-}
-
-static void take_header(struct log_reader *reader, struct span crc)
+static void take_header(struct log_reader *reader)
 {
 	struct error err;
 
@@ -153,7 +133,6 @@ static void take_header(struct log_reader *reader, struct span crc)
 		skip_part(reader, err.cause);
 		return;
 	}
-	start_stretch(reader, crc);
 	reader->sequence = 0;
 	reader->told_of_no_header = reader->follows_known_gap = false;
 }
@@ -182,25 +161,6 @@ static void check_succession(struct log_reader *reader, uint64_t sequence, uint6
 			     "records are missing before this line");
 }
 
-/* Within one file, a second sampler's run cannot be told from one after a step of the clock. */
-static void check_overlap(struct log_reader *reader, const struct sample *sample)
-{
-	const struct record *rec = sample->record;
-	struct given_run *last = &reader->last_run;
-	bool is_same_node = last->run && strcmp(last->run->host, sample->run->host) == 0 &&
-			    strcmp(last->run->boot_id, sample->run->boot_id) == 0;
-
-	if (!is_same_node || sample->sequence <= last->sequence) {
-		if (is_same_node && rec->start_ms < last->end_ms && rec->end_ms > last->start_ms)
-			input_notice(
-				reader->input, reader->first_line_number,
-				"this run overlaps in time with the one before, and sums have the "
-				"counts of both; if two logs were joined, name them apart");
-		last->start_ms = rec->start_ms;
-	}
-	*last = (struct given_run){ sample->run, sample->sequence, last->start_ms, rec->end_ms };
-}
-
 static void take_record(struct log_reader *reader, uint64_t sequence, struct span closing_line)
 {
 	struct log_decoder *decoder = &reader->decoder;
@@ -227,10 +187,11 @@ static void take_record(struct log_reader *reader, uint64_t sequence, struct spa
 	}
 	reader->sequence = sequence;
 	reader->follows_known_gap = false;
+	sample.stamp = (struct stamp){ .start_ns = decoder->frame.start_ns,
+				       .run_start_ns = decoder->frame.run_start_ns,
+				       .opening_ticks = proc_uptime_ticks(decoder->proc) };
 	proc_add_interval(decoder->proc, decoder->run->ticks_per_s, &decoder->record);
-	if (copies_repeats(&reader->copies, reader->input, reader->first_line_number, &sample))
-		return;
-	check_overlap(reader, &sample);
+	sample.stamp.closing_ticks = proc_uptime_ticks(decoder->proc);
 	input_give(reader->input, sample);
 }
 
@@ -267,7 +228,7 @@ static void close_part(struct log_reader *reader, struct span line)
 		if (!reader->input->lines.unterminated || log_is_closing_line(line))
 			skip_part(reader, "its CRC does not match");
 	} else if (reader->part == HEADER) {
-		take_header(reader, rest);
+		take_header(reader);
 	} else {
 		take_record(reader, sequence, line);
 	}

@@ -57,19 +57,38 @@ static struct period common_part(struct period a, struct period b)
 	return (struct period){ MAX(a.start_ms, b.start_ms), MIN(a.end_ms, b.end_ms) };
 }
 
-uint64_t periods_cover_ms(const struct periods *periods, struct period period)
+/* The position of the first that ends after this time. */
+static size_t first_after(const struct periods *periods, uint64_t time_ms)
 {
 	size_t first = 0, end = periods->count;
-	uint64_t covered_ms = 0;
 
 	while (first < end) {
 		size_t middle = (first + end) / 2;
 
-		if (periods->items[middle].end_ms <= period.start_ms)
+		if (periods->items[middle].end_ms <= time_ms)
 			first = middle + 1;
 		else
 			end = middle;
 	}
+	return first;
+}
+
+struct period periods_first_gap(const struct periods *periods, struct period period)
+{
+	size_t next = first_after(periods, period.start_ms);
+
+	if (next < periods->count && periods->items[next].start_ms <= period.start_ms)
+		period.start_ms = periods->items[next++].end_ms;
+	if (next < periods->count)
+		period.end_ms = MIN(period.end_ms, periods->items[next].start_ms);
+	return period;
+}
+
+uint64_t periods_cover_ms(const struct periods *periods, struct period period)
+{
+	size_t first = first_after(periods, period.start_ms);
+	uint64_t covered_ms = 0;
+
 	for (size_t i = first; i < periods->count && periods->items[i].start_ms < period.end_ms;
 	     i++) {
 		struct period part = common_part(periods->items[i], period);

@@ -27,6 +27,9 @@ struct period periods_extent(const struct periods *periods);
 
 uint64_t periods_length_ms(const struct periods *periods);
 
+/* The first part of `period` that they do not cover. If there is none, it ends by its start. */
+struct period periods_first_gap(const struct periods *periods, struct period period);
+
 /* How much of `period` they cover. */
 uint64_t periods_cover_ms(const struct periods *periods, struct period period);
 

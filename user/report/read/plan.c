@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <fts.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "lib/base/alloc.h"
@@ -12,9 +13,14 @@
 #include "report/read/recognise.h"
 
 #define STANDARD_INPUT "-"
-/* How many other files of a host may start between two files of one run. */
-#define FILES_BETWEEN_MAX 64
+/* By which two nodes' clocks may differ. */
+#define CLOCK_SKEW_MS 60000
 #define ID_KEY(id) ((struct span){ (const char *)&(id), sizeof(id) })
+
+struct file_id {
+	dev_t device;
+	ino_t inode;
+};
 
 struct planned_file *plan_find(const struct plan *plan, const struct stat *status)
 {
@@ -43,7 +49,7 @@ static void add_file(struct plan *plan, const char *path, const struct stat *sta
 		return;
 	free(file->path);
 	file->path = xstrdup(path);
-	file->id = id;
+	file->changed_ns = MAX(file->changed_ns, (uint64_t)status->st_mtime * NS_PER_S);
 	file->size = (uint64_t)status->st_size;
 	file->is_pipe = !S_ISREG(status->st_mode) || strcmp(path, STANDARD_INPUT) == 0;
 	file->is_present = true;
@@ -104,42 +110,76 @@ static int add_path(struct plan *plan, const char *path)
 	return 0;
 }
 
-static void note_first_sample(void *context, const struct sample *sample)
+static void note_sample(void *context, const struct sample *sample)
 {
 	struct planned_file *file = context;
+	struct log_stretch *whole = &file->stretches->log;
+	const struct record *rec = sample->record;
 
-	if (file->run)
+	whole->last.frame.end_ms = MAX(whole->last.frame.end_ms, rec->end_ms);
+	if (file->has_samples)
 		return;
-	file->run = sample->run;
-	file->first_ms = sample->record->start_ms ?: sample->record->end_ms;
-	file->sequence = sample->sequence;
-	for (size_t i = 0; i < sample->record->block_count && !file->first_port; i++)
-		if (strcmp(sample->record->blocks[i].schema->scope, "port") == 0)
-			file->first_port = xstrdup(sample->record->blocks[i].name);
+	file->has_samples = true;
+	span_copy(span_of(sample->run->host), whole->host, sizeof(whole->host));
+	whole->first.frame.start_ms = rec->start_ms ?: rec->end_ms;
+	for (size_t i = 0; i < rec->block_count && !file->first_port; i++)
+		if (strcmp(rec->blocks[i].schema->scope, "port") == 0)
+			file->first_port = xstrdup(rec->blocks[i].name);
 }
 
-static void look_at_start(const struct plan *plan, struct planned_file *file)
+static void take_index(struct planned_file *file, int fd)
+{
+	struct log_index index = log_index(fd, file->size, file->is_packed);
+
+	file->has_samples = index.count;
+	file->stretch_count = MAX(index.count, 1);
+	file->stretches =
+		xreallocarray(file->stretches, file->stretch_count, sizeof(struct stretch));
+	for (size_t i = 0; i < index.count; i++)
+		file->stretches[i] = (struct stretch){ .file = file, .log = index.stretches[i] };
+	free(index.stretches);
+}
+
+/* Another tool's file is read up to its first sample, or `to_end`. */
+static void look_into(const struct plan *plan, struct planned_file *file, bool to_end)
 {
 	AUTO_CLOSE int fd = planned_file_open(file);
 	struct input input = { .path = file->path,
 			       .lines.fd = fd,
 			       .catalog = plan->catalog,
-			       .sink = { .take = note_first_sample, .context = file },
+			       .sink = { .take = note_sample, .context = file },
 			       .is_quiet = true };
 
-	file->size_at_look = file->size;
 	if (fd < 0)
 		return;
 	file->is_foreign = !recognise_measurements(&input) && !input.failed;
-	file->is_plain_log = input.kind == &log_input && !input.lines.gunzip;
-	while (input.kind && !file->is_foreign && !file->run && input_step(&input))
+	file->is_log = input.kind == &log_input;
+	file->is_packed = input.lines.gunzip;
+	if (file->is_log && !to_end)
+		take_index(file, fd);
+	while (input.kind && !file->is_log && !file->is_foreign && (to_end || !file->has_samples) &&
+	       input_step(&input))
 		;
 	input_close(&input);
 }
 
+static void look_anew(const struct plan *plan, struct planned_file *file)
+{
+	file->stretches = xreallocarray(file->stretches, 1, sizeof(struct stretch));
+	*file->stretches = (struct stretch){
+		.file = file, .log = { .end_position = LOG_POSITION_END, .is_unordered = true }
+	};
+	file->stretch_count = 1;
+	file->done_count = file->rewind_count = 0;
+	file->size_at_look = file->size;
+	file->has_samples = false;
+	if (!file->is_pipe && file->size)
+		look_into(plan, file, false);
+}
+
 static bool lacks_host(const struct planned_file *file)
 {
-	return file->run && !file->run->host[0];
+	return file->has_samples && !file->stretches->log.host[0];
 }
 
 /* The length of the folders that both paths start with, up to `most`. */
@@ -175,87 +215,113 @@ static void tell_unnamed_apart(struct plan *plan)
 	}
 }
 
-static int compare_files(const void *left, const void *right)
+static int compare_numbers(const uint64_t *a, const uint64_t *b, size_t count)
 {
-	const struct planned_file *a = (*(struct index_entry *const *)left)->item;
-	const struct planned_file *b = (*(struct index_entry *const *)right)->item;
-	int order = a->run && b->run ?
-			    strverscmp(planned_file_host(a, a->run), planned_file_host(b, b->run)) :
-			    !a->run - !b->run;
-
-	if (order)
-		return order;
-	if (a->first_ms != b->first_ms)
-		return a->first_ms < b->first_ms ? -1 : 1;
-	return strverscmp(a->path, b->path);
+	for (size_t i = 0; i < count; i++)
+		if (a[i] != b[i])
+			return a[i] < b[i] ? -1 : 1;
+	return 0;
 }
 
-/* True if the numbers of their first records are as far apart as their times. */
-static bool continues(const struct planned_file *file, const struct planned_file *next)
+static int compare_hosts(const struct stretch *a, const struct stretch *b)
 {
-	uint64_t interval_ms, expected_ms;
-
-	if (!file->run || file->run != next->run || !file->sequence ||
-	    next->sequence <= file->sequence)
-		return false;
-	interval_ms = file->run->interval_ns / NS_PER_MS;
-	expected_ms = file->first_ms + (next->sequence - file->sequence) * interval_ms;
-	return next->first_ms + 2 * interval_ms > expected_ms &&
-	       next->first_ms < expected_ms + 2 * interval_ms;
+	return (b->file->has_samples - a->file->has_samples) ?:
+		       strverscmp(stretch_host(a), stretch_host(b));
 }
 
-/* So that a second sampler's file, which is left out where they overlap, makes no hole in a run. */
-static void bring_continuation_next(struct plan *plan, size_t position)
+static int compare_boots(const struct stretch *a, const struct stretch *b)
 {
-	struct planned_file *file = plan_file(plan, position);
-	struct index_entry **after = plan->files.entries + position + 1;
+	return compare_hosts(a, b)					    ?:
+		       compare_numbers(&a->boot_end_ms, &b->boot_end_ms, 1) ?:
+		       strcmp(a->log.boot_id, b->log.boot_id);
+}
 
-	file->continued_ms = 0;
-	for (size_t i = 0; i <= FILES_BETWEEN_MAX && position + 1 + i < plan->files.count; i++) {
-		struct index_entry *entry = after[i];
-		const struct planned_file *next = entry->item;
+static int compare_stretches(const void *left, const void *right)
+{
+	const struct stretch *a = *(struct stretch *const *)left,
+			     *b = *(struct stretch *const *)right;
+	int order = compare_boots(a, b);
 
-		if (!continues(file, next))
-			continue;
-		memmove(after + 1, after, i * sizeof(void *));
-		*after = entry;
-		file->continued_ms = next->first_ms;
+	order = order ?: compare_numbers(a->run_order, b->run_order, ARRAY_SIZE(a->run_order));
+	order = order ?: compare_numbers(&a->log.first.sequence, &b->log.first.sequence, 1);
+	order = order ?: strverscmp(a->file->path, b->file->path);
+	return order ?: compare_numbers(&a->log.position, &b->log.position, 1);
+}
+
+/*
+ * Logs of 0.2.0 do not name their runs. They go by uptime, and a stretch is of the run whose
+ * record ended where its own start. `ends` has the earlier stretches of the boot.
+ */
+static void find_run(struct stretch *stretch, struct index *ends)
+{
+	const struct log_stretch *log = &stretch->log;
+	const struct log_frame *first = &log->first.frame;
+	uint64_t start[] = { log->first.sequence - 1, first->start_ms };
+	uint64_t end[] = { log->last.sequence, log->last.frame.end_ms };
+	const struct stretch *before = index_find(ends, ID_KEY(start));
+
+	if (first->run_start_ns) {
+		stretch->run_order[0] = first->run_start_ns;
 		return;
 	}
+	/* With no uptime, only the number is left to show a run that goes on after a step. */
+	if (!before && !log->opening_ticks)
+		before = index_find(ends, ID_KEY(start[0]));
+	stretch->run_order[1] = before ? before->run_order[1] : log->opening_ticks;
+	stretch->run_order[2] = before ? before->run_order[2] : first->start_ms;
+	index_entry(ends, ID_KEY(end))->item = stretch;
+	index_entry(ends, ID_KEY(end[0]))->item = stretch;
+}
+
+static bool ends_later(const struct log_stretch *a, const struct log_stretch *b)
+{
+	return compare_numbers((uint64_t[]){ a->last.frame.start_ns, a->opening_ticks,
+					     a->last.frame.end_ms },
+			       (uint64_t[]){ b->last.frame.start_ns, b->opening_ticks,
+					     b->last.frame.end_ms },
+			       3) > 0;
+}
+
+/* Takes the stretches of the first boot in `order`, which are by sequence. Returns how many. */
+static size_t describe_boot(struct stretch **order, size_t most)
+{
+	const struct log_stretch *latest = &order[0]->log;
+	struct index ends = { 0 };
+	size_t count = 0;
+
+	for (; count < most && compare_boots(order[0], order[count]) == 0; count++) {
+		find_run(order[count], &ends);
+		if (ends_later(&order[count]->log, latest))
+			latest = &order[count]->log;
+	}
+	for (size_t i = 0; i < count; i++)
+		order[i]->boot_end_ms = latest->last.frame.end_ms;
+	index_free(&ends, NULL);
+	return count;
 }
 
 static void put_in_order(struct plan *plan)
 {
 	tell_unnamed_apart(plan);
-	qsort(plan->files.entries, plan->files.count, sizeof(void *), compare_files);
-	for (size_t i = 0; i < plan->files.count; i++)
-		bring_continuation_next(plan, i);
-}
-
-int plan_scan(struct plan *plan)
-{
-	bool has_events = false;
-	int result = 0;
-
-	for (size_t i = 0; i < plan->files.count; i++)
-		plan_file(plan, i)->is_present = false;
-	for (size_t i = 0; i < plan->paths->count; i++)
-		result |= add_path(plan, plan->paths->items[i]);
+	plan->count = 0;
 	for (size_t i = 0; i < plan->files.count; i++) {
 		struct planned_file *file = plan_file(plan, i);
 
-		/* It was truncated, or its inode now belongs to a new file. */
-		if (file->size < file->size_at_look)
-			file->run = NULL;
-		if (!file->is_present || file->is_pipe || file->run ||
-		    file->size == file->size_at_look)
-			continue;
-		look_at_start(plan, file);
-		has_events = true;
+		plan->order = array_reserve(plan->order, &plan->capacity,
+					    plan->count + file->stretch_count, sizeof(void *));
+		for (size_t j = 0; j < file->stretch_count; j++) {
+			struct stretch *stretch = plan->order[plan->count++] = &file->stretches[j];
+
+			stretch->boot_end_ms = 0;
+			memset(stretch->run_order, 0, sizeof(stretch->run_order));
+		}
 	}
-	if (has_events)
-		put_in_order(plan);
-	return result;
+	if (!plan->count)
+		return;
+	qsort(plan->order, plan->count, sizeof(void *), compare_stretches);
+	for (size_t i = 0; i < plan->count;)
+		i += describe_boot(plan->order + i, plan->count - i);
+	qsort(plan->order, plan->count, sizeof(void *), compare_stretches);
 }
 
 static void free_file(void *item)
@@ -265,42 +331,87 @@ static void free_file(void *item)
 	free(file->path);
 	free(file->first_port);
 	free(file->given_host);
+	free(file->stretches);
 	free(file);
 }
 
-static bool drop_if_absent(void *item, void *context)
+static bool drop_if_absent(void *item, void *has_changed)
 {
 	const struct planned_file *file = item;
 
 	if (file->is_present || file->reading)
 		return false;
 	free_file(item);
-	return true;
+	return *(bool *)has_changed = true;
 }
 
-void plan_drop_absent(struct plan *plan)
+int plan_scan(struct plan *plan)
 {
-	index_remove_if(&plan->files, drop_if_absent, NULL);
+	bool has_changed = false;
+	int result = 0;
+
+	for (size_t i = 0; i < plan->files.count; i++)
+		plan_file(plan, i)->is_present = false;
+	for (size_t i = 0; i < plan->paths->count; i++)
+		result |= add_path(plan, plan->paths->items[i]);
+	index_remove_if(&plan->files, drop_if_absent, &has_changed);
+	for (size_t i = 0; i < plan->files.count; i++) {
+		struct planned_file *file = plan_file(plan, i);
+
+		if (file->stretches && (file->reading || file->size == file->size_at_look))
+			continue;
+		look_anew(plan, file);
+		has_changed = true;
+	}
+	if (has_changed)
+		put_in_order(plan);
+	return result;
+}
+
+bool plan_ends_host(const struct plan *plan, size_t position)
+{
+	return position + 1 == plan->count ||
+	       compare_hosts(plan->order[position], plan->order[position + 1]) != 0;
+}
+
+static bool ends_selected_host(const struct plan *plan, size_t position)
+{
+	const struct stretch *stretch = plan->order[position];
+
+	return stretch->file->has_samples && plan_ends_host(plan, position) &&
+	       selection_has_host(plan->selection, stretch_host(stretch));
 }
 
 size_t plan_host_count(const struct plan *plan)
 {
-	const char *host = NULL;
 	size_t count = 0;
 
-	for (size_t i = 0; i < plan->files.count; i++) {
-		const struct planned_file *file = plan_file(plan, i);
-		const char *next = file->run ? planned_file_host(file, file->run) : NULL;
-
-		if (!next || !selection_has_host(plan->selection, next))
-			continue;
-		count += !host || strcmp(host, next) != 0;
-		host = next;
-	}
+	for (size_t i = 0; i < plan->count; i++)
+		count += ends_selected_host(plan, i);
 	return count;
+}
+
+uint64_t plan_last_time(struct plan *plan)
+{
+	uint64_t now_ms = clock_ns(CLOCK_REALTIME) / NS_PER_MS, past_ms = 0, last_ms = 0;
+
+	for (size_t i = 0; i < plan->files.count; i++)
+		if (plan_file(plan, i)->has_samples && !plan_file(plan, i)->is_log)
+			look_into(plan, plan_file(plan, i), true);
+	put_in_order(plan);
+	for (size_t i = 0; i < plan->count; i++) {
+		uint64_t end_ms = ends_selected_host(plan, i) ? plan->order[i]->boot_end_ms : 0;
+
+		last_ms = MAX(last_ms, end_ms);
+		if (end_ms <= now_ms + CLOCK_SKEW_MS)
+			past_ms = MAX(past_ms, end_ms);
+	}
+	/* One host whose clock is ahead must not hide all the others. */
+	return past_ms ?: last_ms;
 }
 
 void plan_free(struct plan *plan)
 {
 	index_free(&plan->files, free_file);
+	free(plan->order);
 }

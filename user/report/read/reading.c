@@ -3,19 +3,40 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "lib/base/alloc.h"
-#include "lib/base/clock.h"
 #include "lib/base/file.h"
+#include "report/read/labels.h"
 #include "report/read/origin.h"
 
 #define PROGRESS_LINES 4096
+/* Each going back in a packed file unpacks it anew. After so many it is read as it lies. */
+#define REWINDS_MAX 16
+
+static void free_timeline(void *line)
+{
+	host_timeline_free(line);
+	free(line);
+}
 
 void feed_free(struct feed *feed)
 {
-	index_free(&feed->hosts, free);
-	coverage_free(&feed->coverage);
+	index_free(&feed->timelines, free_timeline);
 	filter_free(&feed->filter);
+}
+
+/* Each group is summed alone, so each may have the same time. */
+struct host_timeline *feed_timeline(struct feed *feed, const struct planned_file *file,
+				    const char *host)
+{
+	AUTO_BUFFER struct buffer key = { 0 };
+
+	if (feed->stream->group_by)
+		labels_name_group(feed->stream->group_by, file->path, host, &key);
+	buffer_add_char(&key, '/');
+	buffer_add(&key, host);
+	return index_item(&feed->timelines, buffer_span(&key), sizeof(struct host_timeline));
 }
 
 static bool has_window(const struct feed *feed)
@@ -40,72 +61,55 @@ static bool is_in_window(struct feed *feed, const struct sample *sample)
 	return rec->end_ms && time_ms >= feed->from_ms && time_ms < feed->to_ms;
 }
 
-static void check_overlap(struct reading *reading, const struct host_mark *mark,
-			  const struct sample *sample)
-{
-	const struct record *rec = sample->record;
-	struct feed *feed = reading->feed;
-
-	if (feed->told_of_overlap || feed->is_quiet || !rec->start_ms ||
-	    (rec->start_ms + rec->end_ms) / 2 >= mark->end_ms ||
-	    memcmp(&mark->file, &reading->file->id, sizeof(mark->file)) == 0)
-		return;
-	notice("%s overlaps in time with another file of the host '%s'; sums have the counts of both",
-	       sample->path, sample->host);
-	feed->told_of_overlap = true;
-}
-
-/* Files of perf that overlap may each count another process. */
-static bool is_second_count(struct reading *reading, const struct sample *sample)
+static const struct record *selected_part(struct reading *reading, const struct sample *sample)
 {
 	struct feed *feed = reading->feed;
-
-	if (!sample->record->start_ms || origin_is(sample->run, ORIGIN_PERF_STAT) ||
-	    coverage_claim(&feed->coverage, sample, reading->file->id))
-		return false;
-	if (!feed->told_of_repeat && !feed->is_quiet)
-		notice("%s: left out, here and in any other file, the records of '%s' whose time was "
-		       "counted already; to see them, name the file alone",
-		       sample->path, sample->host);
-	feed->told_of_repeat = true;
-	return true;
-}
-
-/* False if its time was given before: by a copy, a second sampler, or a file that is read again. */
-static bool mark_if_new(struct reading *reading, const struct sample *sample, bool is_selected)
-{
-	struct host_mark *mark =
-		index_item(&reading->feed->hosts, span_of(sample->host), sizeof(*mark));
-	const struct record *rec = sample->record;
-
-	reading->mark = mark;
-	reading->end_ms = rec->end_ms;
-	reading->interval_ms = (sample->run->interval_ns ?: rec->elapsed_ns) / NS_PER_MS;
-	if (reading->may_repeat && rec->end_ms && rec->end_ms <= mark->end_ms &&
-	    rec->start_ms != mark->end_ms)
-		return false;
-	reading->may_repeat = false;
-	if (sample->since_boot)
-		return true;
-	if (is_selected && is_second_count(reading, sample))
-		return false;
-	if (is_selected)
-		check_overlap(reading, mark, sample);
-	*mark = (struct host_mark){ rec->end_ms, reading->file->id };
-	return true;
-}
-
-static const struct record *selected_part(struct feed *feed, const struct sample *sample)
-{
 	struct stream *stream = feed->stream;
+	/* A step of the wall clock must not end the following of a host. */
+	bool goes_on = feed->has_caught_up && host_timeline_is_next(reading->timeline);
 
 	if (!selection_has_host(stream->selection, sample->host))
 		miss_note(&stream->miss, MISS_HOST);
-	else if (!is_in_window(feed, sample))
+	else if (!goes_on && !is_in_window(feed, sample))
 		miss_note(&stream->miss, MISS_TIME);
 	else
 		return filter_record(&feed->filter, sample->record, &stream->miss);
 	return NULL;
+}
+
+/* The counters come first in a record. */
+static uint64_t key_of_cpus(const struct record *rec)
+{
+	uint64_t key = 0;
+
+	for (size_t i = 0; rec->block_count && i < rec->blocks->row_count; i++)
+		key = key * 8209 + (uint64_t)(rec->blocks->rows[i].cpu + 1);
+	return key;
+}
+
+static void tell_of_overlap(struct feed *feed, const struct sample *sample, bool is_summed)
+{
+	bool *told = is_summed ? &feed->told_of_overlap : &feed->told_of_repeat;
+
+	if (*told || feed->stream->is_quiet || feed->has_caught_up)
+		return;
+	notice(is_summed ?
+		       "%s overlaps in time with another file of the host '%s'; sums have the counts of both" :
+		       "%s: left out, here and in any other file, the time of '%s' that a copy or an "
+		       "earlier sampler has counted already; a sampler's own log, named alone, shows all",
+	       sample->path, sample->host);
+	*told = true;
+}
+
+static void pass_on(void *context, const struct sample *sample)
+{
+	struct feed *feed = context;
+
+	/* Readings since boot cover no time, so only their date shows that they are repeated. */
+	if (feed->has_caught_up && sample->since_boot && sample->is_late)
+		return;
+	feed->stream->sample_count++;
+	feed->stream->sink.take(feed->stream->sink.context, sample);
 }
 
 static void take_sample(void *context, const struct sample *sample)
@@ -113,86 +117,85 @@ static void take_sample(void *context, const struct sample *sample)
 	struct reading *reading = context;
 	struct feed *feed = reading->feed;
 	struct sample named = *sample;
-	const struct record *selected;
+	/* Files of perf that overlap may each count another process. */
+	bool may_overlap = !feed->has_caught_up && origin_is(sample->run, ORIGIN_PERF_STAT);
 
-	named.host = planned_file_host(reading->file, sample->run);
-	selected = selected_part(feed, &named);
-	if (!mark_if_new(reading, &named, selected) || !selected)
-		return;
-	named.record = selected;
-	feed->stream->sample_count++;
-	feed->sink.take(feed->sink.context, &named);
+	named.host = planned_file_host(reading->file, sample->run->host);
+	if (reading->run != sample->run)
+		reading->timeline = feed_timeline(feed, reading->file, named.host);
+	reading->run = sample->run;
+	reading->run_start_ns = sample->stamp.run_start_ns;
+	host_timeline_place(reading->timeline, &named, reading->source);
+	named.cpus_key = key_of_cpus(sample->record);
+	named.record = selected_part(reading, &named);
+	if (named.record && !host_timeline_give(reading->timeline, &named, may_overlap,
+						&(struct sink){ .take = pass_on, .context = feed }))
+		tell_of_overlap(feed, &named, may_overlap);
 }
 
-/* Decides from little reading, and finds the parts to skip. */
-static bool may_be_selected(struct reading *reading)
+static void open_file(struct feed *feed, struct planned_file *file)
 {
-	const struct planned_file *file = reading->file;
-	const struct feed *feed = reading->feed;
-	bool has_host = !file->run || selection_has_host(feed->stream->selection,
-							 planned_file_host(file, file->run));
-
-	if (!has_host || has_window(feed))
-		miss_note(&feed->stream->miss, has_host ? MISS_TIME : MISS_HOST);
-	if (file->continued_ms &&
-	    (!has_host || file->continued_ms <= feed->from_ms || file->first_ms >= feed->to_ms))
-		return false;
-	if (!file->is_plain_log || (has_host && !has_window(feed)))
-		return true;
-	reading->outline =
-		log_outline(reading->input.lines.fd, file->size, feed->from_ms, feed->to_ms);
-	lines_seek(&reading->input.lines, 0);
-	return has_host || !reading->outline.is_complete || reading->outline.run_count != 1;
-}
-
-struct reading *reading_open(struct feed *feed, struct planned_file *file, bool growing)
-{
-	struct reading *reading = xcalloc(1, sizeof(*reading));
+	struct reading *reading = file->reading = xcalloc(1, sizeof(*reading));
 	struct input *input = &reading->input;
 
 	*reading = (struct reading){
 		.feed = feed,
 		.file = file,
 		.input = { .path = file->path,
-			   .lines = { .fd = planned_file_open(file), .growing = growing },
+			   .lines = { .fd = planned_file_open(file), .growing = feed->is_growing },
 			   .catalog = feed->stream->catalog,
 			   .sink = { .take = take_sample, .context = reading },
-			   .is_quiet = feed->is_quiet },
-		.may_repeat = feed->has_caught_up,
+			   .is_quiet = feed->stream->is_quiet },
+		.source = ++feed->opened_count,
 	};
 	if (input->lines.fd < 0) {
-		if (!feed->is_quiet && !file->told_of_no_access)
+		if (!input->is_quiet && !file->told_of_no_access)
 			notice("cannot open %s: %s", file->path, strerror(errno));
-		file->told_of_no_access |= !feed->is_quiet;
-		input->failed = true;
-	} else if (may_be_selected(reading)) {
-		if (input_recognise(input))
-			return reading;
-		if (!input->stopped)
-			input_refuse_unknown(input);
+		file->told_of_no_access = input->failed = true;
+	} else if (input_recognise(input)) {
+		return;
+	} else if (!input->stopped) {
+		input_refuse_unknown(input);
 	}
-	reading_close(reading);
-	return NULL;
+	reading_close(file);
 }
 
-static void skip_if_due(struct reading *reading)
+static void read_last_bytes(const struct reading *reading, char *bytes)
 {
-	struct log_outline *outline = &reading->outline;
-	const struct skip *next = &outline->skips[outline->skip_count - 1];
-	struct lines *lines = &reading->input.lines;
+	const struct lines *lines = &reading->input.lines;
+	size_t size = sizeof(reading->last_bytes);
+	size_t count = lines->read_offset < size ? lines->read_offset : size;
 
-	if (lines_offset(lines) < next->from_offset)
-		return;
-	if (lines_offset(lines) < next->to_offset) {
-		reading->input.kind->take_gap(reading->input.state);
-		lines_seek(lines, next->to_offset);
+	memset(bytes, 0, size);
+	if (pread(lines->fd, bytes, count, (off_t)(lines->read_offset - count)) != (ssize_t)count)
+		memset(bytes, 0, size);
+}
+
+static void suspend(struct reading *reading)
+{
+	read_last_bytes(reading, reading->last_bytes);
+	if (reading->input.lines.fd > reading->feed->kept_fd_max)
+		fd_close(&reading->input.lines.fd);
+}
+
+/* False if the file is gone, or is no longer what was read. */
+static bool resume(struct reading *reading)
+{
+	struct lines *lines = &reading->input.lines;
+	char bytes[sizeof(reading->last_bytes)];
+
+	reading->input.path = reading->file->path;
+	if (lines->fd < 0 && reading->file->is_present) {
+		lines->fd = planned_file_open(reading->file);
+		lseek(lines->fd, (off_t)lines->read_offset, SEEK_SET);
 	}
-	outline->skip_count--;
+	read_last_bytes(reading, bytes);
+	return lines->fd >= 0 && memcmp(bytes, reading->last_bytes, sizeof(bytes)) == 0;
 }
 
 static void pause_before_waiting(const struct reading *reading)
 {
-	const struct sink *sink = &reading->feed->sink;
+	const struct sink *sink = &reading->feed->stream->sink;
 	struct span ahead = lines_ahead(&reading->input.lines);
 	struct pollfd input = { .fd = reading->input.lines.fd, .events = POLLIN };
 
@@ -200,30 +203,127 @@ static void pause_before_waiting(const struct reading *reading)
 		sink->pause(sink->context);
 }
 
-void reading_advance(struct reading *reading)
+static void read_up_to(struct reading *reading, uint64_t end_position)
 {
 	struct input *input = &reading->input;
 	struct feed *feed = reading->feed;
+	uint64_t start_offset = input->lines.read_offset;
 
-	input->path = reading->file->path;
-	while (input_step(input)) {
-		if (reading->outline.skip_count)
-			skip_if_due(reading);
+	while ((end_position == LOG_POSITION_END || log_position(&input->lines) < end_position) &&
+	       input_step(input)) {
 		if (reading->file->is_pipe)
 			pause_before_waiting(reading);
 		if (input->lines.number % PROGRESS_LINES == 1 && !feed->stream->hide_progress)
 			progress_update(&feed->progress,
-					feed->done_bytes + input->lines.read_offset);
+					feed->done_bytes + input->lines.read_offset - start_offset);
 	}
+	feed->done_bytes += input->lines.read_offset - start_offset;
 }
 
-void reading_close(struct reading *reading)
+/* In a packed file it can only go forward. */
+static void jump_to(struct reading *reading, uint64_t position)
 {
+	struct input *input = &reading->input;
+	struct error err;
+	struct span line;
+
+	input->kind->take_gap(input->state);
+	input->stopped = false;
+	if (!input->lines.gunzip)
+		lines_seek(&input->lines, position);
+	for (enum lines_result status = LINES_OK; log_position(&input->lines) < position &&
+						  (status == LINES_OK || status == LINES_DAMAGE);)
+		status = lines_next(&input->lines, &line, &err);
+}
+
+static void read_selected_times(struct reading *reading, const struct log_stretch *stretch)
+{
+	struct lines *lines = &reading->input.lines;
+	struct log_range range =
+		log_find_times(lines->fd, stretch, reading->feed->from_ms, reading->feed->to_ms);
+
+	lseek(lines->fd, (off_t)lines->read_offset, SEEK_SET);
+	if (range.position > stretch->first.position) {
+		read_up_to(reading, stretch->first.position);
+		jump_to(reading, range.position);
+	}
+	read_up_to(reading, range.end_position);
+	reading->next_position = range.end_position;
+}
+
+static void read_stretch(struct feed *feed, struct planned_file *file, struct log_stretch stretch)
+{
+	struct reading *reading = file->reading;
+
+	if (reading && file->is_packed && stretch.position < reading->next_position) {
+		reading_close(file);
+		if (++file->rewind_count == REWINDS_MAX)
+			stretch = (struct log_stretch){ .end_position = LOG_POSITION_END };
+	} else if (reading && !resume(reading)) {
+		reading_close(file);
+	}
+	if (!file->reading)
+		open_file(feed, file);
+	reading = file->reading;
+	if (!reading || (stretch.position && reading->input.kind != &log_input))
+		return;
+	if (stretch.position != reading->next_position)
+		jump_to(reading, stretch.position);
+	reading->next_position = stretch.end_position;
+	if (has_window(feed) && !feed->has_caught_up && !file->is_packed && !stretch.is_unordered)
+		read_selected_times(reading, &stretch);
+	else
+		read_up_to(reading, stretch.end_position);
+	suspend(reading);
+}
+
+static bool may_be_selected(struct feed *feed, const struct stretch *stretch)
+{
+	const struct log_stretch *log = &stretch->log;
+
+	if (log->is_unordered)
+		return true;
+	if (!selection_has_host(feed->stream->selection, stretch_host(stretch))) {
+		miss_note(&feed->stream->miss, MISS_HOST);
+		return false;
+	}
+	if (has_window(feed))
+		miss_note(&feed->stream->miss, MISS_TIME);
+	return (log->last.frame.end_ms > feed->from_ms || feed->has_caught_up) &&
+	       log->first.frame.start_ms <= feed->to_ms;
+}
+
+void feed_read_stretch(struct feed *feed, struct stretch *stretch)
+{
+	struct planned_file *file = stretch->file;
+
+	if (file->rewind_count < REWINDS_MAX && may_be_selected(feed, stretch))
+		read_stretch(feed, file, stretch->log);
+	stretch->is_done = true;
+	if (++file->done_count == file->stretch_count && file->reading &&
+	    !(feed->is_growing && file->has_samples &&
+	      file->reading->next_position == LOG_POSITION_END))
+		reading_close(file);
+}
+
+bool reading_go_on(struct reading *reading)
+{
+	if (!resume(reading))
+		return false;
+	read_up_to(reading, LOG_POSITION_END);
+	suspend(reading);
+	return true;
+}
+
+void reading_close(struct planned_file *file)
+{
+	struct reading *reading = file->reading;
+
 	if (!reading)
 		return;
 	reading->feed->failed |= reading->input.failed;
 	fd_close(&reading->input.lines.fd);
 	input_close(&reading->input);
-	free(reading->outline.skips);
 	free(reading);
+	file->reading = NULL;
 }

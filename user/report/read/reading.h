@@ -1,60 +1,56 @@
-/* Reads a planned file, and passes its selected samples on. Used by the stream alone. */
+/* Reads the plan's stretches, and passes their selected samples on. Used by the stream alone. */
 #pragma once
 
-#include "lib/log/seek.h"
-#include "report/read/coverage.h"
 #include "report/read/input.h"
 #include "report/read/plan.h"
 #include "report/read/progress.h"
 #include "report/read/stream.h"
+#include "report/read/timeline.h"
 
 /* What the readings of one stream share. */
 struct feed {
 	struct stream *stream;
-	struct sink sink;
 	uint64_t from_ms, to_ms;
-	struct index hosts; /* of struct host_mark */
-	struct coverage coverage;
+	struct index timelines; /* of struct host_timeline, by group and host */
 	struct filter filter;
 	struct progress progress;
-	uint64_t done_bytes; /* of the files that are finished */
-	bool is_quiet;
+	uint64_t done_bytes;
+	uint64_t opened_count;
+	int kept_fd_max; /* a file with a higher descriptor is closed between its turns */
+	bool is_growing;
 	bool has_caught_up; /* files opened from now on may repeat what was given */
 	bool told_of_overlap, told_of_repeat, told_of_no_time;
 	bool failed;
 };
 
-/* How far a host's samples have come. */
-struct host_mark {
-	uint64_t end_ms;
-	struct file_id file;
-};
-
+/* An open file. It is kept between the file's stretches, and while --follow waits for more. */
 struct reading {
 	struct feed *feed;
 	struct planned_file *file;
 	struct input input;
-	struct log_outline outline;
-	bool may_repeat;
+	uint64_t source; /* see host_timeline_place */
+	uint64_t next_position; /* of the stretch that it stands before */
+	char last_bytes[32]; /* before the offset reached, to notice a file that was rewritten */
 	/* Of its last sample. */
-	const struct host_mark *mark;
-	uint64_t end_ms;
-	uint64_t interval_ms;
-	/* For --follow: the bytes before the offset reached, to notice a file that was rewritten.
-	 */
-	char last_bytes[32];
+	const struct run *run;
+	uint64_t run_start_ns;
+	struct host_timeline *timeline;
 };
 
 void feed_free(struct feed *feed);
 
-/* NULL if the file cannot be read or holds nothing selected. */
-struct reading *reading_open(struct feed *feed, struct planned_file *file, bool growing);
+/* The timeline of a host in this file. */
+struct host_timeline *feed_timeline(struct feed *feed, const struct planned_file *file,
+				    const char *host);
 
-/* Goes on to the end of what the file holds. */
-void reading_advance(struct reading *reading);
+/* Reads what is selected of it, and marks it as done. */
+void feed_read_stretch(struct feed *feed, struct stretch *stretch);
 
-/* Takes NULL. */
-void reading_close(struct reading *reading);
+/* For a file whose last stretch was read: reads what it has gained. False if it was rewritten. */
+bool reading_go_on(struct reading *reading);
+
+/* Ends the file's reading, if it has one. */
+void reading_close(struct planned_file *file);
 
 /* Follows the plan's files until SIGINT or SIGTERM. */
 void follow(struct feed *feed, struct plan *plan);

@@ -3,6 +3,12 @@
 
 #include "lib/model/record.h"
 
+/* Where a record of our own log lies in its boot. What is unknown is 0. */
+struct stamp {
+	uint64_t start_ns, run_start_ns; /* by the monotonic clock */
+	uint64_t opening_ticks, closing_ticks; /* a rough uptime, for logs that lack that clock */
+};
+
 struct sample {
 	/* The run and the blocks' schemas belong to the catalog, and may be kept. */
 	const struct run *run;
@@ -13,10 +19,19 @@ struct sample {
 	 */
 	bool since_boot;
 	uint64_t sequence; /* its number in its run, from 1; 0 unless it is from our own log */
+	struct stamp stamp;
 	size_t group_size; /* with --group-by, how many hosts it sums; else 0 */
+	size_t group_runs; /* and of how many runs it is the mean */
 	/* The next are set by the stream, and valid during the call alone. */
 	const char *host; /* the run's host; with --group-by and in its totals, the group */
 	const char *path;
+	uint64_t cpus_key; /* differs if other CPUs were counted, which --node-only would hide */
+	/* How it stands to the samples that its host has given before. */
+	bool starts_run;
+	bool takes_over; /* it starts a run that overlapped with the one before */
+	bool follows_gap;
+	bool is_late; /* it belongs before one of them */
+	int64_t lost_ms; /* time within a run that has no record; below 0 if it fills such a hole */
 };
 
 /* Where samples go. */

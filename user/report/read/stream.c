@@ -1,80 +1,15 @@
 #include "report/read/stream.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
-#include "lib/base/file.h"
 #include "report/read/reading.h"
 
-static void read_file(struct feed *feed, struct planned_file *file)
-{
-	struct reading *reading = reading_open(feed, file, false);
-
-	if (reading)
-		reading_advance(reading);
-	reading_close(reading);
-	feed->done_bytes += file->size;
-}
+#define SPARE_DESCRIPTORS 32
 
 /* A folder may hold anything else too. */
 static bool is_stray(const struct planned_file *file)
 {
 	return !file->is_named && (file->is_foreign || !file->size);
-}
-
-static void note_end(void *context, const struct sample *sample)
-{
-	uint64_t *last_ms = context;
-
-	if (sample->record->end_ms > *last_ms)
-		*last_ms = sample->record->end_ms;
-}
-
-/* 0 if it takes reading all of the file to tell. */
-static uint64_t last_time_by_seeking(const struct selection *selection,
-				     const struct planned_file *file)
-{
-	AUTO_CLOSE int fd = file->is_plain_log ? planned_file_open(file) : -1;
-	struct log_outline outline;
-
-	if (fd < 0)
-		return 0;
-	outline = log_outline(fd, file->size, 0, UINT64_MAX);
-	free(outline.skips);
-	if (selection->hosts.count &&
-	    (outline.run_count != 1 || !selection_has_host(selection, file->run->host)))
-		return 0;
-	return outline.is_complete ? outline.last_ms : 0;
-}
-
-/* The end of the selected hosts' last record. */
-static uint64_t find_last_time(const struct stream *stream, const struct plan *plan)
-{
-	struct selection hosts = { .hosts = stream->selection->hosts };
-	struct stream scan = { .selection = &hosts, .catalog = stream->catalog };
-	uint64_t last_ms = 0;
-	struct feed feed = { .stream = &scan,
-			     .sink = { .take = note_end, .context = &last_ms },
-			     .filter.selection = &hosts,
-			     .to_ms = UINT64_MAX,
-			     .is_quiet = true };
-
-	progress_start(&feed.progress, 0);
-	for (size_t i = 0; i < plan->files.count; i++) {
-		struct planned_file *file = plan_file(plan, i);
-		uint64_t end_ms;
-
-		if (!file->run || file->continued_ms)
-			continue;
-		end_ms = last_time_by_seeking(&hosts, file);
-		if (!end_ms)
-			read_file(&feed, file);
-		if (end_ms > last_ms)
-			last_ms = end_ms;
-	}
-	progress_end(&feed.progress);
-	feed_free(&feed);
-	return last_ms;
 }
 
 static uint64_t resolve(struct moment moment, uint64_t last_ms, uint64_t unset_ms)
@@ -92,7 +27,7 @@ static const struct planned_file *find_pipe(const struct plan *plan)
 	return NULL;
 }
 
-static int set_window(struct feed *feed, const struct plan *plan, struct error *err)
+static int set_window(struct feed *feed, struct plan *plan, struct error *err)
 {
 	const struct selection *selection = feed->stream->selection;
 	const struct planned_file *pipe = find_pipe(plan);
@@ -104,7 +39,7 @@ static int set_window(struct feed *feed, const struct plan *plan, struct error *
 			return error_set(err, "name the file, or give a date",
 					 "cannot count back from the end of the pipe '%s'",
 					 pipe->path);
-		last_ms = find_last_time(feed->stream, plan);
+		last_ms = plan_last_time(plan);
 	}
 	feed->from_ms = resolve(selection->from, last_ms, 0);
 	feed->to_ms = resolve(selection->to, last_ms, UINT64_MAX);
@@ -136,16 +71,16 @@ static void read_files(struct feed *feed, const struct plan *plan)
 	const char *first_stray = NULL;
 	size_t strays = 0;
 
-	for (size_t i = 0; i < plan->files.count; i++) {
-		struct planned_file *file = plan_file(plan, i);
+	for (size_t i = 0; i < plan->count; i++) {
+		const struct planned_file *file = plan->order[i]->file;
 
 		if (!is_stray(file))
-			read_file(feed, file);
+			feed_read_stretch(feed, plan->order[i]);
 		else if (!strays++)
 			first_stray = file->path;
 	}
 	progress_end(&feed->progress);
-	if (feed->is_quiet)
+	if (feed->stream->is_quiet)
 		return;
 	if (strays == 1)
 		notice("left out %s, which is of no known kind", first_stray);
@@ -175,10 +110,8 @@ int stream_read(struct stream *stream)
 			     .catalog = stream->catalog,
 			     .is_quiet = stream->is_quiet };
 	struct feed feed = { .stream = stream,
-			     .sink = stream->sink,
 			     .filter.selection = stream->selection,
-			     .coverage.group_by = stream->group_by,
-			     .is_quiet = stream->is_quiet };
+			     .kept_fd_max = (int)sysconf(_SC_OPEN_MAX) - SPARE_DESCRIPTORS };
 	struct error err;
 
 	feed.failed = plan_scan(&plan) < 0;

@@ -4,7 +4,7 @@
 #include "lib/log/catalog.h"
 #include "report/read/selection.h"
 
-/* Files are read host by host, each host's in the order of their times. Pipes come last. */
+/* Samples come host by host, in the order of its timeline, each moment once. Pipes come last. */
 struct stream {
 	struct string_list paths; /* files, folders, or "-" */
 	const struct selection *selection;
@@ -17,7 +17,7 @@ struct stream {
 	bool hide_progress; /* may be set at any time, as when the sink writes to the terminal */
 	bool is_quiet; /* the files were read before, and what is wrong in them was told */
 	/* Results. */
-	size_t host_count; /* known before the first sample, from the starts of the files */
+	size_t host_count; /* known before the first sample, but for pipes */
 	uint64_t sample_count; /* given so far */
 	enum miss miss; /* of what the selection left out */
 };
