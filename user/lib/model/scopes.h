@@ -7,15 +7,15 @@ struct scope {
 	const char *name;
 	const char *title; /* over its table in the page; NULL for its name */
 	const char *series; /* in the names of Prometheus's series; NULL for its name */
-	/* Each block is a group of events: it has LIKWID's tables, and its metrics have charts. */
-	bool is_group;
 	/* Its blocks share one set of LIKWID's tables under this name. Their metrics have no rows.
 	 */
 	const char *shared_table;
+	/* Its fields may be missing on a healthy node, but for events and this one. Or NULL. */
+	const char *needed_field;
+	/* Each block is a group of events: it has LIKWID's tables, and its metrics have charts. */
+	bool is_group;
 	/* After missed readings, a partial row counts from where the gap began. */
 	bool reaches_back;
-	/* Its fields may have no number on a healthy node, but for events and `needed_field`. */
-	const char *needed_field;
 	/* In the page: a table for each block; a table that starts open, with a row a block. */
 	bool has_table_each, is_list;
 	/* Its rows for single CPUs are dropped from a page of many hosts, to save memory. */

@@ -70,7 +70,7 @@ function makeRowLabels(labels, rowHeight, width) {
 }
 
 /*
- * `map` has a `title`, the rows' `labels` and `names`, `layers` (tracks with `rows`) to choose from,
+ * `map` has a `title`, the rows' `labels` and `names`, `layers` to choose from (tracks with rows),
  * `isThinned`, `gaps`, and perhaps `onPick(row)`. `choice` keeps what the user chose.
  */
 function addHeatMap(axis, map, choice) {
