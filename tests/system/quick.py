@@ -16,14 +16,19 @@ from lab import ROOT, needs_root
 # Every machine that can build has these. None of them starts a further program for us, as sh,
 # env or nice would.
 BASIC_PROGRAMS = {"cc", "cat", "gzip", "zcat", "tar", "getconf", Path(sys.executable).name}
-OUR_FOLDERS = ROOT / "build", Path(tempfile.gettempdir())
+
+
+def is_built_here(program):
+    """By make, or by a test. The checkout may itself lie in the temporary folder."""
+    return program.is_relative_to(ROOT / "build" if program.is_relative_to(ROOT)
+                                  else tempfile.gettempdir())
 
 
 def skip_other_programs(event, arguments):
     if event != "subprocess.Popen" or "PYTEST_CURRENT_TEST" not in os.environ:
         return
     program = Path(os.fsdecode(arguments[0]))
-    if program.name not in BASIC_PROGRAMS and not any(map(program.is_relative_to, OUR_FOLDERS)):
+    if program.name not in BASIC_PROGRAMS and not is_built_here(program):
         pytest.skip(f"left to `make test`, as it runs {program.name}")
 
 
