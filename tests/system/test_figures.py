@@ -123,6 +123,13 @@ def test_compare_has_the_figures(tmp_path):
     run(READER, "compare", "--tolerance", 1, "--scope", "figure", a, b, status=1)
 
 
+def test_a_low_cost_is_never_the_worst():
+    text = "".join(header(host, "SCHEMA tcp -\nFIELD retransmissions count 0\n")
+                   + record(1, f"TCP - - 1000000000 {count}\n")
+                   for host, count in [("a", 2), ("b", 90)])
+    assert "Worst host:     b, TCP retransmissions [1/s] 90.00 " in read("-", input=text).stdout
+
+
 def test_text_does_not_list_idle_or_empty_blocks_one_by_one():
     text = read("--total", "-", input=header(schemas="SCHEMA link -\nFIELD n count 0\n") + record(
         1, "LINK busy - 1000000000 7\n" + "".join(

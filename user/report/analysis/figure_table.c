@@ -10,7 +10,7 @@
 /* clang-format off */
 const struct figure figure_table[] = {
 	{ "CPI", NULL, "counter", .metric = "CPI", .noise = 0.01, .is_headline = true,
-	  .is_inefficiency = true, .has_core_map = true },
+	  .is_cost = true, .needs_activity = true, .has_core_map = true },
 	{ "Clock", "MHz", "counter", .metric = "Clock [MHz]", .noise = 10 },
 	{ "CPU busy", "%", "time", "100*" BUSY_TIME, .per = ALL_TIME, .noise = 2,
 	  .is_headline = true, .is_activity = true, .has_core_map = true,
@@ -30,17 +30,20 @@ const struct figure figure_table[] = {
 	  .chart = "Disks", .line = "read" },
 	{ "Disk write", "MB/s", "disk", "write_bytes/time/1e6", .noise = 1, .is_headline = true,
 	  .chart = "Disks", .line = "write" },
-	{ "Disk await", "ms", "disk", "1000*(read_s+write_s)", .per = "reads+writes", .noise = 2 },
+	{ "Disk await", "ms", "disk", "1000*(read_s+write_s)", .per = "reads+writes", .noise = 2,
+	  .is_cost = true },
 	{ "Available", "GiB", "memory", "available_bytes/2^30", .noise = 1, .is_headline = true,
 	  .chart = "Memory", .line = "available", .long_name = "Memory available" },
 	{ "Load", "tasks", "tasks", "runnable+blocked", .noise = 1, .is_headline = true,
 	  .chart = "Load", .line = "all" },
 	{ "Run queue", "tasks", "tasks", "runnable", .noise = 1,
 	  .chart = "Load", .line = "run queue" },
-	{ "Blocked", "tasks", "tasks", "blocked", .noise = 1, .chart = "Load", .line = "blocked" },
+	{ "Blocked", "tasks", "tasks", "blocked", .noise = 1, .is_cost = true,
+	  .chart = "Load", .line = "blocked" },
 	{ "Remote allocations", "%", "numa", "100*remote_allocations",
-	  .per = "local_allocations+remote_allocations", .noise = 2 },
-	{ "TCP retransmissions", "1/s", "tcp", "retransmissions/time", .noise = 1 },
+	  .per = "local_allocations+remote_allocations", .noise = 2, .is_cost = true },
+	{ "TCP retransmissions", "1/s", "tcp", "retransmissions/time", .noise = 1,
+	  .is_cost = true },
 };
 /* clang-format on */
 

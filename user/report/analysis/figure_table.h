@@ -21,7 +21,8 @@ struct figure {
 	double noise; /* the smallest difference between two hosts that is worth a mention */
 	bool is_headline; /* for views with little room. The first that hosts have ranks them */
 	bool is_activity; /* the share of time in which the CPUs work, in percent */
-	bool is_inefficiency; /* higher is worse, and it says little of idle CPUs */
+	bool is_cost; /* higher is worse, so a low one never stands out */
+	bool needs_activity; /* it says little of idle CPUs */
 	bool has_core_map;
 	const char *chart, *line; /* if it shares a chart, that one's name and its own there */
 	const char *long_name; /* where there is room; or NULL */

@@ -6,12 +6,12 @@
 #include "lib/log/box.h"
 #include "report/read/moment.h"
 
-/* Below this, an inefficiency such as the CPI is that of the idle loop. */
+/* Below this, a figure such as the CPI is that of the idle loop. */
 #define SIGNIFICANT_BUSY_PERCENT 10
 
 bool summary_is_significant(size_t figure, const struct real *values)
 {
-	for (size_t i = 0; figure_table[figure].is_inefficiency && i < figure_count; i++)
+	for (size_t i = 0; figure_table[figure].needs_activity && i < figure_count; i++)
 		if (figure_table[i].is_activity && state_has_number(values[i].state))
 			return values[i].number >= SIGNIFICANT_BUSY_PERCENT;
 	return true;

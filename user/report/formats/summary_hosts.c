@@ -15,8 +15,7 @@ struct fleet {
 	bool of_groups;
 	struct real medians[FIGURES_MAX];
 	bool is_shown[FIGURES_MAX];
-	/* Hosts are ranked by this figure: by its height if that is bad, else by its distance. */
-	size_t key;
+	size_t key; /* the figure by which hosts are ranked */
 };
 
 static const struct host_summary *host_at(const struct fleet *fleet, size_t position)
@@ -123,11 +122,11 @@ static void add_table(const struct fleet *fleet, struct buffer *out)
 	box_free(&box);
 }
 
-static double badness(const struct fleet *fleet, struct real value)
+static double badness(const struct fleet *fleet, size_t figure, struct real value)
 {
-	double distance = value.number - fleet->medians[fleet->key].number;
+	double distance = value.number - fleet->medians[figure].number;
 
-	return figure_table[fleet->key].is_inefficiency ? distance : fabs(distance);
+	return figure_table[figure].is_cost ? distance : fabs(distance);
 }
 
 static void offer(const struct fleet *fleet, struct finding *worst, const struct host_summary *host,
@@ -137,7 +136,8 @@ static void offer(const struct fleet *fleet, struct finding *worst, const struct
 		return;
 	if (!worst->host || where.is_significant > worst->where.is_significant ||
 	    (where.is_significant == worst->where.is_significant &&
-	     badness(fleet, where.value) > badness(fleet, worst->where.value))) {
+	     badness(fleet, fleet->key, where.value) >
+		     badness(fleet, fleet->key, worst->where.value))) {
 		worst->host = host;
 		worst->cpu = cpu;
 		worst->where = where;
@@ -190,9 +190,9 @@ static void find_outlier(const struct fleet *fleet, size_t figure, struct findin
 	for (size_t i = 0; i < fleet->hosts->count; i++) {
 		struct real value = host_at(fleet, i)->figures[figure].overall;
 
-		if (!state_has_number(value.state) || fabs(value.number - median) <= furthest)
+		if (!state_has_number(value.state) || badness(fleet, figure, value) <= furthest)
 			continue;
-		furthest = fabs(value.number - median);
+		furthest = badness(fleet, figure, value);
 		outlier.host = host_at(fleet, i);
 		outlier.where.value = value;
 	}

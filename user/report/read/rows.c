@@ -41,11 +41,6 @@ bool rows_of_cpu(struct rows *rows, const struct run *run, const struct block *b
 	return (cpu == WHOLE_NODE || rows->next < block->row_count) && rows_next(rows);
 }
 
-void rows_add_sum(struct block *block, int cpu, const struct block *parts)
-{
-	block_add_sum(block, cpu, parts);
-}
-
 size_t rows_metric_count(const struct schema *schema)
 {
 	return schema->traits->shared_table ? 0 : schema->metric_count;

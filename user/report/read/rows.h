@@ -30,8 +30,5 @@ static inline bool rows_are_of_cpus(const struct block *block)
 	return block->row_count && block->rows[0].cpu != WHOLE_NODE;
 }
 
-/* Gives `block` a row for `cpu` that is the sum of the rows of `parts`. */
-void rows_add_sum(struct block *block, int cpu, const struct block *parts);
-
 /* How many of a schema's metrics have rows. */
 size_t rows_metric_count(const struct schema *schema);

@@ -153,8 +153,8 @@ const struct record *filter_record(struct filter *filter, const struct record *r
 		if (verdict)
 			miss_note(miss, verdict);
 		else if (selection->node_only)
-			rows_add_sum(record_add_block(view, block->schema, block->name), WHOLE_NODE,
-				     block);
+			block_add_sum(record_add_block(view, block->schema, block->name),
+				      WHOLE_NODE, block);
 		else
 			block_add_later(record_add_block(view, block->schema, block->name), block);
 	}
