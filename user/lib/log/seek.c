@@ -140,9 +140,7 @@ static struct log_stretch *add_stretch(struct log_index *index, const struct log
 {
 	struct log_stretch *stretch;
 
-	index->stretches = array_reserve(index->stretches, &index->capacity, index->count + 1,
-					 sizeof(*stretch));
-	stretch = &index->stretches[index->count++];
+	stretch = ARRAY_APPEND(index->stretches, index->count, index->capacity);
 	*stretch = *header;
 	stretch->first = *first;
 	stretch->last = *last;

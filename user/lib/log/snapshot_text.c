@@ -132,8 +132,7 @@ bool proc_take_interface(struct proc *proc, struct span name, struct span number
 		return proc->is_beyond_limits = true;
 	for (size_t i = 0; i < NETDEV_FIELDS; i++)
 		interface.counts[i] = columns[netdev_columns[i]];
-	now->items = array_reserve(now->items, &now->capacity, now->count + 1, sizeof(interface));
-	now->items[now->count++] = interface;
+	*ARRAY_APPEND(now->items, now->count, now->capacity) = interface;
 	proc->has_reading = true;
 	return true;
 }

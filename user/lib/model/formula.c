@@ -49,9 +49,7 @@ static void emit(struct parser *parser, struct step step)
 {
 	struct formula *formula = parser->formula;
 
-	formula->steps =
-		array_reserve(formula->steps, &parser->capacity, formula->count + 1, sizeof(step));
-	formula->steps[formula->count++] = step;
+	*ARRAY_APPEND(formula->steps, formula->count, parser->capacity) = step;
 }
 
 static void emit_operation(struct parser *parser, enum operation operation)

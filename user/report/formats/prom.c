@@ -169,9 +169,7 @@ static void join_family(struct prom *prom, struct index *families, bool per_cpu,
 	buffer_add(&prom->key, per_cpu ? "_per_cpu" : "");
 	family = index_item(families, buffer_span(&prom->key), sizeof(*family));
 	family->per_cpu = per_cpu;
-	family->members = array_reserve(family->members, &family->capacity, family->count + 1,
-					sizeof(member));
-	family->members[family->count++] = member;
+	*ARRAY_APPEND(family->members, family->count, family->capacity) = member;
 }
 
 static void join_families(struct prom *prom, const struct thing *thing, void *families)

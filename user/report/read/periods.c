@@ -16,9 +16,7 @@ void periods_add(struct periods *periods, struct period added)
 		return;
 	}
 	periods->is_out_of_order |= last && added.start_ms < last->start_ms;
-	periods->items = array_reserve(periods->items, &periods->capacity, periods->count + 1,
-				       sizeof(added));
-	periods->items[periods->count++] = added;
+	*ARRAY_APPEND(periods->items, periods->count, periods->capacity) = added;
 }
 
 static int compare_starts(const void *left, const void *right)

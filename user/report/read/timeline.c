@@ -72,9 +72,8 @@ static uint64_t place_by_wall_clock(struct boot *boot, const struct sample *samp
 
 	if (!is_latest || start_ms >= boot->end_ms)
 		return start_ms;
-	boot->steps = array_reserve(boot->steps, &boot->step_capacity, boot->step_count + 1,
-				    sizeof(struct step));
-	boot->steps[boot->step_count++] = (struct step){ boot->ticks, boot->end_ms - wall_ms };
+	*ARRAY_APPEND(boot->steps, boot->step_count, boot->step_capacity) =
+		(struct step){ boot->ticks, boot->end_ms - wall_ms };
 	return boot->end_ms;
 }
 

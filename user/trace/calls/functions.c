@@ -171,9 +171,7 @@ static const char *add_function(struct functions *functions, size_t file,
 	if (obstacle)
 		return obstacle;
 	function.name = demangle(symbol->name, true);
-	functions->items = array_reserve(functions->items, &functions->capacity,
-					 functions->count + 1, sizeof(function));
-	functions->items[functions->count++] = function;
+	*ARRAY_APPEND(functions->items, functions->count, functions->capacity) = function;
 	return NULL;
 }
 

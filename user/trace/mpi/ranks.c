@@ -91,9 +91,7 @@ static int add_process(struct ranks *ranks, const struct library *library, pid_t
 	if (ranks->count == MPI_SLOTS_MAX)
 		return error_set(err, "trace the job's mpirun alone",
 				 "over %d processes have loaded MPI", MPI_SLOTS_MAX);
-	ranks->processes = array_reserve(ranks->processes, &ranks->capacity, ranks->count + 1,
-					 sizeof(*process));
-	process = &ranks->processes[ranks->count++];
+	process = ARRAY_APPEND(ranks->processes, ranks->count, ranks->capacity);
 	process->library = library;
 	environment_read_rank(pid, library->family, &process->rank, &process->world_size);
 	told.world_size = process->world_size;

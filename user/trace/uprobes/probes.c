@@ -69,9 +69,7 @@ void probes_prepare(struct bpf_program *program)
 
 void probe_points_add(struct probe_points *points, struct probe_point point)
 {
-	points->items =
-		array_reserve(points->items, &points->capacity, points->count + 1, sizeof(point));
-	points->items[points->count++] = point;
+	*ARRAY_APPEND(points->items, points->count, points->capacity) = point;
 }
 
 /* At one offset the greatest cookie comes first: a return's says all that an entry's does. */

@@ -33,9 +33,7 @@ static uint64_t past_stub(const struct binary *binary, uint64_t address)
 
 static void add_pending(struct walker *walker, uint64_t address)
 {
-	walker->pending = array_reserve(walker->pending, &walker->pending_capacity,
-					walker->pending_count + 1, sizeof(*walker->pending));
-	walker->pending[walker->pending_count++] = address;
+	*ARRAY_APPEND(walker->pending, walker->pending_count, walker->pending_capacity) = address;
 }
 
 const struct region *walk_region_around(const struct walk *walk, uint64_t address)
@@ -146,9 +144,7 @@ static void visit(struct walker *walker, uint64_t address)
 		return;
 	*is_seen = true;
 	follow_flow(walker, &instruction, index);
-	walk->code = array_reserve(walk->code, &walker->code_capacity, walk->code_count + 1,
-				   sizeof(instruction));
-	walk->code[walk->code_count++] = instruction;
+	*ARRAY_APPEND(walk->code, walk->code_count, walker->code_capacity) = instruction;
 }
 
 static bool find_entry(const struct binary *binary, uint64_t address, uint64_t *entry)

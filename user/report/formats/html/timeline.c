@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
-#include "lib/base/number.h"
+#include "lib/base/json.h"
 
 static void merge_cell(struct cell *into, struct cell cell)
 {
@@ -134,81 +134,79 @@ static const struct cell *numbered_cell(const struct slot *slot, size_t track)
 
 /* `member` is the offset of a number in struct cell. */
 static void add_numbers(const struct timeline *line, size_t track, size_t member, int digits,
-			struct buffer *out)
+			struct json *json, const char *key)
 {
+	json_open(json, key, '[');
 	for (size_t i = 0; i < line->count; i++) {
 		const char *cell = (const char *)numbered_cell(&line->slots[i], track);
 
-		buffer_add_char(out, i ? ',' : '[');
 		if (cell)
-			buffer_printf(out, "%.*g", digits, *(const float *)(cell + member));
+			buffer_printf(json_value(json, NULL), "%.*g", digits,
+				      *(const float *)(cell + member));
 		else
-			buffer_add(out, "null");
+			json_text(json, NULL, NULL);
 	}
-	buffer_add_char(out, ']');
+	json_close(json, ']');
 }
 
 /* A character a slot, with the marks of the text report. Left out if all is well. */
-static void add_marks(const struct timeline *line, size_t track, struct buffer *out)
+static void add_marks(const struct timeline *line, size_t track, struct json *json)
 {
-	size_t start = out->length;
+	AUTO_BUFFER struct buffer marks = { 0 };
 	bool is_needed = false;
 
-	buffer_add(out, ",\"marks\":\"");
 	for (size_t i = 0; i < line->count; i++) {
 		const struct cell *cell = numbered_cell(&line->slots[i], track);
 		enum state doubt = STATE_OK;
 
 		if (cell)
 			doubt = line->slots[i].spans_gap ? STATE_PARTIAL : cell->doubt;
-		buffer_add_char(out, " ~*"[doubt]);
+		buffer_add_char(&marks, " ~*"[doubt]);
 		is_needed |= doubt != STATE_OK;
 	}
-	buffer_add_char(out, '"');
-	if (!is_needed)
-		out->length = start;
+	if (is_needed)
+		json_text(json, "marks", buffer_string(&marks));
 }
 
-static void add_track(const struct timeline *line, size_t track, int digits, struct buffer *out)
+static void add_track(const struct timeline *line, size_t track, int digits, struct json *json)
 {
 	size_t first = 0;
 
 	while (first < line->count && !numbered_cell(&line->slots[first], track))
 		first++;
 	if (first == line->count) {
-		buffer_add(out, "null");
+		json_text(json, NULL, NULL);
 		return;
 	}
-	buffer_add(out, "{\"mean\":");
-	add_numbers(line, track, offsetof(struct cell, mean), digits, out);
+	json_open(json, NULL, '{');
+	add_numbers(line, track, offsetof(struct cell, mean), digits, json, "mean");
 	if (line->stride_ms) {
-		buffer_add(out, ",\"low\":");
-		add_numbers(line, track, offsetof(struct cell, low), digits, out);
-		buffer_add(out, ",\"high\":");
-		add_numbers(line, track, offsetof(struct cell, high), digits, out);
+		add_numbers(line, track, offsetof(struct cell, low), digits, json, "low");
+		add_numbers(line, track, offsetof(struct cell, high), digits, json, "high");
 	}
-	add_marks(line, track, out);
-	buffer_add_char(out, '}');
+	add_marks(line, track, json);
+	json_close(json, '}');
 }
 
 void timeline_format(const struct timeline *line, int digits, struct buffer *out)
 {
-	buffer_add(out, "{\"stride\":");
-	buffer_add_u64(out, line->stride_ms);
-	buffer_add(out, ",\"slots\":[");
+	struct json json = { .out = out };
+
+	json_open(&json, NULL, '{');
+	json_u64(&json, "stride", line->stride_ms);
+	json_open(&json, "slots", '[');
 	for (size_t i = 0; i < line->count; i++) {
-		buffer_add(out, i ? ",[" : "[");
-		buffer_add_u64(out, line->slots[i].start_ms);
-		buffer_add_char(out, ',');
-		buffer_add_u64(out, line->slots[i].end_ms);
-		buffer_add_char(out, ']');
+		json_open(&json, NULL, '[');
+		json_u64(&json, NULL, line->slots[i].start_ms);
+		json_u64(&json, NULL, line->slots[i].end_ms);
+		json_close(&json, ']');
 	}
-	buffer_add(out, "],\"tracks\":[");
-	for (size_t track = 0; track < line->track_count; track++) {
-		buffer_add(out, track ? "," : "");
-		add_track(line, track, digits, out);
-	}
-	buffer_add(out, "]}");
+	json_close(&json, ']');
+	json_open(&json, "tracks", '[');
+	for (size_t track = 0; track < line->track_count; track++)
+		add_track(line, track, digits, &json);
+	json_close(&json, ']');
+	json_close(&json, '}');
 }
 
 void timeline_free(struct timeline *line)

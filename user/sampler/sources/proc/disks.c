@@ -187,9 +187,7 @@ static void disks_sample(void *state, struct sampling *sample)
 		needs_layers |= values && disk.needs_layers;
 		if (values && !disks->known_is_old)
 			set_differences(before, &disk, restarted, values);
-		latest.items = array_reserve(latest.items, &latest.capacity, latest.count + 1,
-					     sizeof(disk));
-		latest.items[latest.count++] = disk;
+		*ARRAY_APPEND(latest.items, latest.count, latest.capacity) = disk;
 	}
 	disks->spare = disks->known;
 	disks->known = latest;
