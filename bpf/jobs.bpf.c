@@ -237,14 +237,15 @@ static __always_inline void release_cpu(struct job_cpu *cpu)
 }
 
 /* The node's reading also closes the accumulators, which is why jobs add up to the node. */
-static __always_inline int read_and_flush(enum tick_writer writer)
+static __always_inline bool read_and_flush(enum tick_writer writer)
 {
 	struct job_cpu *cpu = claim_cpu();
-	const struct tick_slot *slot;
+	struct tick_slot *slot;
+	__u64 checksum;
 
 	if (!cpu)
-		return 0;
-	slot = read_counters(writer);
+		return false;
+	slot = fill_slot(writer, &checksum);
 	if (slot) {
 		check_current_task(cpu);
 		note_user(cpu);
@@ -256,21 +257,25 @@ static __always_inline int read_and_flush(enum tick_writer writer)
 		cpu->since_ns = slot->time_ns;
 		cpu->candidate = current_candidate();
 		cpu->job = job_of(cpu->candidate);
+		/* Last, as the loader takes the accumulators out as soon as it sees the reading. */
+		asm volatile("" ::: "memory");
+		slot->checksum = checksum;
 	}
 	release_cpu(cpu);
-	return 0;
+	return true;
 }
 
 SEC("perf_event")
 int on_job_tick(void *ctx)
 {
-	return read_and_flush(TICK_TIMER);
+	read_and_flush(TICK_TIMER);
+	return 0;
 }
 
 SEC("raw_tp")
 int on_job_demand(void *ctx)
 {
-	return read_and_flush(TICK_FORCED);
+	return read_and_flush(TICK_FORCED) ? 0 : 1;
 }
 
 static __always_inline void follow_current_task(void)

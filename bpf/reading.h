@@ -40,8 +40,9 @@ static __always_inline void read_event(__u32 index, struct bpf_perf_event_value 
 	value->enabled = value->running = count < 0 ? 0 : now_ns;
 }
 
-/* Gives the slot that it has filled. */
-static __always_inline struct tick_slot *read_counters(enum tick_writer writer)
+/* Gives the slot that it has filled. The loader ignores it until `*sum` is stored as its checksum.
+ */
+static __always_inline struct tick_slot *fill_slot(enum tick_writer writer, __u64 *sum)
 {
 	__u32 cpu = bpf_get_smp_processor_id(), key = cpu * TICK_WRITERS + writer;
 	struct tick_slot *slot = bpf_map_lookup_elem(&slots, &key);
@@ -54,6 +55,15 @@ static __always_inline struct tick_slot *read_counters(enum tick_writer writer)
 		checksum = tick_checksum_add(checksum, &slot->events[i]);
 	}
 	slot->time_ns = now_ns;
-	slot->checksum = checksum;
+	*sum = checksum;
 	return slot;
+}
+
+static __always_inline void read_counters(enum tick_writer writer)
+{
+	__u64 checksum;
+	struct tick_slot *slot = fill_slot(writer, &checksum);
+
+	if (slot)
+		slot->checksum = checksum;
 }

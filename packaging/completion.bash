@@ -15,6 +15,7 @@ _bpfsample_values() { # PROGRAM ARGUMENT DESCRIPTION
 	case $2 in
 	FORMAT) sed -E 's/\([^)]*\)//g; s/[;:].*//; s/,| or / /g' <<<"$3" ;;
 	GROUP) "$1" groups 2>/dev/null | sed -nE 's/^ *([A-Z][A-Z0-9_]+)  .*/\1/p' ;;
+	SOURCES) echo all && "$1" --help 2>/dev/null | sed -nE 's/,//g; s/^Sources [a-z ]+: //p' ;;
 	IFACE) echo none && command ls /sys/class/net ;;
 	PORT)
 		echo none
@@ -25,7 +26,7 @@ _bpfsample_values() { # PROGRAM ARGUMENT DESCRIPTION
 
 _bpfsample() {
 	local program=${1/#\~\//$HOME/} current=$2 previous=$3 command=() words='' i
-	local spellings argument description
+	local spellings argument description listed=''
 	COMPREPLY=()
 
 	for ((i = 1; i < COMP_CWORD; i++)); do
@@ -42,6 +43,8 @@ _bpfsample() {
 	while IFS='|' read -r spellings argument description; do
 		if [[ $argument && " $spellings " == *" $previous "* ]]; then
 			words=$(_bpfsample_values "$program" "$argument" "$description")
+			# In a list, complete the last name.
+			[[ $argument != SOURCES || $current != *,* ]] || listed=${current%,*},
 			break
 		fi
 		[[ $current != -* ]] || words+=" $spellings"
@@ -53,7 +56,7 @@ _bpfsample() {
 	fi
 	# Not compgen -W, which would expand what an interface's name holds.
 	while read -r i; do
-		[[ -z $i || $i != "$current"* ]] || COMPREPLY+=("$i")
+		[[ -z $i || $listed$i != "$current"* ]] || COMPREPLY+=("$listed$i")
 	done <<<"${words// /$'\n'}"
 }
 

@@ -125,7 +125,9 @@ see retention-on ls "$LOGS"
 ln -s /dev/null "$DROP_INS/perf-paranoid.conf"
 rm "$DROP_INS/test.conf"
 systemctl daemon-reload
-see paranoid-3 systemctl start bpfsample
+systemctl start bpfsample
+pid=$(property MainPID)
+see paranoid-3 perf_events
 sysctl -q kernel.perf_event_paranoid=2
 systemctl restart bpfsample
 pid=$(property MainPID)

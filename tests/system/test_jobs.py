@@ -180,9 +180,60 @@ def test_a_job_that_is_gone_before_the_sampler_hears_of_it(tree, log, program):
         sampler.process.send_signal(signal.SIGSTOP)
         runs = [run(burst, tree.top, 7, 1, 100).stdout for _ in range(2)]
         sampler.process.send_signal(signal.SIGCONT)
-    rows = report(log, "--total").where(scope="job", name="7")
-    assert counted(rows, metric="cpu_s") > 0.9 * sum(int(text.split()[1]) for text in runs) / 1e6
-    assert rows.value(metric="end_s") - rows.value(metric="start_s") >= 0.199
+    rows = report(log, "--total").where(scope="job")
+    for name, text in zip(["7", "7/2"], runs):
+        job = rows.where(name=name)
+        assert counted(job, metric="cpu_s") > 0.9 * int(text.split()[1]) / 1e6
+        assert job.value(metric="end_s") - job.value(metric="start_s") >= 0.099
+
+
+@pytest.mark.parametrize("meeting", ["in one record", "in an unwritten record", "not at all"])
+def test_a_reused_id_is_another_attempt(tree, log, program, meeting):
+    touch_pages = program("touch_pages")
+    interval = "1h" if meeting == "in one record" else "50ms"
+    with Sampler(log, *QUICK, tree.option, "-i", interval) as sampler:
+        pid, unlimited = sampler.process.pid, resource.RLIM_INFINITY
+        if meeting == "in an unwritten record":
+            resource.prlimit(pid, resource.RLIMIT_FSIZE, (1, unlimited))
+        for owner, pages in (1001, 40000), (1002, 20000):
+            tree.start("7", "sh", "-c", f"{touch_pages} {pages}; "
+                       f"exec setpriv --reuid={owner} sleep 0.2").wait()
+            (tree.top / "7").rmdir()
+            if meeting == "not at all":
+                sampler.wait_for_records(4)
+            else:
+                time.sleep(0.2)  # Lets samples pass where there are any.
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+    rows = report(log, "--total", "--job", "7").where(scope="job")
+    first, second = rows.where(name="7"), rows.where(name="7/2")
+    assert job_names(rows) == {"7", "7/2"}
+    assert [job.value(metric="owner_uid") for job in (first, second)] == [1001, 1002]
+    assert first.value(metric="end_s") <= second.value(metric="start_s")
+    assert_faults(first.where(metric="PAGE_FAULTS"), 40000, 42000)
+    assert_faults(second.where(metric="PAGE_FAULTS"), 20000, 22000)
+
+
+def test_cgroups_with_one_id_at_one_time_are_one_job(tree, log):
+    with Sampler(log, *QUICK, f"{tree.option}/job", "-i", "50ms") as sampler:
+        tree.make("a/job")
+        tree.make("b/job")
+        sampler.wait_for_records()
+        (tree.top / "a/job").rmdir()
+        tree.make("c/job")
+        sampler.wait_for_records(3)
+    assert job_names(report(log, "--total")) == {"job", "other"}
+
+
+def test_jobs_without_the_counters(tree, log):
+    stolen_before_s = stolen_s()
+    with Sampler(log, "--only", "jobs", tree.option, "-i", "50ms"):
+        tree.start("spin", "sh", "-c", SPIN)
+        wait_until(lambda: tree.cpu_s("spin") > 0.3)
+        tree.kill_all()
+    rows, truth_s = report(log, "--total"), tree.cpu_s("spin")
+    assert not rows.where(scope="counter")
+    assert 0.95 * truth_s < counted(rows, scope="job", name="spin", metric="cpu_s") < (
+        1.05 * truth_s + stolen_s() - stolen_before_s)
 
 
 def test_jobs_past_the_limit_go_to_other(tree, log):
@@ -216,6 +267,8 @@ def test_a_full_map_is_owned_up_to(tree, log):
     states = rows.where(scope="job", name="0", metric="cpu_s").column("state")
     assert states[unplaced_s.index(max(unplaced_s))] == "partial"
     assert "too many jobs" in sampler.stderr and "counted again" in sampler.stderr
+    text = bpfsample("report", log).stdout
+    assert "could not tell the job for" in text and "more jobs than" not in text
 
 
 def test_lost_events_are_made_up_for_by_a_scan(tree, log):
@@ -354,7 +407,7 @@ def test_instructions_and_memory_in_a_guest(kernel, tmp_path):
         job j3 dd if=/dev/zero of=/dev/null bs=8M count=1; rmdir $C/j3
         stop
         start scaled -i 0.2 --user --jobs='/j*' -g instructions -g cycles $(
-            for i in 1 2 3 4 5 6 7 8 9; do echo -g instructions; done)
+            for i in 1 2 3 4 5 9; do echo -g r0$i; done; echo -g instructions)
         job j1 loop 20000000; job j2 loop 150000000
         stop
     """, tmp_path, "--arch", "arm64", "--kernel", kernel, "--skip-idle")
@@ -405,7 +458,10 @@ def test_layouts_moves_io_pause_and_hotplug_in_a_guest(tmp_path):
         start gaps -i 0.2 --jobs='/*'
         await 2; bpfsample pause >&2; await 3; bpfsample resume >&2; await 4
         online=/sys/devices/system/cpu/cpu1/online
-        echo 0 >$online; await 3; echo 1 >$online; taskset -p 2 $spinner >/dev/null; await 5
+        # One record must hold both the job's last time on the CPU and the CPU's end.
+        kill -STOP $sampler; sleep 0.3; echo 0 >$online; sleep 0.3; kill -CONT $sampler; await 3
+        # A CPU set gets its CPU back a moment later.
+        echo 1 >$online; until taskset -p 2 $spinner >/dev/null; do sleep 0.1; done; await 5
         stop
     """, tmp_path, "--cpus", 2, "--module", "loop")
     rows = report(tmp_path / "layouts", "--total").where(scope="job", metric="cpu_s")
@@ -428,4 +484,4 @@ def test_layouts_moves_io_pause_and_hotplug_in_a_guest(tmp_path):
     assert states[0] == "ok" and "ok" in after_pause
     # Missing, if the job has not yet run on the CPU that stayed online.
     assert {"partial", "missing"} & set(after_pause[after_pause.index("ok"):])
-    assert rows.where(scope="jobcpu", name="to", metric="cpu_s", cpu=1).numbers()[-2] > 0.05
+    assert sum(rows.where(scope="jobcpu", name="to", metric="cpu_s", cpu=1).numbers()[-4:]) > 0.15

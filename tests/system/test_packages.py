@@ -198,6 +198,8 @@ def test_completion_of_commands_and_values(prefix):
     assert complete(prefix, "report", "--format", "=", "c") == {"csv"}
     assert complete(prefix, "-g", "SO") == complete(prefix, "groups", "SO") == {"SOFT"}
     assert {"lo", "none"} <= complete(prefix, "-i", "1", "-I", "")
+    assert {"all", "memory", "jobs"} <= complete(prefix, "--with", "")
+    assert complete(prefix, "--only", "disk,mem") == {"disk,memory"}
     assert "sleep" in complete(prefix, "--", "slee")
     # With no offer, bash completes file names.
     assert complete(prefix, "-o", "") == complete(prefix, "report", "") == set()

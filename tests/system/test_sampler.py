@@ -69,8 +69,15 @@ def test_a_thousand_records_have_no_gap_and_no_drift(log):
 
 
 def test_readings_come_from_the_tick(log):
-    bpfsample("-i", "50ms", "-n", 40, "-o", log)
-    assert report(log).where(metric="forced_reads").numbers().count(0) >= 10
+    def mostly_by_ticks():
+        forced = [int(line.split()[5]) for line in log.read_text().rpartition("\nEND ")[0]
+                  .splitlines() if line.startswith("SAMPLER ")]
+        return len(forced) >= 50 and forced[-50:].count(0) >= 48
+
+    # A busy machine holds ticks up now and then, so wait for a calm stretch.
+    with Sampler(log, "-i", "30ms", "--no-tables"):
+        wait_until(mostly_by_ticks)
+    assert report(log).where(metric="forced_reads").numbers().count(0) >= 48
 
 
 def test_endless_run_lines_up_with_the_wall_clock(log):

@@ -5,7 +5,7 @@
 #include "lib/model/job.h"
 
 /* A shorter job is mostly start and end. */
-#define TELLING_NS (500 * NS_PER_MS)
+#define SIGNIFICANT_NS (500 * NS_PER_MS)
 #define IDLE_SHARE 0.05
 #define UNDERUSED_SHARE 0.5
 /* Of the busiest core's or host's share. */
@@ -71,7 +71,7 @@ static void survey_cores(const struct job_part *part, struct cores *cores)
 		double busy;
 
 		if (!cpu_value(cpus, row, JOB_CPU_ALLOCATED).count || busy_ns.state != STATE_OK ||
-		    elapsed_ns < TELLING_NS)
+		    elapsed_ns < SIGNIFICANT_NS)
 			continue;
 		busy = (double)busy_ns.count / (double)elapsed_ns;
 		cores->count++;
@@ -154,7 +154,8 @@ static void find_uneven_hosts(const struct job_total *job, struct buffer *out)
 		struct real busy = job_part_busy_cpus(part);
 		uint64_t cores = is_by_core ? job_part_value(part, JOB_CPUS).count : 1;
 
-		if (busy.state == STATE_OK && cores && part->row->rows[0].elapsed_ns >= TELLING_NS)
+		if (busy.state == STATE_OK && cores &&
+		    part->row->rows[0].elapsed_ns >= SIGNIFICANT_NS)
 			spread_add(&hosts, i, busy.number / (double)cores);
 	}
 	if (!is_uneven(&hosts))

@@ -1,45 +1,144 @@
 #include "report/analysis/job_parts.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/clock.h"
 #include "lib/model/job.h"
+
+/* More than clocks differ by, and less than Slurm waits before it starts a requeued job. */
+#define ATTEMPT_GAP_MS 60000
 
 static bool has_scope(const struct block *block, const char *scope)
 {
 	return block->row_count && strcmp(block->schema->scope, scope) == 0;
 }
 
-static void gather_host(struct index *jobs, const struct total *host)
+static void add_part(struct index *jobs, struct span name, struct job_part part)
+{
+	struct job_total *job = index_item(jobs, name, sizeof(*job));
+
+	job->id = index_entry(jobs, name)->key.data;
+	*ARRAY_APPEND(job->parts, job->count, job->capacity) = part;
+}
+
+static void gather_host(struct index *ids, const struct total *host)
 {
 	const struct block *blocks = host->sum.record.blocks;
+	struct index cpus = { 0 };
 
-	for (size_t i = 0; i < host->sum.record.block_count; i++) {
-		struct index_entry *entry;
-		struct job_total *job;
+	for (size_t i = 0; i < host->sum.record.block_count; i++)
+		if (has_scope(&blocks[i], JOB_CPU_SCOPE))
+			index_entry(&cpus, span_of(blocks[i].name))->item = (void *)&blocks[i];
+	/* A job has two blocks if its sampler changed groups. The later one gets the CPUs. */
+	for (size_t i = 0; i < host->sum.record.block_count; i++)
+		if (has_scope(&blocks[i], JOB_SCOPE))
+			add_part(ids, job_id_of(blocks[i].name),
+				 (struct job_part){
+					 host, &blocks[i],
+					 host->sum.shares[i].twin ?
+						 NULL :
+						 index_find(&cpus, span_of(blocks[i].name)) });
+	index_free(&cpus, NULL);
+}
 
-		if (!has_scope(&blocks[i], JOB_SCOPE))
+/* When a part ran. Where the log lacks a start or an end, its length gives that. */
+struct lifetime {
+	const struct job_part *part;
+	uint64_t from_ms, to_ms, owner;
+	bool has_start, has_end;
+};
+
+static struct lifetime lifetime_of(const struct job_part *part)
+{
+	uint64_t length_ms = part->row->rows[0].elapsed_ns / NS_PER_MS;
+	struct lifetime life = { .part = part,
+				 .from_ms = job_part_value(part, JOB_START).count,
+				 .to_ms = job_part_value(part, JOB_END).count,
+				 .owner = job_part_value(part, JOB_OWNER).count };
+
+	life.has_start = life.from_ms;
+	life.has_end = life.to_ms;
+	if (!life.has_end)
+		life.to_ms = life.has_start ? life.from_ms + length_ms :
+					      part->host->sum.record.end_ms;
+	if (!life.has_start)
+		life.from_ms = life.to_ms - MIN(life.to_ms, length_ms);
+	return life;
+}
+
+static int compare_lifetimes(const void *left, const void *right)
+{
+	const struct lifetime *a = left, *b = right;
+
+	if (a->from_ms != b->from_ms)
+		return a->from_ms < b->from_ms ? -1 : 1;
+	return (a->part > b->part) - (a->part < b->part);
+}
+
+/* `all` sums up the attempt so far, whose parts go from `first` to just before `next`. */
+static bool starts_attempt(const struct lifetime *all, const struct lifetime *first,
+			   const struct lifetime *next)
+{
+	for (const struct lifetime *other = next; other-- > first;) {
+		if (other->part->host != next->part->host)
 			continue;
-		entry = index_entry(jobs, span_of(blocks[i].name));
-		job = entry->item = entry->item ?: xcalloc(1, sizeof(*job));
-		job->id = entry->key.data;
-		*ARRAY_APPEND(job->parts, job->count, job->capacity) =
-			(struct job_part){ host, &blocks[i], NULL };
+		if (strcmp(other->part->row->name, next->part->row->name) == 0)
+			return false;
+		/* A job can leave a host between two steps, while it goes on elsewhere. */
+		if (all->to_ms == other->to_ms ||
+		    (next->to_ms > all->to_ms && next->from_ms + ATTEMPT_GAP_MS > all->to_ms))
+			return true;
+		break;
 	}
-	for (size_t i = 0; i < host->sum.record.block_count; i++) {
-		struct job_total *job = has_scope(&blocks[i], JOB_CPU_SCOPE) ?
-						index_find(jobs, span_of(blocks[i].name)) :
-						NULL;
+	if (all->owner && next->owner && all->owner != next->owner)
+		return next->from_ms >= all->to_ms;
+	return next->from_ms > all->to_ms + ATTEMPT_GAP_MS && (next->has_start || all->has_end);
+}
 
-		if (job && job->parts[job->count - 1].host == host)
-			job->parts[job->count - 1].cpus = &blocks[i];
+/* A requeued job comes back on any hosts, and each host has numbered only its own attempts. */
+static void add_attempts(struct index *jobs, const struct job_total *id)
+{
+	AUTO_FREE struct lifetime *lives = xcalloc(id->count, sizeof(*lives));
+	AUTO_FREE unsigned *numbers = xcalloc(id->count, sizeof(*numbers));
+	const struct lifetime *first = lives;
+	struct lifetime all = { 0 };
+	unsigned number = 0;
+
+	for (size_t i = 0; i < id->count; i++)
+		lives[i] = lifetime_of(&id->parts[i]);
+	qsort(lives, id->count, sizeof(*lives), compare_lifetimes);
+	for (const struct lifetime *next = lives; next < lives + id->count; next++) {
+		if (!number || starts_attempt(&all, first, next)) {
+			number++;
+			first = next;
+			all = *next;
+		}
+		if (next->to_ms > all.to_ms) {
+			all.to_ms = next->to_ms;
+			all.has_end = next->has_end;
+		}
+		all.owner = all.owner ?: next->owner;
+		numbers[next->part - id->parts] = number;
+	}
+	for (size_t i = 0; i < id->count; i++) {
+		char name[NAME_MAX_BYTES + 1];
+
+		job_name_attempt(name, span_of(id->id), numbers[i]);
+		add_part(jobs, span_of(name), id->parts[i]);
 	}
 }
 
 void job_totals_gather(struct index *jobs, const struct totals *totals)
 {
+	struct index ids = { 0 };
+
 	for (size_t i = 0; i < totals->hosts.count; i++)
-		gather_host(jobs, totals->hosts.entries[i]->item);
+		gather_host(&ids, totals->hosts.entries[i]->item);
+	for (size_t i = 0; i < ids.count; i++)
+		add_attempts(jobs, ids.entries[i]->item);
+	job_totals_free(&ids);
 	index_sort(jobs);
 }
 
@@ -93,7 +192,9 @@ static struct value take_host(const struct job_total *job, const char *field, si
 	struct value value = job_part_value(first, field);
 
 	while (++*next < job->count && job->parts[*next].host == first->host)
-		value = combine_over_time(kind, value, job_part_value(&job->parts[*next], field));
+		if (strcmp(field, JOB_START) != 0 || !state_has_number(value.state))
+			value = combine_over_time(kind, value,
+						  job_part_value(&job->parts[*next], field));
 	return value;
 }
 

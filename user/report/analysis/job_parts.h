@@ -10,12 +10,13 @@ struct job_part {
 };
 
 struct job_total {
-	const char *id;
+	const char *id; /* with the number of a later attempt, as 4711/2 */
 	struct job_part *parts; /* in the order of the hosts */
 	size_t count, capacity;
 };
 
-/* Fills `jobs` with struct job_total, by id. They point into `totals`, which is settled. */
+/* Fills `jobs` with a struct job_total for each attempt, by name. They point into `totals`, which
+ * is settled. */
 void job_totals_gather(struct index *jobs, const struct totals *totals);
 void job_totals_free(struct index *jobs);
 

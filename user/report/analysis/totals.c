@@ -100,6 +100,8 @@ static void add_interval(struct total *total, const struct sample *sample, bool 
 
 		if (skips_job_cpus && has_scope(block, JOB_CPU_SCOPE))
 			continue;
+		block = job_attempts_name(&total->attempts, sample, total->sum.record_count + 1,
+					  block);
 		if (total->summed_scope && has_scope(block, total->summed_scope)) {
 			block_reset(&summed, block->schema, block->name);
 			block_add_sum(&summed, WHOLE_NODE, block);
@@ -252,6 +254,7 @@ static void free_total(void *item)
 	struct total *total = item;
 
 	record_sum_free(&total->sum);
+	job_attempts_free(&total->attempts);
 	record_free(&total->since_boot);
 	free(total->presences);
 	index_free(&total->jobs, free);

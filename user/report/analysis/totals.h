@@ -1,6 +1,7 @@
 /* Samples summed over time, for each host. */
 #pragma once
 
+#include "report/analysis/job_attempts.h"
 #include "report/analysis/record_sum.h"
 #include "report/read/sample.h"
 
@@ -14,6 +15,7 @@ struct total {
 	const char *host;
 	const struct run *run; /* the latest */
 	struct record_sum sum; /* of its intervals */
+	struct job_attempts attempts;
 	struct record since_boot; /* the latest such reading; no blocks if there was none */
 	struct presence *presences; /* for each block of the sum */
 	size_t presence_capacity;

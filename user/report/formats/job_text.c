@@ -91,15 +91,27 @@ static void warn_of_limits(const struct totals *totals, struct buffer *out)
 
 		for (size_t b = 0; b < host->sum.record.block_count; b++) {
 			const struct job_part limits = { host, &host->sum.record.blocks[b], NULL };
+			double unplaced_s;
 
-			if (strcmp(limits.row->schema->scope, JOB_LIMIT_SCOPE) != 0 ||
-			    !(job_part_value(&limits, JOB_LIMIT_REFUSED).count ||
-			      job_part_value(&limits, JOB_LIMIT_UNPLACED).count))
+			if (strcmp(limits.row->schema->scope, JOB_LIMIT_SCOPE) != 0)
 				continue;
-			buffer_add_printable(out, host->host);
-			buffer_add(out,
-				   " had more jobs than can be counted; the rest is in '" JOB_OTHER
-				   "'.\n\n");
+			if (job_part_value(&limits, JOB_LIMIT_REFUSED).count) {
+				buffer_add_printable(out, host->host);
+				buffer_add(
+					out,
+					" had more jobs than can be counted; the rest is in '" JOB_OTHER
+					"'.\n\n");
+			}
+			unplaced_s =
+				(double)job_part_value(&limits, JOB_LIMIT_UNPLACED).count / 1e9;
+			if (unplaced_s > 0) {
+				buffer_add_printable(out, host->host);
+				buffer_printf(
+					out,
+					" could not tell the job for %.3g s of its CPUs' time; those events are in '" JOB_OTHER
+					"'.\n\n",
+					unplaced_s);
+			}
 		}
 	}
 }

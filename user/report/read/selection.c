@@ -118,10 +118,16 @@ static enum miss judge_block(struct filter *filter, const struct block *block)
 											MISS_NAME;
 }
 
+/* An attempt's number depends on what else is read, so it selects nothing. */
+static bool is_attempt_of(const struct block *block, const char *name)
+{
+	return span_equals(job_id_of(block->name), job_id_of(name));
+}
+
 static bool has_job(const struct record *rec, const char *id)
 {
 	for (size_t i = 0; i < rec->block_count; i++)
-		if (strcmp(rec->blocks[i].name, id) == 0 && block_is_of_job(&rec->blocks[i]))
+		if (block_is_of_job(&rec->blocks[i]) && is_attempt_of(&rec->blocks[i], id))
 			return true;
 	return false;
 }
@@ -147,7 +153,7 @@ const struct record *filter_record(struct filter *filter, const struct record *r
 		enum miss verdict;
 
 		if (selection->job && block_is_of_job(block) &&
-		    strcmp(block->name, selection->job) != 0)
+		    !is_attempt_of(block, selection->job))
 			continue;
 		verdict = judge_block(filter, block);
 		if (verdict)

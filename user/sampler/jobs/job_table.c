@@ -24,14 +24,52 @@ static struct job *job_new(const struct job_layout *layout, uint64_t key, const 
 	return job;
 }
 
+static void free_data(const struct job_table *table, struct job *job)
+{
+	if (job->data)
+		table->listener.free_data(job->data);
+	job->data = NULL;
+}
+
 static void job_free(const struct job_table *table, struct job *job)
 {
 	if (!job)
 		return;
-	if (job->data)
-		table->listener.free_data(job->data);
+	free_data(table, job);
 	free(job->directory);
 	free(job);
+}
+
+static void free_retired(struct job_table *table)
+{
+	for (size_t i = 0; i < table->retired_count; i++)
+		job_free(table, table->retired[i]);
+	table->retired_count = 0;
+}
+
+/*
+ * Two attempts must differ in name wherever they can meet in a record, or follow each other with no
+ * record between. Cgroups with one id that exist together are one attempt.
+ */
+static unsigned next_attempt(const struct job_table *table, const char *id)
+{
+	unsigned attempt = 1;
+
+	for (size_t i = 0; i < table->count + table->retired_count; i++) {
+		const struct job *job = i < table->count ? table->entries[i].job :
+							   table->retired[i - table->count];
+		unsigned least = job ? job->attempt + (job->end_ns != UINT64_MAX) : 0;
+
+		if (least > attempt && strcmp(job->id, id) == 0)
+			attempt = least;
+	}
+	for (size_t i = 0; attempt > 1 && i < table->count; i++) {
+		const struct job *job = table->entries[i].job;
+
+		if (job && job->end_ns == UINT64_MAX && strcmp(job->id, id) == 0)
+			return job->attempt;
+	}
+	return attempt;
 }
 
 static int compare_key(const void *key, const void *entry)
@@ -74,7 +112,10 @@ static struct job_table_entry *find_or_add(struct job_table *table, uint64_t key
 	entry = &table->entries[at];
 	*entry = (struct job_table_entry){ .key = key };
 	if (id && table->job_count + table->unlogged_count < JOBS_MAX) {
+		unsigned attempt = next_attempt(table, id);
+
 		entry->job = job_new(&table->layout, key, path, id);
+		entry->job->attempt = attempt;
 		table->job_count++;
 		return entry;
 	}
@@ -93,15 +134,24 @@ static void mark_gone(struct job_table *table, struct job_table_entry *entry, ui
 		cgroup_watch_ignore(table->watch, entry->key, false);
 }
 
-static void take_scanned(void *table, uint64_t key, const char *path)
+static void mark_scanned(void *table, uint64_t key, const char *path)
 {
-	find_or_add(table, key, path)->was_scanned = true;
+	struct job_table_entry *entry = find_entry(table, key);
+
+	if (entry)
+		entry->was_scanned = true;
+}
+
+static void add_scanned(void *table, uint64_t key, const char *path)
+{
+	find_or_add(table, key, path);
 }
 
 /* Makes the table agree with the tree: at the start, and after events were lost. */
 static void scan(struct job_table *table)
 {
-	job_layout_scan(&table->layout, take_scanned, table);
+	/* The gone ones first, so that a successor with the same id is a new attempt. */
+	job_layout_scan(&table->layout, mark_scanned, table);
 	for (size_t i = 0; i < table->count; i++) {
 		struct job_table_entry *entry = &table->entries[i];
 
@@ -109,6 +159,7 @@ static void scan(struct job_table *table)
 			mark_gone(table, entry, monotonic_ns());
 		entry->was_scanned = false;
 	}
+	job_layout_scan(&table->layout, add_scanned, table);
 }
 
 static uint64_t unix_ms(uint64_t time_ns)
@@ -156,8 +207,18 @@ void job_table_update(struct job_table *table)
 
 void job_table_begin_sample(struct job_table *table, uint64_t now_ns, bool is_logged)
 {
-	table->unlogged_count = is_logged ? 0 : table->unlogged_count + table->dropped_count;
+	table->unlogged_count = is_logged ? 0 : table->retired_count;
+	table->is_logged = is_logged;
 	table->counted_ns = now_ns;
+}
+
+static void retire(struct job_table *table, struct job *job)
+{
+	free_data(table, job);
+	table->retired = array_reserve(table->retired, &table->retired_capacity,
+				       table->retired_count + 1, sizeof(struct job *));
+	table->retired[table->retired_count++] = job;
+	table->job_count--;
 }
 
 /* Forgets the cgroups that are gone, but no job whose end some source has yet to count. */
@@ -165,7 +226,8 @@ void job_table_end_sample(struct job_table *table)
 {
 	size_t kept = 0, before = table->count;
 
-	table->dropped_count = 0;
+	if (table->is_logged)
+		free_retired(table);
 	for (size_t i = 0; i < before; i++) {
 		struct job_table_entry entry = table->entries[i];
 
@@ -174,9 +236,8 @@ void job_table_end_sample(struct job_table *table)
 			continue;
 		}
 		table->refused_count -= entry.is_refused;
-		table->job_count -= entry.job != NULL;
-		table->dropped_count += entry.job != NULL;
-		job_free(table, entry.job);
+		if (entry.job)
+			retire(table, entry.job);
 	}
 	table->count = kept;
 	if (before - kept >= DROPS_WORTH_A_TRIM)
@@ -204,6 +265,8 @@ void job_table_free(struct job_table *table)
 	cgroup_watch_free(table->watch);
 	for (size_t i = 0; i < table->count; i++)
 		job_free(table, table->entries[i].job);
+	free_retired(table);
+	free(table->retired);
 	free(table->entries);
 	free(table);
 }

@@ -23,6 +23,7 @@ struct job {
 	uint64_t key;
 	char *directory;
 	const char *id; /* a part of `directory` */
+	unsigned attempt; /* above 1 if it began while an ended job with its id was still held */
 	uint64_t start_ms; /* Unix time; 0 if it was there before us */
 	uint64_t end_ms; /* 0 while it is there, or if we did not see it go */
 	uint64_t start_ns, end_ns; /* monotonic; 0 and UINT64_MAX likewise */
@@ -58,8 +59,10 @@ struct job_table {
 	/* The rest is private. */
 	struct cgroup_watch *watch;
 	size_t capacity;
-	size_t dropped_count; /* jobs, by the last job_table_end_sample() */
-	size_t unlogged_count; /* dropped earlier, into records that could not be written */
+	struct job **retired; /* ended and counted, but their record may not be written yet */
+	size_t retired_count, retired_capacity;
+	size_t unlogged_count; /* of those, the ones whose record is known to have failed */
+	bool is_logged;
 	bool task_moved;
 };
 

@@ -210,8 +210,13 @@ static void add_job_findings(struct html *html, struct json *json)
 
 	if (html->report->selection->job)
 		job_totals_gather(&jobs, &html->summary.totals);
-	for (size_t i = 0; i < jobs.count; i++)
+	for (size_t i = 0; i < jobs.count; i++) {
+		if (jobs.count > 1) {
+			buffer_add_printable(&lines, jobs.entries[i]->key.data);
+			buffer_add(&lines, ":\n");
+		}
 		job_findings(jobs.entries[i]->item, &lines);
+	}
 	job_totals_free(&jobs);
 	json_text(json, "jobFindings", buffer_string(&lines));
 }

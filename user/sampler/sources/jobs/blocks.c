@@ -72,7 +72,7 @@ static void fill_values(struct job_account *account, const struct job_window *wi
 		values[field] = count_of(account, window->other, field);
 }
 
-/* Adds a cgroup that was made later and has the same id. */
+/* Adds a cgroup of the same attempt that was made later. */
 static void merge_values(struct value *values, const struct value *later, size_t field_count)
 {
 	for (size_t field = 0; field < field_count; field++) {
@@ -91,11 +91,11 @@ static void merge_values(struct value *values, const struct value *later, size_t
 
 /* A row for each CPU that one of the cgroups ran on or was given. */
 static void add_cpu_block(const struct job_schemas *schemas, const struct job_window *window,
-			  struct job_account *const *same, size_t count, uint64_t elapsed_ns,
-			  struct record *rec)
+			  const char *name, struct job_account *const *same, size_t count,
+			  uint64_t elapsed_ns, struct record *rec)
 {
 	const struct block *all = &window->other->cpu_times;
-	struct block *block = record_add_block(rec, schemas->cpu, same[0]->job->id);
+	struct block *block = record_add_block(rec, schemas->cpu, name);
 
 	for (size_t i = 0; i < count; i++)
 		block_add_later(block, &same[i]->cpu_times);
@@ -129,11 +129,13 @@ static void add_job(const struct job_schemas *schemas, const struct job_window *
 	size_t field_count = schemas->job->field_count;
 	uint64_t from_ns = MAX(window->from_ns, same[0]->job->start_ns), to_ns = 0, elapsed_ns;
 	struct value later[SCHEMA_FIELDS_MAX], *values;
+	char name[NAME_MAX_BYTES + 1];
 
+	job_name_attempt(name, span_of(same[0]->job->id), same[0]->job->attempt);
 	for (size_t i = 0; i < count; i++)
 		to_ns = MAX(to_ns, MIN(window->to_ns, same[i]->job->end_ns));
 	elapsed_ns = to_ns > from_ns ? to_ns - from_ns : 0;
-	values = record_add_values(rec, schemas->job, same[0]->job->id, elapsed_ns);
+	values = record_add_values(rec, schemas->job, name, elapsed_ns);
 	fill_values(same[0], window, field_count, values);
 	for (size_t i = 1; i < count; i++) {
 		fill_values(same[i], window, field_count, later);
@@ -141,7 +143,12 @@ static void add_job(const struct job_schemas *schemas, const struct job_window *
 	}
 	/* The node's own rows tell about the CPUs of the rest. */
 	if (same[0] != window->other)
-		add_cpu_block(schemas, window, same, count, elapsed_ns, rec);
+		add_cpu_block(schemas, window, name, same, count, elapsed_ns, rec);
+}
+
+static int compare_attempts(const struct job *a, const struct job *b)
+{
+	return strcmp(a->id, b->id) ?: (a->attempt > b->attempt) - (a->attempt < b->attempt);
 }
 
 static int compare_jobs(const void *left, const void *right)
@@ -149,8 +156,8 @@ static int compare_jobs(const void *left, const void *right)
 	const struct job_account *a = *(struct job_account *const *)left,
 				 *b = *(struct job_account *const *)right;
 
-	return strcmp(a->job->id, b->job->id) ?:
-						(a->job->start_ns > b->job->start_ns) -
+	return compare_attempts(a->job, b->job) ?:
+						  (a->job->start_ns > b->job->start_ns) -
 			       (a->job->start_ns < b->job->start_ns);
 }
 
@@ -159,7 +166,7 @@ void job_blocks_add(const struct job_schemas *schemas, const struct job_window *
 {
 	qsort(jobs, count, sizeof(struct job_account *), compare_jobs);
 	for (size_t first = 0, end = 0; first < count; first = end) {
-		while (end < count && strcmp(jobs[end]->job->id, jobs[first]->job->id) == 0)
+		while (end < count && compare_attempts(jobs[end]->job, jobs[first]->job) == 0)
 			end++;
 		add_job(schemas, window, jobs + first, end - first, rec);
 	}

@@ -17,6 +17,6 @@ struct job_window {
 
 struct schema *job_cpu_schema_new(void);
 
-/* Sorts `jobs`. Those with one id, as a job that was started again, become one block. */
+/* Sorts `jobs`. Cgroups that are one attempt of one id become one block. */
 void job_blocks_add(const struct job_schemas *schemas, const struct job_window *window,
 		    struct job_account **jobs, size_t count, struct record *rec);
