@@ -196,10 +196,11 @@ def test_new_device_under_an_old_name_is_never_subtracted_from(log, pair, watche
     assert rows.where(scope="traffic").numbers() == ([320] if watched == "ib0" else [])
 
 
-def test_device_replaced_while_the_sampler_is_stopped(log, pair):
+@pytest.mark.parametrize("sources", ["snapshot,traffic", "snapshot"])
+def test_device_replaced_while_the_sampler_is_stopped(log, pair, sources):
     near, far = pair
     connect(near, far)
-    with Sampler(log, "-i", "20ms", prefix=near.prefix) as sampler:
+    with Sampler(log, "-i", "20ms", "--only", sources, prefix=near.prefix) as sampler:
         sampler.wait_for_records()
         with sampler.between_records():
             before = sampler.record_count()
@@ -209,7 +210,8 @@ def test_device_replaced_while_the_sampler_is_stopped(log, pair):
             time.sleep(0.03)
         sampler.wait_for_records()
     rows = report(log).where(name="ib0", metric="tx_packets", cpu="")
-    assert rows.where(scope="traffic")[before]["state"] == "partial"
+    if "traffic" in sources:
+        assert rows.where(scope="traffic")[before]["state"] == "partial"
     assert rows.where(scope="netdev")[before]["state"] == "reset"
 
 

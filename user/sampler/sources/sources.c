@@ -156,6 +156,28 @@ static int open_row(struct sources *sources, const struct source_row *row, struc
 	return -1;
 }
 
+/*
+ * The readers of /proc/net/dev must know when an interface's name changes hands. The source of
+ * traffic tells them, and with -I none it does only that, without BPF.
+ */
+static void watch_links_alone(struct sources *sources, struct run *run)
+{
+	static const char *none[] = { "none" };
+	struct error err;
+
+	sources->cfg.interfaces = (struct string_list){ none, 1 };
+	if (open_row(sources, &(struct source_row){ &traffic_source, 0 }, run, &err) < 0)
+		error_print(&err);
+}
+
+static bool is_open(const struct sources *sources, const struct source_ops *ops)
+{
+	for_each_source (source, sources)
+		if (source->ops == ops)
+			return true;
+	return false;
+}
+
 struct sources *sources_open(const struct source_config *cfg, struct run *run, struct error *err)
 {
 	struct sources *sources = xcalloc(1, sizeof(*sources));
@@ -165,8 +187,11 @@ struct sources *sources_open(const struct source_config *cfg, struct run *run, s
 	sources->cfg.shared = &sources->shared;
 	source_set_root(cfg->root);
 	for (size_t i = 0; i < ROWS; i++) {
-		if (!(left & BIT(i) || table[i].flags & ALWAYS) ||
-		    open_row(sources, &table[i], run, err) == 0)
+		if (!(left & BIT(i) || table[i].flags & ALWAYS))
+			continue;
+		if (table[i].ops == &snapshot_source && !is_open(sources, &traffic_source))
+			watch_links_alone(sources, run);
+		if (open_row(sources, &table[i], run, err) == 0)
 			continue;
 		left &= ~BIT(i);
 		if (named & BIT(i) || !left) {

@@ -355,6 +355,8 @@ static void traffic_check(void *state, struct checklist *list)
 	AUTO_BUFFER struct buffer names = { 0 };
 	struct error none;
 
+	if (!traffic->probe)
+		return;
 	for (unsigned i = 0; i < traffic->slot_limit; i++)
 		if (traffic->slots[i].in_use)
 			buffer_printf(&names, "%s%s",
