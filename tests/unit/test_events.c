@@ -194,7 +194,7 @@ static void counters_are_opened_anew_before_they_stop(void **state)
 {
 	struct fake *fake = *state;
 	struct event_group counted = { 0 };
-	const struct event_set set = { .groups = &counted, .group_count = 1 };
+	const struct event_set set = { .groups = &counted, .group_count = 1, .event_count = 3 };
 	struct bpf_perf_event_value readings[] = { { .counter = UINT64_MAX },
 						   { .counter = 1ULL << 46 },
 						   { .counter = 1ULL << 61 } };

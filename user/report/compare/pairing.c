@@ -54,7 +54,7 @@ static void add_key_part(struct buffer *key, const char *text)
 static unsigned make_key(struct buffer *key, const struct entry *entry, enum round round)
 {
 	buffer_clear(key);
-	buffer_add_char(key, entry->since_boot);
+	buffer_add_char(key, (char)entry->since_boot);
 	if (round != ONLY_CHOICE)
 		add_key_part(key, round == SAME_REGION ? region_of(entry) : entry->name);
 	if (round != SAME_SPELLING && entry->is_event)
