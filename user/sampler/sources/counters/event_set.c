@@ -273,10 +273,12 @@ struct value event_difference(const struct bpf_perf_event_value *before,
 	uint64_t running_ns = after->running - before->running;
 
 	if (!before->enabled || after->enabled <= before->enabled ||
-	    after->running <= before->running || is_sliver(running_ns, enabled_ns))
+	    after->running <= before->running)
 		return value_none(STATE_MISSING);
 	if (rise.state != STATE_OK || running_ns >= enabled_ns)
 		return rise;
+	if (is_sliver(running_ns, enabled_ns))
+		return value_none(STATE_MISSING);
 	return (struct value){
 		(uint64_t)(((unsigned __int128)rise.count * enabled_ns + running_ns / 2) /
 			   running_ns),
@@ -289,6 +291,7 @@ void event_group_values(const struct event_group *counted, int cpu, bool shared_
 			const struct bpf_perf_event_value *after, struct value *values)
 {
 	const struct group *group = counted->group;
+	bool has_all = true;
 
 	for (size_t i = 0; i < counted->schema->field_count; i++)
 		values[i] = value_none(STATE_ELSEWHERE);
@@ -297,16 +300,21 @@ void event_group_values(const struct event_group *counted, int cpu, bool shared_
 		size_t index = counted->first_event + i;
 		struct value value = value_none(STATE_MISSING);
 
-		if (!event_applies(event, cpu, shared_only))
+		if (!event_applies(event, cpu, shared_only)) {
+			has_all = false;
 			continue;
+		}
 		if (after)
 			value = event_difference(&before[index], &after[index]);
 		if (event->scale != 0)
 			value.count = (uint64_t)((double)value.count * event->scale + 0.5);
-		values[event->field] = value_sum(values[event->field], value);
+		/* Most fields have one event. */
+		if (values[event->field].state != STATE_ELSEWHERE)
+			value = value_sum(values[event->field], value);
+		values[event->field] = value;
 	}
 	/* What only another kind of core can count is a gap in the node's sum. */
-	for (size_t i = 0; !shared_only && i < group->event_count; i++)
+	for (size_t i = 0; !has_all && !shared_only && i < group->event_count; i++)
 		if (!group->events[i].shared &&
 		    values[group->events[i].field].state == STATE_ELSEWHERE)
 			values[group->events[i].field].state = STATE_MISSING;

@@ -30,14 +30,19 @@ static enum verdict judge_event(const struct event *event,
 enum verdict tampering_judge(const struct event_set *set, const struct tick_slot *before,
 			     const struct tick_slot *after)
 {
+	const struct bpf_perf_event_value *from = before->events, *to = after->events;
+	uint64_t elapsed_ns = after->time_ns - before->time_ns;
 	enum verdict worst = COUNTS_POSSIBLE;
 
-	for (size_t i = 0; i < set->event_count; i++) {
-		enum verdict verdict = judge_event(event_set_event(set, i), &before->events[i],
-						   &after->events[i],
-						   after->time_ns - before->time_ns);
+	for (size_t i = 0; i < set->group_count; i++) {
+		const struct group *group = set->groups[i].group;
 
-		worst = MAX(worst, verdict);
+		for (size_t k = 0; k < group->event_count; k++) {
+			enum verdict verdict =
+				judge_event(&group->events[k], from++, to++, elapsed_ns);
+
+			worst = MAX(worst, verdict);
+		}
 	}
 	return worst;
 }

@@ -1,6 +1,7 @@
 #include "sampler/sources/counters/task_events.h"
 
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
