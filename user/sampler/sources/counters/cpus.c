@@ -234,7 +234,8 @@ void cpus_read(struct counted_cpus *cpus, struct sampling *sample)
 	for_each_cpu (cpu, cpus)
 		if (cpu->open)
 			read_cpu(cpus, cpu, sample);
-	discard_tampered_counts(cpus);
+	if (cpus->checks_tampering)
+		discard_tampered_counts(cpus);
 	if (cpus->awaits_cpu && !cpus->paused)
 		open_closed_cpus(cpus, false);
 }
@@ -409,8 +410,10 @@ int cpus_start(struct counted_cpus *cpus, struct error *err)
 {
 	const struct source_config *cfg = cpus->cfg;
 	const struct event_set *events = cpus->events;
+	struct tampering_checks checks = tampering_checks_for(events);
 
-	if (tampering_needs_user_time(events))
+	cpus->checks_tampering = checks.any;
+	if (checks.user_time)
 		cpus->stat_fd = open("/proc/stat", O_RDONLY | O_CLOEXEC);
 	if (raise_descriptor_limit(list_cpus(cpus) + DESCRIPTORS_FOR_THE_REST, err) < 0)
 		return -1;

@@ -48,6 +48,7 @@ struct counted_cpus {
 	int online_fd;
 	int stat_fd; /* -1 unless counts of user mode must be checked against /proc/stat */
 	struct buffer text;
+	bool checks_tampering;
 	bool has_tampered; /* a CPU's counters, in the latest sample */
 	pid_t likwid_pid;
 };

@@ -54,15 +54,17 @@ void tampering_discard(const struct event_set *set, struct tick_slot *reading)
 			reading->events[i] = (struct bpf_perf_event_value){ 0 };
 }
 
-bool tampering_needs_user_time(const struct event_set *set)
+struct tampering_checks tampering_checks_for(const struct event_set *set)
 {
+	struct tampering_checks checks = { 0 };
+
 	for (size_t i = 0; i < set->event_count; i++) {
 		const struct event *event = event_set_event(set, i);
 
-		if (event->always_counts && event->attr.exclude_kernel)
-			return true;
+		checks.any |= event->per_ns_max != 0;
+		checks.user_time |= event->always_counts && event->attr.exclude_kernel;
 	}
-	return false;
+	return checks;
 }
 
 uint64_t tampering_take_user_ticks(struct span *stat, int cpu)

@@ -22,8 +22,13 @@ enum verdict tampering_judge(const struct event_set *set, const struct tick_slot
 /* Makes the readings of all events whose registers can be written look like failed ones. */
 void tampering_discard(const struct event_set *set, struct tick_slot *reading);
 
-/* True if a verdict can be COUNTS_NO_USER_MODE. */
-bool tampering_needs_user_time(const struct event_set *set);
+/* What must be checked for a set of events. */
+struct tampering_checks {
+	bool any; /* an event has registers that can be written */
+	bool user_time; /* a verdict can be COUNTS_NO_USER_MODE */
+};
+
+struct tampering_checks tampering_checks_for(const struct event_set *set);
 
 /* Takes lines off the text of /proc/stat up to this CPU's, and gives its user time in ticks. */
 uint64_t tampering_take_user_ticks(struct span *stat, int cpu);
