@@ -306,6 +306,7 @@ def test_a_group_is_the_mean_of_its_runs(tmp_path):
     }.items():
         (tmp_path / path).write_text("".join(run.text() for run in runs))
     assert instructions("--group-by", "NP", tmp_path).numbers() == [6000, 8000]
+    assert rows("--group-by", "NP", tmp_path).where(scope="campaign").numbers() == [3, 2]
     table = re.findall(r"^\| *(NP:\d) *\| *(\d) *\| *([\d.]+) *\| *(\d) ",
                        read("--group-by", "NP", tmp_path).stdout, re.M)
     assert [(name, int(hosts), float(seconds), int(runs)) for name, hosts, seconds, runs in table
@@ -316,7 +317,8 @@ def test_a_group_is_the_mean_of_its_runs(tmp_path):
 def test_the_sampler_places_its_records_by_the_monotonic_clock(log):
     before_ns = time.monotonic_ns()
     bpfsample("-g", "SOFT", "-i", "10ms", "-n", "3", "-o", log)
-    words = [[*map(int, line.split()[1:])] for line in re.findall("^RECORD .*", log.read_text(), re.M)]
+    lines = re.findall("^RECORD .*", log.read_text(), re.M)
+    words = [[*map(int, line.split()[1:])] for line in lines]
     at_ns = run_ns = words[0][3]
     for length_ns, _, *starts in words:
         assert starts == [at_ns, run_ns]

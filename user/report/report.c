@@ -144,7 +144,9 @@ static int write_report(struct settings *settings, struct string_list paths, str
 			    .follow = settings->follow,
 			    .group_by = settings->group_by,
 			    .output_path = out->path },
-		.grouping = { .keys = settings->group_by, .catalog = &catalog },
+		.grouping = { .keys = settings->group_by,
+			      .selection = &settings->selection,
+			      .catalog = &catalog },
 	};
 	int result;
 

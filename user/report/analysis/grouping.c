@@ -9,6 +9,8 @@
 #include "report/analysis/totals.h"
 #include "report/read/labels.h"
 
+#define CAMPAIGN_SCOPE "campaign"
+
 /* Sums of hosts or of cases, with the number of runs that had each block. */
 struct tally {
 	struct total total;
@@ -159,6 +161,20 @@ static void add_case(struct tally *group, struct totals *totals, struct run *com
 	block_free(&spare);
 }
 
+/* For the formats that have only rows. */
+static void add_run_count(const struct grouping *grouping, struct record *rec, uint64_t run_count)
+{
+	static const struct field runs = { .name = "runs", .kind = FIELD_LAST };
+	const struct selection *selection = grouping->selection;
+
+	if (run_count > 1 && !selection->names.count &&
+	    selection_has_scope(selection, CAMPAIGN_SCOPE))
+		*record_add_values(rec,
+				   catalog_keep_schema(grouping->catalog,
+						       schema_new(CAMPAIGN_SCOPE, NULL, &runs, 1)),
+				   "", rec->elapsed_ns) = value_ok(run_count);
+}
+
 static void give_group(struct grouping *grouping, const struct index_entry *entry,
 		       const struct sink *sink)
 {
@@ -181,6 +197,7 @@ static void give_group(struct grouping *grouping, const struct index_entry *entr
 	for (size_t i = 0; i < rec->block_count; i++)
 		block_scale(&rec->blocks[i], 1, group.run_counts[i], STATE_OK);
 	rec->elapsed_ns = count_share(rec->elapsed_ns, 1, group.run_count);
+	add_run_count(grouping, rec, group.run_count);
 	sink->take(sink->context,
 		   &(struct sample){ .run = catalog_keep_run(grouping->catalog, &run),
 				     .record = rec,

@@ -3,11 +3,12 @@
 
 #include "lib/base/buffer.h"
 #include "lib/log/catalog.h"
-#include "report/read/sample.h"
+#include "report/read/selection.h"
 
-/* Set `keys` and `catalog`; all else starts as zero. */
+/* Set `keys`, `selection` and `catalog`; all else starts as zero. */
 struct grouping {
 	const char *keys; /* with commas between them; "host" is a sample's host */
+	const struct selection *selection;
 	struct catalog *catalog;
 	struct index groups; /* by a name such as NN:16-API:POSIX; each is an index of its cases */
 	struct index seen_keys; /* all that the paths have */

@@ -86,6 +86,7 @@ static void note_run(struct total *total, const struct sample *sample)
 	total->run_count += is_first || (is_ours && sample->starts_run);
 	total->repeat_count += is_first || (is_ours && sample->starts_run && !sample->takes_over);
 	total->lost_ms += sample->lost_ms;
+	total->found_ms += sample->found_ms;
 	total->cpus_differ |= !is_first && sample->cpus_key != total->cpus_key;
 	total->cpus_key = sample->cpus_key;
 }
@@ -188,7 +189,7 @@ void total_mark_partial(struct total *total, bool *told_of_modes)
 				mark_partial(block);
 			continue;
 		}
-		if (total->lost_ms > 0 ||
+		if (total->lost_ms > total->found_ms ||
 		    (total->presences && total->presences[i].run_count < total->run_count) ||
 		    (is_counter && (total->modes == BOTH_MODES ||
 				    sum->shares[i].record_count < sum->record_count)))

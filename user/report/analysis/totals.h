@@ -22,7 +22,7 @@ struct total {
 	struct index jobs; /* how much of each one's life it has, by id */
 	uint32_t run_count;
 	uint32_t repeat_count; /* likewise, but runs that overlap are one */
-	int64_t lost_ms; /* within its runs */
+	uint64_t lost_ms, found_ms; /* as in struct sample */
 	uint64_t cpus_key; /* of its last sample */
 	bool cpus_differ;
 	unsigned modes; /* a bit for each value that its runs' user_only had */

@@ -1,6 +1,7 @@
 #include "report/read/periods.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "lib/base/alloc.h"
@@ -69,6 +70,26 @@ static size_t first_after(const struct periods *periods, uint64_t time_ms)
 			end = middle;
 	}
 	return first;
+}
+
+void periods_insert(struct periods *periods, struct period added)
+{
+	size_t first, end;
+
+	if (added.start_ms >= added.end_ms)
+		return;
+	first = end = added.start_ms ? first_after(periods, added.start_ms - 1) : 0;
+	for (; end < periods->count && periods->items[end].start_ms <= added.end_ms; end++)
+		added = (struct period){ MIN(added.start_ms, periods->items[end].start_ms),
+					 MAX(added.end_ms, periods->items[end].end_ms) };
+	if (end != first + 1) {
+		periods->items = array_reserve(periods->items, &periods->capacity,
+					       periods->count + 1, sizeof(added));
+		memmove(periods->items + first + 1, periods->items + end,
+			(periods->count - end) * sizeof(added));
+		periods->count = periods->count + first + 1 - end;
+	}
+	periods->items[first] = added;
 }
 
 struct period periods_first_gap(const struct periods *periods, struct period period)

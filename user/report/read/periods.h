@@ -19,6 +19,9 @@ struct periods {
 
 void periods_add(struct periods *periods, struct period added);
 
+/* Adds one to settled periods, and keeps them so. */
+void periods_insert(struct periods *periods, struct period added);
+
 /* Orders them, and joins those that touch. */
 void periods_settle(struct periods *periods);
 

@@ -31,7 +31,8 @@ struct sample {
 	bool takes_over; /* it starts a run that overlapped with the one before */
 	bool follows_gap;
 	bool is_late; /* it belongs before one of them */
-	int64_t lost_ms; /* time within a run that has no record; below 0 if it fills such a hole */
+	uint64_t lost_ms; /* the time just before it whose records its run lacks */
+	uint64_t found_ms; /* how much of such time it covers */
 };
 
 /* Where samples go. */

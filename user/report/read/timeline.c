@@ -157,12 +157,6 @@ static bool is_late(const struct host_timeline *line, const struct sample *sampl
 	       line->latest_ms <= clock_ns(CLOCK_REALTIME) / NS_PER_MS;
 }
 
-static void count(struct periods *periods, struct period added)
-{
-	periods_add(periods, added);
-	periods_settle(periods);
-}
-
 static void give_part(struct host_timeline *line, struct sample *sample, struct period part,
 		      const struct sink *sink)
 {
@@ -173,14 +167,15 @@ static void give_part(struct host_timeline *line, struct sample *sample, struct 
 	sample->takes_over = sample->starts_run && last->run_overlaps;
 	sample->follows_gap = boot != line->latest_boot || part.start_ms != boot->counted_end_ms;
 	sample->is_late = is_late(line, sample, part);
-	sample->lost_ms = boot->holes.count ? -(int64_t)periods_cover_ms(&boot->holes, part) : 0;
+	sample->found_ms = periods_cover_ms(&boot->holes, part);
+	sample->lost_ms = 0;
 	if (length_of(last->hole)) {
-		sample->lost_ms += (int64_t)(length_of(last->hole) -
-					     periods_cover_ms(&boot->counted, last->hole));
-		count(&boot->holes, last->hole);
+		sample->lost_ms =
+			length_of(last->hole) - periods_cover_ms(&boot->counted, last->hole);
+		periods_insert(&boot->holes, last->hole);
 		last->hole.end_ms = 0;
 	}
-	count(&boot->counted, part);
+	periods_insert(&boot->counted, part);
 	boot->counted_end_ms = MAX(boot->counted_end_ms, part.end_ms);
 	boot->giving_source = last->source;
 	last->was_given = true;
