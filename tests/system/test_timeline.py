@@ -11,7 +11,7 @@ import time
 import pytest
 
 from lab import Rows, bpfsample, needs_root, wait_until
-from logs import READER, SCHEMAS, START_S, closed, header, read, rows
+from logs import READER, SCHEMAS, START_S, closed, header, read, rows, stat
 
 MS = 10**6
 DAY_MS = 86400_000
@@ -48,13 +48,13 @@ class Run:
             wall = START_S * 1000 + 10 * DAY_MS * self.boot + start + clock(start + self.interval)
             if last_ms is None or wall < last_ms:
                 opening = header(self.host, f"BOOT_ID {self.boot}\nINTERVAL_NS "
-                                 f"{self.interval * MS}\n{JOB_SCHEMAS}", f"cpu0 {start} 0 0 0\n")
+                                 f"{self.interval * MS}\n{JOB_SCHEMAS}", stat(0, start // 10))
                 text, since_header = text + opening, len(opening)
             last_ms, length = wall + self.interval, self.interval * MS
             place = "" if old else f" {start * MS} {self.start * MS}"
             record = closed(
                 f"TIMESTAMP {wall // 1000}\nPERFQUERY 0 {wall}\nPERFQUERY 1 {last_ms}\n"
-                f"cpu0 {start + self.interval} 0 0 0\nRECORD {length} {since_header}{place}\n"
+                f"{stat(0, (start + self.interval) // 10)}RECORD {length} {since_header}{place}\n"
                 + "".join(f"COUNTER G {cpu} {length} {self.rate * self.interval} 1\n"
                           for cpu in self.cpus)
                 + own(start) + f"NOISE {random.Random(start).randbytes(noise).hex()}\n",
@@ -250,7 +250,7 @@ def test_following_gives_what_reading_at_once_gives(tmp_path, follow):
     append(logs / "mine", mine.text(10, 20))
     # A run ends with a short record.
     append(logs / "service", dataclasses.replace(service, interval=500).text(80, 81).replace(
-        header("a", f"BOOT_ID 0\nINTERVAL_NS {500 * MS}\n{JOB_SCHEMAS}", "cpu0 41000 0 0 0\n"), ""))
+        header("a", f"BOOT_ID 0\nINTERVAL_NS {500 * MS}\n{JOB_SCHEMAS}", stat(0, 4100)), ""))
     expected = instructions("--host", "a", logs)
     assert expected.numbers() == [20000, 20000, 500, 3500] + [7000] * 8
     wait_until(lambda: len(Rows.parse(output()).where(host="a")) >= len(expected))

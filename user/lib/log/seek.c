@@ -9,7 +9,7 @@
 #include "lib/log/format.h"
 
 #define WINDOW_BYTES (16 << 10)
-/* Scanning a shorter stretch is cheaper than seeking in it. */
+/* Where the stretches are shorter on average, scanning is cheaper than seeking. */
 #define WALKED_MIN_BYTES (128 << 10)
 /* Holds the last gzip member of a node with a thousand CPUs. */
 #define TAIL_BYTES (128 << 10)
@@ -170,7 +170,7 @@ static void scan(struct seeker *seeker, struct log_index *index)
 
 static bool last_record(struct seeker *seeker, uint64_t end_offset, struct log_mark *record)
 {
-	for (uint64_t window = WINDOW_BYTES;; window *= 2) {
+	for (uint64_t window = WINDOW_BYTES / 4;; window *= 2) {
 		if (record_from(seeker, end_offset - MIN(window, end_offset), end_offset, record)) {
 			while (next_record(seeker, end_offset, record))
 				;
@@ -266,7 +266,7 @@ struct log_index log_index(int fd, uint64_t size, bool is_packed)
 	struct seeker seeker = { .lines.fd = fd, .is_packed = is_packed, .checks_crc = true };
 	struct log_index index = { 0 };
 
-	if (size < (is_packed ? WINDOW_BYTES : WALKED_MIN_BYTES) ||
+	if (size < WINDOW_BYTES ||
 	    !(is_packed ? find_only_stretch : walk_back)(&seeker, size, &index))
 		scan(&seeker, &index);
 	for (size_t i = 0; i < index.count; i++)
