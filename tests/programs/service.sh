@@ -125,9 +125,7 @@ see retention-on ls "$LOGS"
 ln -s /dev/null "$DROP_INS/perf-paranoid.conf"
 rm "$DROP_INS/test.conf"
 systemctl daemon-reload
-systemctl start bpfsample
-pid=$(property MainPID)
-see paranoid-3 perf_events
+see paranoid-3 systemctl start bpfsample
 sysctl -q kernel.perf_event_paranoid=2
 systemctl restart bpfsample
 pid=$(property MainPID)

@@ -55,7 +55,7 @@ def test_sandbox_lets_only_adapters_and_the_log_through(seen):
 
 def test_sys_admin_is_needed_only_above_paranoid_level_2(seen):
     assert capabilities(seen["capabilities"]) == CAP_BPF | CAP_PERFMON | CAP_SYS_ADMIN
-    assert seen["paranoid-3"] == "0" and "leaving out counters" in seen["journal"]
+    assert "failed" in seen["paranoid-3"]
     assert "kernel.perf_event_paranoid=2" in seen["journal"]
     assert capabilities(seen["least-capabilities"]) == CAP_BPF | CAP_PERFMON
     assert seen["least-counting"] == seen["counting"]
