@@ -92,9 +92,10 @@ def test_events_older_than_the_sampler_or_a_pause_are_found(cases):
 
 
 def test_jobs_keep_their_cpu_time_meanwhile(cases):
-    rows = report(cases / "jobs", "--total").where(scope="job", name="job_1")
-    assert rows.value(metric="cpu_s") == pytest.approx(0.5, abs=0.1)
-    assert rows.where(metric="INSTRUCTIONS", cpu="").column("state") == ["missing"]
+    rows = report(cases / "jobs").where(scope="job", name="job_1")
+    assert rows.where(metric="cpu_s").states() == ["ok"]
+    assert sum(rows.where(metric="cpu_s").numbers()) == pytest.approx(0.5, abs=0.1)
+    assert rows.where(metric="INSTRUCTIONS").states() == ["missing"]
 
 
 def test_yielding_needs_no_more_than_the_services_capabilities(cases):
