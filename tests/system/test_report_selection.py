@@ -207,7 +207,8 @@ def test_a_sum_over_unlike_runs_is_partial(tmp_path, later_host, options, schema
 
 def test_each_row_of_a_thing_whose_fields_changed_is_partial(log):
     disk = "SCHEMA disk -\nFIELD reads count 0\n"
-    log.write_text(header(schemas=disk) + record(1, "DISK sda - 1 5\n")
+    log.write_text(header(schemas=disk + "FIELD trims count 0\n")
+                   + record(1, "DISK sda - 1 5 1\n")
                    + header(schemas=disk + "FIELD flushes count 0\n")
                    + record(2, "DISK sda - 1 6 7\n"))
     found = rows("--total", log).where(metric="reads")

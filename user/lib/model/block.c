@@ -168,6 +168,24 @@ static void copy_rows(struct block *block, const struct block *source)
 	block->row_count = count;
 }
 
+void block_widen(struct block *wide, const struct schema *schema, const struct block *narrow)
+{
+	block_reset(wide, schema, narrow->name);
+	wide->lower = narrow->lower;
+	for (size_t row = 0; row < narrow->row_count; row++) {
+		struct value *values =
+			block_add_row(wide, narrow->rows[row].cpu, narrow->rows[row].elapsed_ns);
+
+		for (size_t i = 0, from = 0; from < narrow->schema->field_count; i++) {
+			if (strcmp(schema->fields[i].name, narrow->schema->fields[from].name) != 0)
+				continue;
+			if (narrow->mean_count)
+				means_of(wide, row)[i] = mean_at(narrow, row, from);
+			values[i] = block_values(narrow, row)[from++];
+		}
+	}
+}
+
 /* value_sum, with the usual case in line. */
 static inline struct value quick_sum(struct value a, struct value b)
 {

@@ -56,6 +56,9 @@ struct value combine_over_time(enum field_kind kind, struct value earlier, struc
 /* Adds a later interval of the same thing. A CPU that only `later` has gets a row. */
 void block_add_later(struct block *total, const struct block *later);
 
+/* Makes `wide` a copy with a schema that extends that of `narrow`. Further fields are missing. */
+void block_widen(struct block *wide, const struct schema *schema, const struct block *narrow);
+
 /* The node's row: the CPUs' values, combined as each field says. Returns their mean elapsed time.
  */
 uint64_t block_sum_rows(const struct block *block, struct value *values);

@@ -171,25 +171,47 @@ static bool same_text(const char *a, const char *b)
 	return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
-bool schema_equal(const struct schema *a, const struct schema *b)
+static bool same_field(const struct field *x, const struct field *y)
 {
-	if (a == b)
-		return true;
-	if (!same_text(a->scope, b->scope) || !same_text(a->name, b->name) ||
-	    a->field_count != b->field_count || a->metric_count != b->metric_count)
-		return false;
-	for (size_t i = 0; i < a->field_count; i++) {
-		const struct field *x = &a->fields[i], *y = &b->fields[i];
+	return same_text(x->name, y->name) && same_text(x->counter, y->counter) &&
+	       same_text(x->encoding, y->encoding) && x->kind == y->kind &&
+	       x->decimals == y->decimals && x->across == y->across &&
+	       same_text(x->unit, y->unit) && same_text(x->at_most, y->at_most);
+}
 
-		if (!same_text(x->name, y->name) || !same_text(x->counter, y->counter) ||
-		    !same_text(x->encoding, y->encoding) || x->kind != y->kind ||
-		    x->decimals != y->decimals || x->across != y->across ||
-		    !same_text(x->unit, y->unit) || !same_text(x->at_most, y->at_most))
-			return false;
-	}
+static bool same_but_for_fields(const struct schema *a, const struct schema *b)
+{
+	if (!same_text(a->scope, b->scope) || !same_text(a->name, b->name) ||
+	    a->metric_count != b->metric_count)
+		return false;
 	for (size_t i = 0; i < a->metric_count; i++)
 		if (!same_text(a->metrics[i].name, b->metrics[i].name) ||
 		    !same_text(a->metrics[i].text, b->metrics[i].text))
 			return false;
 	return true;
+}
+
+bool schema_equal(const struct schema *a, const struct schema *b)
+{
+	if (a == b)
+		return true;
+	if (a->field_count != b->field_count || !same_but_for_fields(a, b))
+		return false;
+	for (size_t i = 0; i < a->field_count; i++)
+		if (!same_field(&a->fields[i], &b->fields[i]))
+			return false;
+	return true;
+}
+
+bool schema_extends(const struct schema *wide, const struct schema *narrow)
+{
+	size_t found = 0;
+
+	/* Other events may have had other shares of the counters, so they are another group. */
+	if (wide->field_count <= narrow->field_count || wide->traits->is_group ||
+	    wide->precomputed_count || !same_but_for_fields(wide, narrow))
+		return false;
+	for (size_t i = 0; i < wide->field_count && found < narrow->field_count; i++)
+		found += same_field(&wide->fields[i], &narrow->fields[found]);
+	return found == narrow->field_count;
 }

@@ -108,3 +108,6 @@ int schema_find_field(const struct schema *schema, const char *name);
 
 /* True if values of one can be added to values of the other. */
 bool schema_equal(const struct schema *a, const struct schema *b);
+
+/* True if `wide` has all fields of `narrow`, in their order, and more: as a later release's may. */
+bool schema_extends(const struct schema *wide, const struct schema *narrow);

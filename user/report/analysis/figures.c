@@ -208,7 +208,9 @@ static void gather(struct gathered *all, const struct recipe *recipe, const stru
 	if (recipe->per) {
 		struct real per = formula_evaluate(recipe->per, inputs);
 
-		/* Both sums must be of the same blocks. */
+		/* Both sums must be of the same time, and of the same blocks. */
+		if (amount.state == STATE_PARTIAL && per.state == STATE_OK)
+			amount.state = STATE_MISSING;
 		amount.state = per.state = state_worse(amount.state, per.state);
 		all->per = real_combine(ACROSS_SUM, all->per, per);
 	} else if (recipe->across == ACROSS_SUM) {

@@ -80,7 +80,7 @@ static int check_keys(const struct grouping *grouping, struct error *err)
 }
 
 /* The tally's block for this one, and where its number of runs is kept. */
-static struct block *tally_block(struct tally *tally, const struct block *like,
+static struct block *tally_block(struct tally *tally, const struct block **like,
 				 uint64_t **run_count)
 {
 	struct block *block = record_sum_block(&tally->total.sum, like);
@@ -112,8 +112,10 @@ static void add_host(struct tally *hosts, const struct total *host, int position
 	uint64_t *run_count;
 
 	for (size_t i = 0; i < rec->block_count; i++) {
-		block_add_sum(tally_block(hosts, &rec->blocks[i], &run_count), position,
-			      &rec->blocks[i]);
+		const struct block *part = &rec->blocks[i];
+		struct block *sum = tally_block(hosts, &part, &run_count);
+
+		block_add_sum(sum, position, part);
 		*run_count = MAX(*run_count, host->presences[i].repeat_count);
 	}
 	hosts->run_count = MAX(hosts->run_count, host->repeat_count);
@@ -150,8 +152,12 @@ static void add_case(struct tally *group, struct totals *totals, struct run *com
 	total_mark_partial(&hosts.total, &totals->told_of_modes);
 	totals_free(totals);
 	for (size_t i = 0; i < rec->block_count; i++) {
+		const struct block *part = &rec->blocks[i];
+		struct block *sum;
+
 		sum_hosts(&rec->blocks[i], &spare);
-		block_add_later(tally_block(group, &rec->blocks[i], &run_count), &rec->blocks[i]);
+		sum = tally_block(group, &part, &run_count);
+		block_add_later(sum, part);
 		*run_count += hosts.run_counts[i];
 		block_free(&rec->blocks[i]);
 	}

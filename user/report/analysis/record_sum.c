@@ -15,6 +15,25 @@ static bool can_take(const struct record_sum *sum, size_t position, const struct
 	       strcmp(block->name, like->name) == 0;
 }
 
+/* So that a total runs on across an upgrade that gives a source more fields. */
+static bool make_fit(struct record_sum *sum, size_t position, const struct block **like)
+{
+	struct block *block = &sum->record.blocks[position], narrow;
+
+	if (sum->shares[position].has_cpu_rows != rows_are_of_cpus(*like))
+		return false;
+	if (schema_extends(block->schema, (*like)->schema)) {
+		block_widen(&sum->widened, block->schema, *like);
+		*like = &sum->widened;
+	} else if (schema_extends((*like)->schema, block->schema)) {
+		narrow = *block;
+		*block = (struct block){ 0 };
+		block_widen(block, (*like)->schema, &narrow);
+		block_free(&narrow);
+	}
+	return block->schema == (*like)->schema;
+}
+
 static size_t add_block(struct record_sum *sum, const struct block *like)
 {
 	size_t position = sum->record.block_count;
@@ -26,22 +45,22 @@ static size_t add_block(struct record_sum *sum, const struct block *like)
 	return position;
 }
 
-static size_t find_or_add(struct record_sum *sum, const struct block *like)
+static size_t find_or_add(struct record_sum *sum, const struct block **like)
 {
 	struct index_entry *entry;
 	size_t position;
 
 	buffer_clear(&sum->key);
-	buffer_add(&sum->key, like->schema->scope);
+	buffer_add(&sum->key, (*like)->schema->scope);
 	buffer_add_char(&sum->key, ' ');
-	buffer_add(&sum->key, like->name);
+	buffer_add(&sum->key, (*like)->name);
 	entry = index_entry(&sum->positions, buffer_span(&sum->key));
 	if (!entry->item)
-		entry->item = (void *)(add_block(sum, like) + 1);
-	for (position = (size_t)entry->item - 1; !can_take(sum, position, like);
+		entry->item = (void *)(add_block(sum, *like) + 1);
+	for (position = (size_t)entry->item - 1; !make_fit(sum, position, like);
 	     position = sum->shares[position].twin - 1) {
 		if (!sum->shares[position].twin) {
-			size_t added = add_block(sum, like);
+			size_t added = add_block(sum, *like);
 
 			sum->shares[position].twin = (uint32_t)added + 1;
 		}
@@ -49,10 +68,10 @@ static size_t find_or_add(struct record_sum *sum, const struct block *like)
 	return position;
 }
 
-struct block *record_sum_block(struct record_sum *sum, const struct block *like)
+struct block *record_sum_block(struct record_sum *sum, const struct block **like)
 {
 	size_t position = sum->likely < sum->record.block_count &&
-					  can_take(sum, sum->likely, like) ?
+					  can_take(sum, sum->likely, *like) ?
 				  sum->likely :
 				  find_or_add(sum, like);
 
@@ -80,5 +99,6 @@ void record_sum_free(struct record_sum *sum)
 	record_free(&sum->record);
 	index_free(&sum->positions, NULL);
 	buffer_free(&sum->key);
+	block_free(&sum->widened);
 	free(sum->shares);
 }

@@ -21,11 +21,15 @@ struct record_sum {
 	size_t share_capacity;
 	struct index positions; /* by scope and name: 1 + the position of the first such block */
 	struct buffer key;
+	struct block widened;
 	size_t likely; /* records list their blocks in much the same order */
 };
 
-/* The block to add `like` to. It is made, with no rows, if need be. */
-struct block *record_sum_block(struct record_sum *sum, const struct block *like);
+/*
+ * The block to add `*like` to. It is made, with no rows, if need be. If it has more fields, `*like`
+ * is set to a copy that has them too, which lasts until the next call.
+ */
+struct block *record_sum_block(struct record_sum *sum, const struct block **like);
 
 /* Counts a record whose blocks have been added, and takes in its times. */
 void record_sum_extend(struct record_sum *sum, const struct record *rec);

@@ -60,7 +60,7 @@ static void follow_job(struct total *total, const struct block *job, const struc
 
 static void add_block(struct total *total, const struct block *block, const struct sample *sample)
 {
-	struct block *sum = record_sum_block(&total->sum, block);
+	struct block *sum = record_sum_block(&total->sum, &block);
 	size_t position = (size_t)(sum - total->sum.record.blocks);
 	struct presence *seen;
 
