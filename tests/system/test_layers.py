@@ -229,5 +229,6 @@ def test_mirror_on_loop_devices(stacks):
 
 def test_a_jobs_io_through_a_loop_device(stacks):
     assert (stacks / "io.stat").read_text().count("wbytes=6553600") == 2
-    assert report(stacks / "job", "--total").value(name="job_1", metric="write_bytes") == 6553600
+    job = report(stacks / "job", "--total").where(name="job_1", metric="write_bytes")
+    assert job.value(state="partial") == 6553600  # Its cgroup is older than the sampler.
     assert megabytes(stacks / "job", "Disk write") == 6.5536
