@@ -112,7 +112,7 @@ def store(rng, pieces, folder):
     return folder
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", [*range(60), 1071, 1113])
 def test_any_split_join_repeat_packing_overlap_or_step_gives_the_models_totals(tmp_path, seed):
     rng = random.Random(seed)
     old = seed % 4 == 0  # As 0.2.0 wrote them: only the wall clock places their overlaps.
@@ -271,6 +271,11 @@ def test_a_restart_with_other_options_is_partial():
 def test_a_device_that_comes_within_a_run_is_whole():
     text = Run(1000, 3).text(own=lambda ms: "DISK sda - 1 5\n" * (ms > 1000))
     assert total_states(text, metric="reads") == ["ok"]
+
+
+def test_a_cpu_that_comes_online_within_a_run_is_whole():
+    text = Run(1000, 3).text(0, 1) + Run(1000, 3, cpus=(0, 1)).text(1, 3)
+    assert total_states(text, metric="INSTRUCTIONS") == ["ok"] * 3
 
 
 def test_a_run_that_lacks_records_is_partial_unless_another_has_their_time():

@@ -243,14 +243,20 @@ static bool find_only_stretch(struct seeker *seeker, uint64_t size, struct log_i
 {
 	struct log_mark first, last;
 	size_t member_bytes = read_last_member(seeker, size, &last);
+	size_t record_bytes = seeker->text.length;
 	double expected_bytes;
 
 	if (!member_bytes)
 		return false;
 	expected_bytes = (double)member_bytes *
-			 (1 + (double)last.frame.header_bytes_back / (double)seeker->text.length);
+			 (1 + (double)last.frame.header_bytes_back / (double)record_bytes);
 	if ((double)size > 1.5 * expected_bytes ||
 	    !record_from(seeker, 0, LOG_POSITION_END, &first))
+		return false;
+	/* With more text than these records make, another stretch lies before the last header. */
+	record_bytes = MAX(record_bytes, seeker->text.length);
+	if (last.frame.header_bytes_back >
+	    first.frame.header_bytes_back + (last.sequence - first.sequence) * record_bytes * 3 / 2)
 		return false;
 	/* Logs of 0.2.0 do not name their runs, but a later run would have fewer records. */
 	if (!last.frame.run_start_ns &&

@@ -87,7 +87,9 @@ static void note_run(struct total *total, const struct sample *sample)
 	total->repeat_count += is_first || (is_ours && sample->starts_run && !sample->takes_over);
 	total->lost_ms += sample->lost_ms;
 	total->found_ms += sample->found_ms;
-	total->cpus_differ |= !is_first && sample->cpus_key != total->cpus_key;
+	/* Within a run, a CPU has no row only while it is offline and has nothing to count. */
+	total->cpus_differ |= !is_first && sample->starts_run &&
+			      sample->cpus_key != total->cpus_key;
 	total->cpus_key = sample->cpus_key;
 }
 
