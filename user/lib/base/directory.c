@@ -1,6 +1,5 @@
 #include "lib/base/directory.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -21,13 +20,16 @@ struct directory directory_list_at(int (*wanted)(const struct dirent *), int fd,
 
 struct directory directory_list(int (*wanted)(const struct dirent *), const char *path_format, ...)
 {
+	struct directory found = { 0 };
 	char path[PATH_MAX];
 	va_list args;
 
 	va_start(args, path_format);
 	vsnprintf(path, sizeof(path), path_format, args);
 	va_end(args);
-	return directory_list_at(wanted, AT_FDCWD, path);
+	/* Not scandirat: the fabric simulator ibsim shows its adapters by wrapping scandir. */
+	found.count = scandir(path, &found.entries, wanted ?: is_visible, versionsort);
+	return found.count < 0 ? (struct directory){ 0 } : found;
 }
 
 void directory_free(struct directory *directory)
