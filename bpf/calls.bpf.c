@@ -17,7 +17,9 @@ const volatile __u32 failure_rule;
 
 struct frame {
 	__u64 sp, start_ns, return_address;
-	__u32 function, region;
+	__u32 region;
+	__u16 function;
+	bool may_jump_away, has_jumped_away; /* only its caller's probe can end one that has */
 };
 
 struct stack {
@@ -161,7 +163,7 @@ static __always_inline bool is_tail_call(const struct frame *top, const struct f
 					 union probe_cookie cookie)
 {
 	return top->return_address == call->return_address && top->function != call->function &&
-	       can_reach(top, cookie);
+	       !top->has_jumped_away && can_reach(top, cookie);
 }
 
 static __always_inline void enter(struct registers *registers, __u32 thread,
@@ -169,6 +171,7 @@ static __always_inline void enter(struct registers *registers, __u32 thread,
 {
 	struct frame call = { .sp = boundary_stack(registers, cookie),
 			      .function = cookie.function,
+			      .may_jump_away = cookie.jumps_away,
 			      .region = cookie.region };
 	struct call_totals *sums = totals_of(call.function);
 	struct stack *stack = stack_of(thread);
@@ -187,8 +190,14 @@ static __always_inline void enter(struct registers *registers, __u32 thread,
 	}
 	call.return_address = return_address(registers, call.sp);
 	top = live_top_of(stack, thread, call.sp);
-	if (top && top->sp == call.sp && !is_tail_call(top, &call, cookie))
-		drop_deeper_than(thread, call.sp + 1);
+	if (top && top->sp == call.sp && !is_tail_call(top, &call, cookie)) {
+		/* A probed caller's next call is of one that may jump away, and clears the rest. */
+		if (top->may_jump_away && !call.may_jump_away &&
+		    top->return_address == call.return_address)
+			top->has_jumped_away = true;
+		else
+			drop_deeper_than(thread, call.sp + 1);
+	}
 	depth = *(volatile __u64 *)&stack->depth;
 	if (depth >= CALLS_DEPTH_MAX) {
 		count_lost(call.function);
@@ -203,7 +212,8 @@ static __always_inline void leave(struct registers *registers, __u32 thread,
 				  union probe_cookie cookie)
 {
 	__u64 now_ns = bpf_ktime_get_ns(), sp = boundary_stack(registers, cookie);
-	__u64 address = return_address(registers, sp), value = return_value(registers, cookie);
+	__u64 here = pinned(registers->ip), value = return_value(registers, cookie);
+	__u64 address = cookie.has_returned ? here : return_address(registers, sp);
 	struct stack *stack = stack_of(thread);
 
 	if (!stack || !live_top_of(stack, thread, sp))
@@ -212,7 +222,7 @@ static __always_inline void leave(struct registers *registers, __u32 thread,
 		struct frame *top = top_of(stack);
 
 		if (!top || top->sp != sp || top->return_address != address ||
-		    !can_reach(top, cookie))
+		    (!cookie.has_returned && (top->has_jumped_away || !can_reach(top, cookie))))
 			return;
 		count_return(top->function, now_ns - top->start_ns, value);
 		stack->depth--;

@@ -115,8 +115,9 @@ static __always_inline __u64 return_value(struct registers *registers, union pro
 static __always_inline __u64 boundary_stack(struct registers *registers, union probe_cookie cookie)
 {
 	__u64 bp = pinned(registers->bp), sp = pinned(registers->sp);
+	__s64 words = (__s64)cookie.frame_words - cookie.has_returned;
 
-	return (cookie.frame_is_by_bp ? bp : sp) + cookie.frame_words * sizeof(__u64);
+	return (cookie.frame_is_by_bp ? bp : sp) + words * sizeof(__u64);
 }
 
 static __always_inline __u64 return_address(struct registers *registers, __u64 stack)

@@ -23,7 +23,9 @@ union probe_cookie {
 		__u64 region : COOKIE_REGION_BITS; /* the low bits of the start of this code */
 		__u64 enters : 1;
 		__u64 returns : 1;
-		__u64 jumps_away : 1; /* if its frame is gone, the function ends out of sight */
+		/* The function ends out of sight: here if its frame is gone; at an entry, it may.
+		 */
+		__u64 jumps_away : 1;
 
 		/* The return address is so many words above the stack or frame pointer. */
 		__u64 frame_words : COOKIE_FRAME_BITS;
@@ -35,6 +37,8 @@ union probe_cookie {
 		__u64 result_is_constant : 1;
 		__u64 result_is_narrow : 1; /* only its lower 32 bits */
 		__s64 result : 8;
+		/* It lies in a caller, at the return address itself. */
+		__u64 has_returned : 1;
 	};
 };
 

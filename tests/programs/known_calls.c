@@ -74,6 +74,25 @@ TRACED(int ask_libc(void))
 	return getppid();
 }
 
+/* These end in the C library too: on some of their ways, by way of another, or through a pointer.
+ */
+TRACED(int close_if_odd(int number))
+{
+	return number % 2 ? close(-number) : 0;
+}
+
+TRACED(int forward_close(int number))
+{
+	return close_if_odd(number + 2);
+}
+
+static int (*volatile closer)(int) = close;
+
+TRACED(int close_by_pointer(int number))
+{
+	return closer(-number);
+}
+
 static void *transfer_100(void *unused)
 {
 	for (int i = 0; i < 100; i++)
@@ -165,6 +184,38 @@ static void start_family(void)
 
 static jmp_buf landing;
 static ucontext_t main_context, side_context;
+
+TRACED(void sleep_and_jump(void))
+{
+	usleep(1);
+	longjmp(landing, 1);
+}
+
+static void (*volatile jumper)(void) = sleep_and_jump;
+
+TRACED(void never_back(void))
+{
+	jumper();
+}
+
+/* The longjmp leads to the instruction after the call, with the stack as a return leaves it. */
+TRACED(void land_after_call(void))
+{
+	if (__builtin_expect(!setjmp(landing), 1))
+		never_back();
+	sink = 0;
+}
+
+static void end_in_libc(void)
+{
+	for (int i = 1; i <= 50; i++) {
+		sink = ask_libc();
+		sink = close_if_odd(i);
+		sink = forward_close(i);
+		sink = close_by_pointer(i);
+		land_after_call();
+	}
+}
 
 TRACED(int maybe_jump(int number))
 {
@@ -265,8 +316,7 @@ int main(int argc, char **argv)
 		for (int i = 0; i < 20; i++)
 			nap(i < 18 ? 2000 : 50000);
 	} else if (strcmp(argv[1], "libc") == 0) {
-		for (int i = 0; i < 50; i++)
-			ask_libc();
+		end_in_libc();
 	} else if (strcmp(argv[1], "obey") == 0) {
 		pthread_create(&thread, NULL, obey, NULL);
 		pthread_join(thread, NULL);

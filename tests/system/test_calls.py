@@ -22,6 +22,8 @@ KNOWN = {
     "family": {"transfer": (900, 100, 0)},
     "deep": {"descend": (256, 0, 744)},
     "jumps": {"maybe_jump": (75, 0, 25), "protect": (75, 25, 0), "end_thread": (0, 0, 4)},
+    "libc": {"ask_libc": (50, 0, 0), "close_if_odd": (50, 50, 0), "forward_close": (25, 25, 0),
+             "close_by_pointer": (0, 50, 0), "never_back": (0, 0, 50)},
     "headless": {"transfer": (180, 20, 0)},
 }
 
@@ -159,7 +161,7 @@ def test_intervals_accumulate(known):
 
 def test_jump_into_a_library(known):
     assert count("known_calls:ask_libc", "libc:getppid", "--", known, "libc") == {
-        "ask_libc": (0, 0, 50), "getppid": (50, 0, 0)}
+        "ask_libc": (50, 0, 0), "getppid": (50, 0, 0)}
 
 
 def test_jump_within_a_stripped_library(tmp_path):

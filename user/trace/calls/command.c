@@ -19,6 +19,7 @@
 #include "lib/log/output_file.h"
 #include "trace/calls/counting.h"
 #include "trace/calls/lines.h"
+#include "trace/calls/probe_plan.h"
 #include "trace/uprobes/follow.h"
 #include "trace/uprobes/locate.h"
 #include "trace/uprobes/runtime.h"
@@ -121,6 +122,8 @@ static int find_functions(struct session *session, const char *program, struct e
 		if (functions_add(&session->functions, binary, rest.data, err) < 0)
 			return -1;
 	}
+	for (size_t i = 0; i < session->functions.file_count; i++)
+		probe_plan_finish(&session->functions.files[i]);
 	return 0;
 }
 

@@ -234,6 +234,7 @@ static void close_file(struct traced_file *file)
 	free(file->given_name);
 	free(file->names);
 	free(file->points.items);
+	index_free(&file->ending_unseen, NULL);
 }
 
 void functions_free(struct functions *functions)

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "lib/base/index.h"
 #include "trace/uprobes/probes.h"
 
 /* A symbol's name, demangled with and without parameters. */
@@ -15,6 +16,7 @@ struct traced_file {
 	struct binary binary;
 	struct plain_names *names; /* for each symbol; NULL unless it can be called */
 	struct probe_points points;
+	struct index ending_unseen; /* the addresses of functions that may jump out of sight */
 };
 
 struct function {

@@ -47,3 +47,6 @@ bool instruction_decode(struct span code, uint64_t address, struct instruction *
 
 /* If `code` is a stub of the PLT, the address of the slot that it jumps through; else 0. */
 uint64_t instruction_stub_slot(struct span code, uint64_t address);
+
+/* Where `code` leads if it is a direct call; else 0. Quick, and takes any bytes. */
+uint64_t instruction_call_target(struct span code, uint64_t address);

@@ -69,4 +69,13 @@ uint64_t instruction_stub_slot(struct span code, uint64_t address)
 	return ((address >> 12) + pages) * 4096 + (uint64_t)(words[1] >> 10 & 0xfff) * 8;
 }
 
+uint64_t instruction_call_target(struct span code, uint64_t address)
+{
+	struct instruction call;
+
+	if (address % 4 || !instruction_decode(code, address, &call) || call.flow != FLOW_CALL)
+		return 0;
+	return call.target;
+}
+
 #endif

@@ -227,4 +227,14 @@ uint64_t instruction_stub_slot(struct span code, uint64_t address)
 	return address + skipped + decoded.length + (uint64_t)decoded.raw.disp.value;
 }
 
+uint64_t instruction_call_target(struct span code, uint64_t address)
+{
+	int32_t distance;
+
+	if (code.length <= sizeof(distance) || (uint8_t)code.data[0] != 0xe8)
+		return 0;
+	memcpy(&distance, code.data + 1, sizeof(distance));
+	return address + 1 + sizeof(distance) + (uint64_t)(int64_t)distance;
+}
+
 #endif

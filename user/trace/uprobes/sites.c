@@ -9,6 +9,8 @@
 #define LIGHT_RUN_MAX 16
 /* A branch is trapped when it goes the other way, too. A single step costs 2 to 4 such traps. */
 #define BRANCHES_IN_A_REGION_MAX 3
+/* In one file. */
+#define PROBED_CALLERS_MAX 4096
 
 uint32_t sites_region_mark(const struct region *region)
 {
@@ -254,4 +256,60 @@ size_t sites_add_returns(const struct walk *walk, bool needs_result, struct prob
 		unmoved_count++;
 	}
 	return unmoved_count;
+}
+
+static bool has_point_at(const struct probe_points *points, uint64_t offset)
+{
+	for (size_t i = 0; i < points->count; i++)
+		if (points->items[i].offset == offset)
+			return true;
+	return false;
+}
+
+/* Bytes that look like a call are one only if the flow of their function's code leads there. */
+static void add_after_call(struct walk *caller, const struct binary *binary, uint64_t address,
+			   struct probe_points *points)
+{
+	const struct instruction *call, *next;
+	struct probe_point point;
+	struct region region;
+
+	if (!region_around(binary, address, &region))
+		return;
+	if (region.start != caller->start) {
+		walk_free(caller);
+		walk_function(binary, region.start, caller);
+	}
+	call = walk_instruction_at(caller, address);
+	next = call && call->flow == FLOW_CALL ? walk_next(caller, call) : NULL;
+	/* Where other ways join, the probe would slow them, and take a longjmp for a return. */
+	if (!next || !next->takes_probe || is_jumped_to(caller, next->address))
+		return;
+	point = point_at(caller, next->address);
+	point.cookie.returns = point.cookie.has_returned = true;
+	if (!has_point_at(points, point.offset))
+		probe_points_add(points, point);
+}
+
+void sites_add_callers(const struct binary *binary, const struct index *callees,
+		       struct probe_points *points)
+{
+	size_t most = points->count + PROBED_CALLERS_MAX;
+	struct walk caller = { 0 };
+	GElf_Phdr segment;
+
+	for (int i = 0; callees->count && gelf_getphdr(binary->elf, i, &segment); i++) {
+		struct span code = binary_bytes_at(binary, segment.p_vaddr);
+
+		if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X))
+			continue;
+		for (size_t at = 0; at < code.length && points->count < most; at++) {
+			uint64_t address = segment.p_vaddr + at;
+			uint64_t target = instruction_call_target(span_after(code, at), address);
+
+			if (target && index_find(callees, KEY_OF(target)))
+				add_after_call(&caller, binary, address, points);
+		}
+	}
+	walk_free(&caller);
 }

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "lib/base/index.h"
 #include "trace/uprobes/probes.h"
 #include "trace/uprobes/walk.h"
 
@@ -19,6 +20,13 @@ struct probe_point sites_entry(const struct walk *walk, enum entry_needs needs);
  * of return instructions that have to be probed themselves.
  */
 size_t sites_add_returns(const struct walk *walk, bool needs_result, struct probe_points *points);
+
+/*
+ * Adds probes after the file's direct calls of the functions whose addresses are keys of `callees`,
+ * to see those end that jump out of sight. Call it last: it leaves probed instructions alone.
+ */
+void sites_add_callers(const struct binary *binary, const struct index *callees,
+		       struct probe_points *points);
 
 /* The region's mark in the cookies of its probes. */
 uint32_t sites_region_mark(const struct region *region);

@@ -121,8 +121,10 @@ static void follow_flow(struct walker *walker, struct instruction *instruction, 
 			instruction->target = past_stub(walk->binary, instruction->target);
 		add_pending(walker, is_detour(walker, instruction) ? next : instruction->target);
 		break;
-	case FLOW_NEXT:
 	case FLOW_AWAY:
+		walk->jumps_away = true;
+		break;
+	case FLOW_NEXT:
 	case FLOW_TRAP:
 		break;
 	}
@@ -140,8 +142,10 @@ static void visit(struct walker *walker, uint64_t address)
 
 	if (is_seen && *is_seen)
 		return;
-	if (!is_seen || !decode(walk->binary, address, &instruction))
+	if (!is_seen || !decode(walk->binary, address, &instruction)) {
+		walk->jumps_away = true;
 		return;
+	}
 	*is_seen = true;
 	follow_flow(walker, &instruction, index);
 	*ARRAY_APPEND(walk->code, walk->code_count, walker->code_capacity) = instruction;

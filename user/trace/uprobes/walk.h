@@ -15,6 +15,7 @@ struct walk {
 	struct instruction *code; /* by address; jumps to the PLT have their final targets */
 	size_t code_count, return_count;
 	bool has_computed_jump;
+	bool jumps_away; /* to code that it cannot follow, as in another file */
 };
 
 /* NULL, or why the function's calls cannot be counted exactly. Free the walk in either case. */
