@@ -178,7 +178,7 @@ def test_a_campaign_is_summed_by_the_labels_in_its_paths(tmp_path):
             ("NN:2-API:MPI-IO-PPN:8/a.log", "a", 600), ("NN:16#API:POSIX.log.gz", "a", 50)]):
         write(tmp_path / path, header(host) + record(
             1, f"COUNTER G 0 1000000000 {instructions} 200\nMEMORY - - 1 7\n",
-            start=START_S + number))
+            start=START_S + max(number, 1)))
     found = rows("--group-by", "nn,API", tmp_path)
     assert found.where(metric="CPI").column("host") == ["NN:2-API:MPI-IO", "NN:16-API:POSIX"]
     assert found.where(metric="CPI").numbers() == [600 / 800, 4]

@@ -318,6 +318,25 @@ def test_a_group_is_the_mean_of_its_runs(tmp_path):
             ] == [("NP:1", 1, 3, 3), ("NP:2", 2, 4, 2)]
 
 
+@pytest.mark.parametrize("runs, expected", [
+    ([Run(1000, 4), Run(1100, 4, host="b"), Run(9000, 4, host="c"), Run(9100, 4, host="d")],
+     (8000, "ok", 2, 4, 2)),
+    ([Run(1000, 4), Run(1000, 4, host="b"), Run(9000, 4), Run(9000, 4, host="c")],
+     (8000, "ok", 2, 4, 2)),
+    ([Run(1000, 4), Run(1500, 4, host="b"), Run(5100, 4), Run(5600, 4, host="b")],
+     (8000, "ok", 2, 4, 2)),
+    ([Run(1000, 3), Run(6000, 5), Run(1000, 10, host="b")], (18000, "partial", 2, 9, 1)),
+    ([Run(1000, 4), Run(9000, 4, cpus=(0, 1))], (6000, "partial", 1, 4, 2)),
+], ids=["on other hosts", "on one other host", "back to back", "a restart", "other CPUs"])
+def test_a_run_of_a_group_is_the_hosts_that_were_sampled_together(tmp_path, runs, expected):
+    (tmp_path / "NP:2").write_text("".join(run.text() for run in runs))
+    (row,) = instructions("--group-by", "NP", tmp_path)
+    (tmp_path / "NP:1").write_text(Run(1000, 1).text())
+    cells = re.search(r"^\| *NP:2 *\| *(\d) *\| *([\d.]+) *\| *(\d) ",
+                      read("--group-by", "NP", tmp_path).stdout, re.M).groups()
+    assert (int(row["value"]), row["state"], *map(float, cells)) == expected
+
+
 @needs_root
 def test_the_sampler_places_its_records_by_the_monotonic_clock(log):
     before_ns = time.monotonic_ns()

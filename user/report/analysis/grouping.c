@@ -11,12 +11,25 @@
 
 #define CAMPAIGN_SCOPE "campaign"
 
-/* Sums of hosts or of cases, with the number of runs that had each block. */
+/* One run of one host's sampler, with those that took over from it. */
+struct host_run {
+	struct totals totals;
+	const struct total *total; /* their only one */
+};
+
+/* The files that agree in all their labels. */
+struct campaign_case {
+	struct index latest; /* each host's run */
+	struct host_run **runs;
+	size_t run_count, run_capacity;
+	bool has_other_tools, cpus_differ;
+};
+
+/* The sum of a group's runs. */
 struct tally {
 	struct total total;
-	uint64_t *run_counts;
-	size_t capacity;
-	uint64_t run_count;
+	struct run common;
+	size_t host_count; /* of the run with the most */
 };
 
 /* As NODE:n07 does. Such a label sets the hosts of one run apart, and not its repeats. */
@@ -29,7 +42,7 @@ static bool names_host(const struct labels *label, const char *host)
 	       span_equals(label->value, span_take_until(&rest, '.'));
 }
 
-static struct totals *find_case(struct grouping *grouping, const struct sample *sample)
+static struct campaign_case *find_case(struct grouping *grouping, const struct sample *sample)
 {
 	AUTO_BUFFER struct buffer group = { 0 }, name = { 0 };
 	struct index *cases;
@@ -42,7 +55,23 @@ static struct totals *find_case(struct grouping *grouping, const struct sample *
 			buffer_printf(&name, "%.*s:%.*s/", SPAN_ARG(labels.key),
 				      SPAN_ARG(labels.value));
 	}
-	return index_item(cases, buffer_span(&name), sizeof(struct totals));
+	return index_item(cases, buffer_span(&name), sizeof(struct campaign_case));
+}
+
+static void add_to_case(struct campaign_case *the_case, const struct sample *sample)
+{
+	struct index_entry *latest = index_entry(&the_case->latest, span_of(sample->host));
+	struct host_run *run = latest->item;
+
+	if (!run || (sample->sequence && sample->starts_run && !sample->takes_over)) {
+		the_case->cpus_differ |= run && run->total->cpus_key != sample->cpus_key;
+		run = latest->item = xcalloc(1, sizeof(*run));
+		run->totals =
+			(struct totals){ .summed_scope = JOB_CPU_SCOPE, .told_of_modes = true };
+		*ARRAY_APPEND(the_case->runs, the_case->run_count, the_case->run_capacity) = run;
+	}
+	the_case->has_other_tools |= !sample->sequence;
+	run->total = totals_add(&run->totals, sample);
 }
 
 void grouping_add(struct grouping *grouping, const struct sample *sample)
@@ -51,14 +80,13 @@ void grouping_add(struct grouping *grouping, const struct sample *sample)
 
 	if (sample->since_boot)
 		return;
-	if (!grouping->totals || strcmp(source, sample->path) != 0 ||
+	if (!grouping->last_case || strcmp(source, sample->path) != 0 ||
 	    strcmp(source + strlen(source) + 1, sample->host) != 0) {
 		buffer_clear(&grouping->source);
 		buffer_printf(&grouping->source, "%s%c%s", sample->path, '\0', sample->host);
-		grouping->totals = find_case(grouping, sample);
-		grouping->totals->summed_scope = JOB_CPU_SCOPE;
+		grouping->last_case = find_case(grouping, sample);
 	}
-	totals_add(grouping->totals, sample);
+	add_to_case(grouping->last_case, sample);
 }
 
 static int check_keys(const struct grouping *grouping, struct error *err)
@@ -79,47 +107,33 @@ static int check_keys(const struct grouping *grouping, struct error *err)
 	return 0;
 }
 
-/* The tally's block for this one, and where its number of runs is kept. */
-static struct block *tally_block(struct tally *tally, const struct block **like,
-				 uint64_t **run_count)
+static void extend(struct total *sum, const struct total *part)
 {
-	struct block *block = record_sum_block(&tally->total.sum, like);
-	size_t position = (size_t)(block - tally->total.sum.record.blocks);
-
-	tally->run_counts =
-		array_reserve(tally->run_counts, &tally->capacity, position + 1, sizeof(uint64_t));
-	*run_count = &tally->run_counts[position];
-	return block;
+	record_sum_extend(&sum->sum, &part->sum.record);
+	sum->modes |= part->modes;
+	sum->has_other_tools |= part->has_other_tools;
 }
 
-static void tally_extend(struct tally *tally, const struct total *part)
-{
-	record_sum_extend(&tally->total.sum, &part->sum.record);
-	tally->total.modes |= part->modes;
-	tally->total.has_other_tools |= part->has_other_tools;
-}
-
-static void tally_free(struct tally *tally)
-{
-	record_sum_free(&tally->total.sum);
-	free(tally->run_counts);
-}
-
-/* Gives the case a block for each thing, and that a row for this host. */
-static void add_host(struct tally *hosts, const struct total *host, int position)
+/* Gives the sum a block for each thing, and that a row for this host. */
+static void add_host(struct total *hosts, const struct total *host, int position)
 {
 	const struct record *rec = &host->sum.record;
-	uint64_t *run_count;
+	struct block again = { 0 };
 
 	for (size_t i = 0; i < rec->block_count; i++) {
 		const struct block *part = &rec->blocks[i];
-		struct block *sum = tally_block(hosts, &part, &run_count);
+		struct block *sum = record_sum_block(&hosts->sum, &part);
 
-		block_add_sum(sum, position, part);
-		*run_count = MAX(*run_count, host->presences[i].repeat_count);
+		if (!sum->row_count || sum->rows[sum->row_count - 1].cpu != position) {
+			block_add_sum(sum, position, part);
+			continue;
+		}
+		block_reset(&again, part->schema, part->name);
+		block_add_sum(&again, position, part);
+		block_add_later(sum, &again);
 	}
-	hosts->run_count = MAX(hosts->run_count, host->repeat_count);
-	tally_extend(hosts, host);
+	extend(hosts, host);
+	block_free(&again);
 }
 
 static void sum_hosts(struct block *block, struct block *spare)
@@ -133,38 +147,98 @@ static void sum_hosts(struct block *block, struct block *spare)
 	*spare = by_host;
 }
 
-static void add_case(struct tally *group, struct totals *totals, struct run *common)
+static const struct record *record_of(const struct host_run *run)
 {
-	struct tally hosts = { 0 };
-	struct record *rec = &hosts.total.sum.record;
-	struct block spare = { 0 };
-	uint64_t *run_count;
+	return &run->total->sum.record;
+}
 
-	totals->told_of_modes = true;
-	totals_settle(totals);
-	for (size_t i = 0; i < totals->hosts.count; i++) {
-		const struct total *host = totals->hosts.entries[i]->item;
+static int compare_starts(const void *left, const void *right)
+{
+	uint64_t a = record_of(*(struct host_run *const *)left)->start_ms;
+	uint64_t b = record_of(*(struct host_run *const *)right)->start_ms;
 
-		add_host(&hosts, host, (int)i);
-		keep_what_is_common(common, host->run);
+	return (a > b) - (a < b);
+}
+
+static int compare_hosts(const void *left, const void *right)
+{
+	return strverscmp((*(struct host_run *const *)left)->total->host,
+			  (*(struct host_run *const *)right)->total->host) ?:
+		       compare_starts(left, right);
+}
+
+/*
+ * How many of the first, by their starts, ran together. It takes half of the shorter one's time,
+ * as one host may begin the next repeat while another, or its clock, is still at the last.
+ */
+static size_t count_together(struct host_run *const *runs, size_t most)
+{
+	uint64_t start_ms = record_of(runs[0])->start_ms, end_ms = record_of(runs[0])->end_ms;
+	size_t count = 1;
+
+	for (; count < most; count++) {
+		const struct record *next = record_of(runs[count]);
+		uint64_t shorter_ms = MIN(end_ms - start_ms, next->end_ms - next->start_ms);
+
+		if (next->start_ms + shorter_ms / 2 > end_ms)
+			break;
+		end_ms = MAX(end_ms, next->end_ms);
 	}
-	rec->elapsed_ns /= totals->hosts.count ?: 1;
-	total_mark_partial(&hosts.total, &totals->told_of_modes);
-	totals_free(totals);
+	return count;
+}
+
+static void add_run(struct tally *group, struct host_run **runs, size_t count)
+{
+	struct total hosts = { 0 };
+	struct record *rec = &hosts.sum.record;
+	struct block spare = { 0 };
+	bool told_of_modes = true;
+	int position = -1;
+
+	qsort(runs, count, sizeof(*runs), compare_hosts);
+	for (size_t i = 0; i < count; i++) {
+		const struct total *host = runs[i]->total;
+
+		/* A host whose sampler was restarted has missed some of the run. */
+		if (i && strcmp(host->host, runs[i - 1]->total->host) == 0)
+			hosts.lost_ms++;
+		else
+			position++;
+		totals_settle(&runs[i]->totals);
+		add_host(&hosts, host, position);
+		keep_what_is_common(&group->common, host->run);
+	}
+	for (size_t i = 0; i < count; i++) {
+		totals_free(&runs[i]->totals);
+		runs[i]->totals = (struct totals){ 0 };
+	}
+	rec->elapsed_ns /= (uint64_t)MAX(position, 0) + 1;
+	total_mark_partial(&hosts, &told_of_modes);
 	for (size_t i = 0; i < rec->block_count; i++) {
 		const struct block *part = &rec->blocks[i];
 		struct block *sum;
 
 		sum_hosts(&rec->blocks[i], &spare);
-		sum = tally_block(group, &part, &run_count);
+		sum = record_sum_block(&group->total.sum, &part);
 		block_add_later(sum, part);
-		*run_count += hosts.run_counts[i];
-		block_free(&rec->blocks[i]);
 	}
-	group->run_count += hosts.run_count;
-	tally_extend(group, &hosts.total);
-	tally_free(&hosts);
+	group->host_count = MAX(group->host_count, (size_t)position + 1);
+	extend(&group->total, &hosts);
+	record_sum_free(&hosts.sum);
 	block_free(&spare);
+}
+
+static void add_case(struct tally *group, struct campaign_case *the_case)
+{
+	qsort(the_case->runs, the_case->run_count, sizeof(*the_case->runs), compare_starts);
+	for (size_t i = 0, count; i < the_case->run_count; i += count) {
+		count = the_case->run_count - i;
+		/* Other tools' files may have no times. */
+		if (!the_case->has_other_tools)
+			count = count_together(the_case->runs + i, count);
+		add_run(group, the_case->runs + i, count);
+	}
+	group->total.cpus_differ |= the_case->cpus_differ;
 }
 
 /* For the formats that have only rows. */
@@ -185,33 +259,28 @@ static void give_group(struct grouping *grouping, const struct index_entry *entr
 		       const struct sink *sink)
 {
 	struct index *cases = entry->item;
-	const struct totals *first = cases->entries[0]->item;
-	struct run run = *((struct total *)first->hosts.entries[0]->item)->run;
-	struct tally group = { .total.host = entry->key.data };
+	const struct campaign_case *first = cases->entries[0]->item;
+	struct tally group = { .total.host = entry->key.data,
+			       .common = *first->runs[0]->total->run };
 	struct record *rec = &group.total.sum.record;
-	size_t host_count = 0;
 
 	index_sort(cases);
-	for (size_t i = 0; i < cases->count; i++) {
-		struct totals *totals = cases->entries[i]->item;
-
-		host_count = MAX(host_count, totals->hosts.count);
-		add_case(&group, totals, &run);
-	}
+	for (size_t i = 0; i < cases->count; i++)
+		add_case(&group, cases->entries[i]->item);
 	total_mark_partial(&group.total, &grouping->told_of_modes);
 	total_mark_split_things(&group.total);
 	for (size_t i = 0; i < rec->block_count; i++)
-		block_scale(&rec->blocks[i], 1, group.run_counts[i], STATE_OK);
-	rec->elapsed_ns = count_share(rec->elapsed_ns, 1, group.run_count);
-	add_run_count(grouping, rec, group.run_count);
+		block_scale(&rec->blocks[i], 1, group.total.sum.shares[i].record_count, STATE_OK);
+	rec->elapsed_ns = count_share(rec->elapsed_ns, 1, group.total.sum.record_count);
+	add_run_count(grouping, rec, group.total.sum.record_count);
 	sink->take(sink->context,
-		   &(struct sample){ .run = catalog_keep_run(grouping->catalog, &run),
+		   &(struct sample){ .run = catalog_keep_run(grouping->catalog, &group.common),
 				     .record = rec,
 				     .host = group.total.host,
 				     .path = "",
-				     .group_size = host_count,
-				     .group_runs = group.run_count });
-	tally_free(&group);
+				     .group_size = group.host_count,
+				     .group_runs = group.total.sum.record_count });
+	record_sum_free(&group.total.sum);
 }
 
 int grouping_give(struct grouping *grouping, const struct sink *sink, struct error *err)
@@ -224,10 +293,17 @@ int grouping_give(struct grouping *grouping, const struct sink *sink, struct err
 	return 0;
 }
 
-static void free_case(void *totals)
+static void free_case(void *item)
 {
-	totals_free(totals);
-	free(totals);
+	struct campaign_case *the_case = item;
+
+	for (size_t i = 0; i < the_case->run_count; i++) {
+		totals_free(&the_case->runs[i]->totals);
+		free(the_case->runs[i]);
+	}
+	index_free(&the_case->latest, NULL);
+	free(the_case->runs);
+	free(the_case);
 }
 
 static void free_group(void *cases)

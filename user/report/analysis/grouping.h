@@ -13,7 +13,7 @@ struct grouping {
 	struct index groups; /* by a name such as NN:16-API:POSIX; each is an index of its cases */
 	struct index seen_keys; /* all that the paths have */
 	struct buffer source; /* the path and host of the last sample */
-	struct totals *totals; /* of its case */
+	struct campaign_case *last_case; /* of that sample */
 	bool told_of_modes;
 };
 
@@ -21,9 +21,9 @@ void grouping_add(struct grouping *grouping, const struct sample *sample);
 
 /*
  * Gives a sample for each group, its name as the host. A case is the files that agree in all their
- * labels: each host is summed over time, and then the hosts as if they were CPUs. A group's counts
- * and time are the mean over the runs of its cases. Fails, giving none, if no path had one of the
- * keys.
+ * labels, and a run is those of its hosts that were sampled together: each host is summed over
+ * time, and then the hosts as if they were CPUs. A group's counts and time are the mean over the
+ * runs of its cases. Fails, giving none, if no path had one of the keys.
  */
 int grouping_give(struct grouping *grouping, const struct sink *sink, struct error *err);
 

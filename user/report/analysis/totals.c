@@ -72,9 +72,7 @@ static void add_block(struct total *total, const struct block *block, const stru
 	if (is_job(block) && sample->sequence)
 		follow_job(total, block, sample);
 	seen->run_count += seen->last_run != total->run_count;
-	seen->repeat_count += seen->last_repeat != total->repeat_count;
 	seen->last_run = total->run_count;
-	seen->last_repeat = total->repeat_count;
 }
 
 static void note_run(struct total *total, const struct sample *sample)
@@ -84,7 +82,6 @@ static void note_run(struct total *total, const struct sample *sample)
 	total->modes |= 1U << sample->run->user_only;
 	total->has_other_tools |= !is_ours;
 	total->run_count += is_first || (is_ours && sample->starts_run);
-	total->repeat_count += is_first || (is_ours && sample->starts_run && !sample->takes_over);
 	total->lost_ms += sample->lost_ms;
 	total->found_ms += sample->found_ms;
 	/* Within a run, a CPU has no row only while it is offline and has nothing to count. */

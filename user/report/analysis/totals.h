@@ -7,8 +7,8 @@
 
 /* In what part of a total's time one of its blocks was there. */
 struct presence {
-	uint32_t last_run, last_repeat; /* each counted from 1 */
-	uint32_t run_count, repeat_count;
+	uint32_t last_run; /* counted from 1 */
+	uint32_t run_count;
 };
 
 struct total {
@@ -21,7 +21,6 @@ struct total {
 	size_t presence_capacity;
 	struct index jobs; /* how much of each one's life it has, by id */
 	uint32_t run_count;
-	uint32_t repeat_count; /* likewise, but runs that overlap are one */
 	uint64_t lost_ms, found_ms; /* as in struct sample */
 	uint64_t cpus_key; /* of its last sample */
 	bool cpus_differ;
