@@ -153,3 +153,9 @@ def test_a_temperature_of_likwid_is_never_summed():
             f"| TEMP_CORE | TMP0 | 50 | 52 |\n{rule}\n")
     assert rows("-", input=text).value(metric="TEMP_CORE") == 52
     assert summary_line(read("-", input=text).stdout, "STAT") == ["TMP0", "-", "50", "52", "51"]
+
+
+def test_a_cpu_that_never_idles_is_exactly_100_percent_busy():
+    text = header(opening=stat(0, 0)) + "".join(
+        record(i, "", stat(0, i * (i + 1) // 2)) for i in range(1, 100))
+    assert set(rows("--metric", "CPU busy*", "-", input=text).column("value")) == {"100"}

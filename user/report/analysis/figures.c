@@ -233,6 +233,9 @@ static struct real finish(const struct figure *figure, const struct gathered *al
 			value.state = STATE_PARTIAL;
 	} else if (figure->per) {
 		value.number /= all->per.number;
+		/* Or a busy CPU would be 100.00000000000001% so. */
+		if (fabs(value.number - round(value.number)) < 1e-14 * value.number)
+			value.number = round(value.number);
 	} else if (all->across == ACROSS_SUM) {
 		value.number /= (double)host_count;
 	} else if (all->across == ACROSS_MEAN) {
@@ -330,7 +333,7 @@ void figure_format(struct buffer *out, struct real value)
 	else if (size < 0.001)
 		buffer_printf(out, "%.1e", value.number);
 	else
-		buffer_printf(out, "%.*f", size < 10 ? 3 : size < 100 ? 2 : 1, value.number);
+		buffer_printf(out, "%.*f", size < 9.9995 ? 3 : size < 99.995 ? 2 : 1, value.number);
 	buffer_add(out, value.state == STATE_SCALED  ? "~" :
 			value.state == STATE_PARTIAL ? "*" :
 						       "");
