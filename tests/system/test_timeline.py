@@ -291,8 +291,9 @@ def test_a_run_that_lacks_records_is_partial_unless_another_has_their_time():
     ([Run(1000, 4), Run(4000, 6)], 2500, 7500, "ok"),
     ([Run(1000, 3), Run(6000, 4)], 2500, 7500, "partial"),
     ([Run(1000, 3), Run(9000, 2)], 2500, 7500, "partial"),
+    ([Run(1000, 3), Run(9000, 2, boot=1)], 2500, 7500, "partial"),
     ([Run(4000, 6)], 2500, 7500, "partial"),
-], ids=["whole", "running", "two samplers", "downtime", "ends in downtime", "older"])
+], ids=["whole", "running", "two samplers", "downtime", "ends in downtime", "crash", "older"])
 def test_a_total_that_covers_less_than_its_jobs_life_is_partial(runs, start, end, state):
     def text(run):
         def own(ms):
@@ -300,7 +301,9 @@ def test_a_total_that_covers_less_than_its_jobs_life_is_partial(runs, start, end
                      for date in (start, end)]
             return f"JOB 7 - {1000 * MS} 1 {dates[0]} {dates[1]}\n" * (start - 1000 < ms < end)
         return run.text(own=own)
-    assert total_states("".join(map(text, runs)), scope="job", metric="cpu_s") == [state]
+    for options in (), ("--job", "7"), ("--scope", "job"):
+        assert total_states("".join(map(text, runs)), *options, scope="job",
+                            metric="cpu_s") == [state]
 
 
 def test_a_group_is_the_mean_of_its_runs(tmp_path):

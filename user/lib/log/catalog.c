@@ -79,6 +79,11 @@ const char *catalog_keep_text(struct catalog *catalog, const char *text)
 	return index_entry(&catalog->texts, span_of(text))->key.data;
 }
 
+bool *catalog_new_flag(struct catalog *catalog)
+{
+	return index_item(&catalog->flags, KEY_OF(catalog->flags.count), sizeof(bool));
+}
+
 static void free_schema(void *schema)
 {
 	schema_free(schema);
@@ -95,4 +100,5 @@ void catalog_free(struct catalog *catalog)
 	index_free(&catalog->schemas, free_schema);
 	index_free(&catalog->runs, free_run);
 	index_free(&catalog->texts, NULL);
+	index_free(&catalog->flags, free);
 }

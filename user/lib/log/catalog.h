@@ -12,6 +12,7 @@ struct catalog {
 	struct index schemas;
 	struct index runs;
 	struct index texts;
+	struct index flags;
 };
 
 /* Takes the schema over. Where an equal one is kept, that is returned and this one freed. */
@@ -22,5 +23,8 @@ const struct run *catalog_keep_run(struct catalog *catalog, const struct run *ru
 
 /* Gives a lasting copy of the text. */
 const char *catalog_keep_text(struct catalog *catalog, const char *text);
+
+/* Gives a lasting flag, false at first, for what is learnt of a sample after it was given. */
+bool *catalog_new_flag(struct catalog *catalog);
 
 void catalog_free(struct catalog *catalog);

@@ -88,6 +88,7 @@ static void note_run(struct total *total, const struct sample *sample)
 	total->cpus_differ |= !is_first && sample->starts_run &&
 			      sample->cpus_key != total->cpus_key;
 	total->cpus_key = sample->cpus_key;
+	total->goes_on_unselected = sample->goes_on_unselected;
 }
 
 static void add_interval(struct total *total, const struct sample *sample, bool skips_job_cpus)
@@ -164,8 +165,10 @@ static void mark_short_rows(const struct total *total, struct block *block, bool
 static bool lacks_some_of_life(const struct total *total, const struct block *block)
 {
 	const struct job_life *life = index_find(&total->jobs, span_of(block->name));
+	bool goes_on = total->goes_on_unselected && *total->goes_on_unselected;
 
-	return life && (life->is_cut || (!life->has_ended && life->last_run < total->run_count));
+	return life && (life->is_cut ||
+			(!life->has_ended && (goes_on || life->last_run < total->run_count)));
 }
 
 void total_mark_partial(struct total *total, bool *told_of_modes)

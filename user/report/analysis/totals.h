@@ -23,6 +23,7 @@ struct total {
 	uint32_t run_count;
 	uint64_t lost_ms, found_ms; /* as in struct sample */
 	uint64_t cpus_key; /* of its last sample */
+	const bool *goes_on_unselected; /* likewise */
 	bool cpus_differ;
 	unsigned modes; /* a bit for each value that its runs' user_only had */
 	bool has_other_tools; /* whose files give a group or region at a time */

@@ -61,7 +61,23 @@ static bool is_in_window(struct feed *feed, const struct sample *sample)
 	return rec->end_ms && time_ms >= feed->from_ms && time_ms < feed->to_ms;
 }
 
-static const struct record *selected_part(struct reading *reading, const struct sample *sample)
+/* With --job, only this shows that a job with no end is not still running. */
+static const struct record *filtered(struct reading *reading, struct sample *sample)
+{
+	struct feed *feed = reading->feed;
+	struct host_timeline *line = reading->timeline;
+	const struct record *rec =
+		filter_record(&feed->filter, sample->record, &feed->stream->miss);
+
+	if (!line->goes_on_unselected)
+		line->goes_on_unselected = catalog_new_flag(feed->stream->catalog);
+	if (rec || line->boot != line->latest_boot || host_timeline_is_next(line))
+		*line->goes_on_unselected = !rec;
+	sample->goes_on_unselected = line->goes_on_unselected;
+	return rec;
+}
+
+static const struct record *selected_part(struct reading *reading, struct sample *sample)
 {
 	struct feed *feed = reading->feed;
 	struct stream *stream = feed->stream;
@@ -73,7 +89,7 @@ static const struct record *selected_part(struct reading *reading, const struct 
 	else if (!goes_on && !is_in_window(feed, sample))
 		miss_note(&stream->miss, MISS_TIME);
 	else
-		return filter_record(&feed->filter, sample->record, &stream->miss);
+		return filtered(reading, sample);
 	return NULL;
 }
 

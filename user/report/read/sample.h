@@ -30,6 +30,9 @@ struct sample {
 	bool starts_run;
 	bool takes_over; /* it starts a run that overlapped with the one before */
 	bool follows_gap;
+	/* The catalog's, or NULL. In the end: the host's last records had nothing that is selected.
+	 */
+	const bool *goes_on_unselected;
 	bool is_late; /* it belongs before one of them */
 	uint64_t lost_ms; /* the time just before it whose records its run lacks */
 	uint64_t found_ms; /* how much of such time it covers */

@@ -15,6 +15,7 @@ struct host_timeline {
 	uint64_t latest_ms; /* that sample's end by the wall clock */
 	uint64_t run_count;
 	uint64_t given_run; /* the number of the last given sample's run */
+	bool *goes_on_unselected; /* as in struct sample */
 	struct record part;
 };
 
