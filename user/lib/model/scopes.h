@@ -12,6 +12,12 @@ struct scope {
 	const char *shared_table;
 	/* Its fields may be missing on a healthy node, but for events and this one. Or NULL. */
 	const char *needed_field;
+	/* The fields in its panel of top, with blanks between. The first orders the rows. */
+	const char *panel;
+	/* A pattern, as for FNM_EXTMATCH, for the counts that are 0 on a healthy node. Or NULL. */
+	const char *alarms;
+	/* Its blocks are who runs on the node. */
+	bool is_workload;
 	/* Each block is a group of events: it has LIKWID's tables, and its metrics have charts. */
 	bool is_group;
 	/* After missed readings, a partial row counts from where the gap began. */
