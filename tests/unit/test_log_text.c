@@ -3,7 +3,7 @@
 #include "lib/log/encode.h"
 #include "lib/log/format.h"
 #include "lib/model/meminfo.h"
-#include "lib/pmu/group.h"
+#include "lib/pmu/machine.h"
 #include "unit.h"
 
 static const char *after(const char *text, const char *mark)
@@ -23,12 +23,15 @@ static void haswell_icache_tables_equal_likwids(void **state)
 	struct tables tables = { 0 };
 	struct record rec = { 0 };
 	struct block *block;
+	struct machine haswell = { .model = cpu_model_find(span_of("haswell")), .on_paper = true };
+	struct group *group;
 	struct error err;
 
 	read_reference_or_skip("likwid/rebuilt_seed002.txt", &theirs);
-	block = record_add_block(
-		&rec, run_add_schema(&run, group_schema_for_model("ICACHE", "haswell", &err)),
-		"ICACHE");
+	assert_int_equal(group_resolve_on(&haswell, "ICACHE", &group, &err), EVENT_OK);
+	block = record_add_block(&rec, run_add_schema(&run, group->schema), "ICACHE");
+	group->schema = NULL;
+	group_free(group);
 	for (int cpu = 0; cpu < 8; cpu++)
 		block_add_row(block, cpu, 45967800000);
 	for (size_t i = 0; i < block->schema->field_count; i++) {

@@ -11,7 +11,7 @@
 #include "lib/base/options.h"
 #include "lib/log/encode.h"
 #include "lib/model/job.h"
-#include "lib/pmu/group.h"
+#include "lib/pmu/machine.h"
 #include "sampler/sources/ports/perfquery.h"
 
 #define CLOCK_HZ 2600000000ULL
@@ -134,14 +134,19 @@ static void describe(struct node *node, uint64_t host)
 		schema_new("traffic", NULL, traffic_fields, ARRAY_SIZE(traffic_fields));
 	struct run *run = &node->run;
 	struct error err;
-	struct schema *counter = group_schema_for_model("ICACHE_LITE", "haswell", &err);
+	struct machine haswell = { .model = cpu_model_find(span_of("haswell")), .on_paper = true };
+	struct group *group;
+	struct schema *counter;
 
-	if (!counter ||
+	if (group_resolve_on(&haswell, "ICACHE_LITE", &group, &err) != EVENT_OK ||
 	    schema_add_metric(traffic, "RX bandwidth [MBytes/s]", "1.0E-06*NET0/time", &err) < 0 ||
 	    schema_add_metric(traffic, "TX bandwidth [MBytes/s]", "1.0E-06*NET2/time", &err) < 0) {
 		error_print(&err);
 		exit(EXIT_FAILURE);
 	}
+	counter = group->schema;
+	group->schema = NULL;
+	group_free(group);
 	*run = (struct run){ .boot_id = "00000000-0000-0000-0000-000000000000",
 			     .cpu_name = "Synthetic CPU @ 2.60GHz",
 			     .cpu_type = "Synthetic processor",

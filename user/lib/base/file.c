@@ -6,7 +6,6 @@
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -69,7 +68,7 @@ int file_read_line(char *out, size_t size, const char *path_format, ...)
 
 int file_read_u64(uint64_t *number, const char *path_format, ...)
 {
-	char line[32], *end;
+	char line[32];
 	uint64_t parsed;
 	va_list args;
 	int result;
@@ -79,8 +78,7 @@ int file_read_u64(uint64_t *number, const char *path_format, ...)
 	va_end(args);
 	if (result < 0)
 		return -1;
-	parsed = strtoull(line, &end, line[0] == '0' && line[1] == 'x' ? 16 : 10);
-	if (end == line || *end || line[0] == '-') {
+	if (!span_to_number(span_of(line), &parsed)) {
 		errno = EINVAL;
 		return -1;
 	}

@@ -43,8 +43,12 @@ void nearest_offer(struct nearest *nearest, struct span name)
 	span_copy(name, nearest->best[place].name, NEAREST_NAME_MAX);
 }
 
-void nearest_format(const struct nearest *nearest, struct buffer *out)
+void nearest_suggest(const struct nearest *nearest, struct error *err)
 {
+	AUTO_BUFFER struct buffer cure = { 0 };
+
 	for (size_t i = 0; i < nearest->count; i++)
-		buffer_printf(out, "%s%s", i ? ", " : "", nearest->best[i].name);
+		buffer_printf(&cure, "%s%s", i ? ", " : "the nearest are ", nearest->best[i].name);
+	buffer_printf(&cure, "%s%s", cure.length && err->cure[0] ? "; " : "", err->cure);
+	error_set_cure(err, "%s", buffer_string(&cure));
 }

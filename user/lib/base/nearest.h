@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/base/buffer.h"
+#include "lib/base/error.h"
 
 #define NEAREST_COUNT 3
 #define NEAREST_NAME_MAX 128
@@ -18,5 +19,5 @@ struct nearest {
 /* Keeps `name` if it is among the nearest so far, by edits needed with case ignored. */
 void nearest_offer(struct nearest *nearest, struct span name);
 
-/* Adds "A, B, C". */
-void nearest_format(const struct nearest *nearest, struct buffer *out);
+/* Puts "the nearest are A, B, C" before the cure, if any name was offered. */
+void nearest_suggest(const struct nearest *nearest, struct error *err);

@@ -1,5 +1,7 @@
 #include "lib/base/span.h"
 
+#include <errno.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #include "lib/base/alloc.h"
@@ -16,9 +18,14 @@ static struct span skip_blanks(struct span text)
 	return text;
 }
 
+bool span_equals_any_case(struct span a, struct span b)
+{
+	return a.length == b.length && strncasecmp(a.data, b.data, a.length) == 0;
+}
+
 bool span_is_any_case(struct span text, const char *word)
 {
-	return text.length == strlen(word) && strncasecmp(text.data, word, text.length) == 0;
+	return span_equals_any_case(text, span_of(word));
 }
 
 struct span span_trim(struct span text)
@@ -85,6 +92,19 @@ bool span_take_u64(struct span *rest, uint64_t *number)
 bool span_to_u64(struct span text, uint64_t *number)
 {
 	return span_take_u64(&text, number) && text.length == 0;
+}
+
+bool span_to_number(struct span text, uint64_t *number)
+{
+	char digits[24], *end;
+
+	if (!span_starts(text, "0x") && !span_starts(text, "0X"))
+		return span_to_u64(text, number);
+	if (!span_copy(text, digits, sizeof(digits)))
+		return false;
+	errno = 0;
+	*number = strtoull(digits, &end, 16);
+	return !*end && !errno;
 }
 
 char *span_dup(struct span text)

@@ -41,6 +41,7 @@ static inline bool span_is(struct span text, const char *word)
 	return text.length == strlen(word) && span_starts(text, word);
 }
 
+bool span_equals_any_case(struct span a, struct span b);
 bool span_is_any_case(struct span text, const char *word);
 
 /* Without blanks, tabs and line ends on either side. */
@@ -60,6 +61,9 @@ bool span_take_u64(struct span *rest, uint64_t *number);
 
 /* True if the whole of `text` is one decimal number. */
 bool span_to_u64(struct span text, uint64_t *number);
+
+/* The same for one that may also be hexadecimal, with 0x. */
+bool span_to_number(struct span text, uint64_t *number);
 
 /*
  * The number after `key`, which must start a line. The search begins at `*from` and leaves it after

@@ -18,11 +18,6 @@ struct builder {
 	struct error *err;
 };
 
-static bool same(struct span a, struct span b)
-{
-	return a.length == b.length && strncasecmp(a.data, b.data, a.length) == 0;
-}
-
 static struct span without_options(struct span counter)
 {
 	return span_take_until(&counter, ':');
@@ -31,7 +26,8 @@ static struct span without_options(struct span counter)
 static int field_of_role(const struct builder *builder, struct span role)
 {
 	for (size_t i = 0; role.length && i < builder->def->event_count; i++)
-		if (builder->fields[i] != NO_FIELD && same(builder->def->events[i].role, role))
+		if (builder->fields[i] != NO_FIELD &&
+		    span_equals_any_case(builder->def->events[i].role, role))
 			return builder->fields[i];
 	return NO_FIELD;
 }
@@ -41,7 +37,7 @@ static bool has_alternative(const struct definition *def, size_t index)
 	struct span role = def->events[index].role;
 
 	for (size_t i = index + 1; role.length && i < def->event_count; i++)
-		if (same(def->events[i].role, role))
+		if (span_equals_any_case(def->events[i].role, role))
 			return true;
 	return false;
 }
@@ -49,8 +45,8 @@ static bool has_alternative(const struct definition *def, size_t index)
 static bool counter_is_used(const struct schema *schema, struct span counter)
 {
 	for (size_t i = 0; i < schema->field_count; i++)
-		if (same(without_options(span_of(schema->fields[i].counter)),
-			 without_options(counter)))
+		if (span_equals_any_case(without_options(span_of(schema->fields[i].counter)),
+					 without_options(counter)))
 			return true;
 	return false;
 }
@@ -62,8 +58,8 @@ static char *next_free_counter(const struct builder *builder)
 		bool taken = counter_is_used(builder->group->schema, span_of(name));
 
 		for (size_t i = 0; i < builder->def->event_count; i++)
-			taken |= same(without_options(builder->def->events[i].counter),
-				      span_of(name));
+			taken |= span_equals_any_case(
+				without_options(builder->def->events[i].counter), span_of(name));
 		if (!taken)
 			return name;
 		free(name);
@@ -75,7 +71,8 @@ static char *row_name(const struct definition *def, const struct event_line *lin
 		      const char *counter)
 {
 	for (size_t i = 0; !line->role.length && i < def->event_count; i++)
-		if (&def->events[i] != line && same(def->events[i].event, line->event))
+		if (&def->events[i] != line &&
+		    span_equals_any_case(def->events[i].event, line->event))
 			return xasprintf("%.*s:%.*s", SPAN_ARG(line->event),
 					 SPAN_ARG(without_options(span_of(counter))));
 	return span_dup(line->event);

@@ -3,7 +3,6 @@
 #include <fnmatch.h>
 
 #include "lib/base/alloc.h"
-#include "lib/pmu/pmu.h"
 
 #define CORE_COUNTERS "@(FIXC|PMC)+([0-9])"
 #define CHANNEL_COUNTERS "@(MBOX|UMC)[0-9]?([0-9])C[0-9]"
@@ -48,7 +47,7 @@ static int apply_option(struct span text, struct counter *counter, struct error 
 			continue;
 		/* LIKWID reads even bare digits as hex, which is not what they look like. */
 		if ((digits.length || most > 1) &&
-		    (!event_number_parse(digits, &value) || value > most ||
+		    (!span_to_number(digits, &value) || value > most ||
 		     (value > 9 && !matches(digits, "0x*"))))
 			return error_set(err, "write it in hex, with 0x",
 					 "the option '%.*s' needs a value from 0x0 to %#llx",

@@ -36,8 +36,7 @@ bool data_find(const char *folder, struct span name, struct data_file *file)
 {
 	*file = (struct data_file){ 0 };
 	while (data_next(folder, file))
-		if (file->name.length == name.length &&
-		    strncasecmp(file->name.data, name.data, name.length) == 0)
+		if (span_equals_any_case(file->name, name))
 			return true;
 	return false;
 }

@@ -37,7 +37,6 @@ void resolved_events_free(struct resolved_events *set)
 		event_free(&set->events[i]);
 	free(set->events);
 	buffer_free(&set->encoding);
-	*set = (struct resolved_events){ 0 };
 }
 
 /*
@@ -311,7 +310,7 @@ static bool parse_raw(const char *code, struct perf_event_attr *attr)
 	if (code[0] != 'r')
 		return false;
 	hex = xasprintf("%s%s", strncmp(code, "r0x", 3) == 0 ? "" : "0x", code + 1);
-	if (!event_number_parse(span_of(hex), &config))
+	if (!span_to_number(span_of(hex), &config))
 		return false;
 	attr->type = PERF_TYPE_RAW;
 	attr->config = config;
@@ -330,13 +329,11 @@ static bool options_fit(const struct request *request, bool is_raw)
 static enum event_result unknown_event(const struct request *request)
 {
 	struct nearest nearest = { .wanted = request->name };
-	AUTO_BUFFER struct buffer names = { 0 };
 
 	event_names_offer(request->machine->model, &nearest);
-	nearest_format(&nearest, &names);
 	error_format(request->err, NULL, "unknown event '%s' for the CPU model %s", request->name,
 		     request->machine->model->name);
-	error_set_cure(request->err, "the nearest are %s", buffer_string(&names));
+	nearest_suggest(&nearest, request->err);
 	return EVENT_UNKNOWN;
 }
 

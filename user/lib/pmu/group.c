@@ -100,15 +100,13 @@ static enum event_result resolve_list(const struct machine *machine, const char 
 static void unknown_word(const struct machine *machine, const char *word, struct error *err)
 {
 	struct nearest nearest = { .wanted = word };
-	AUTO_BUFFER struct buffer names = { 0 };
 
 	for (struct data_file file = { 0 }; data_next("groups", &file);)
 		nearest_offer(&nearest, file.name);
 	event_names_offer(machine->model, &nearest);
-	nearest_format(&nearest, &names);
-	error_format(err, NULL, "unknown group or event '%s'", word);
-	error_set_cure(err, "the nearest are %s; 'bpfsample groups' lists the groups",
-		       buffer_string(&names));
+	error_format(err, "'bpfsample groups' lists the groups", "unknown group or event '%s'",
+		     word);
+	nearest_suggest(&nearest, err);
 }
 
 static bool is_file(const char *path)
@@ -175,23 +173,4 @@ struct group *group_resolve(const char *argument, bool user_only, struct error *
 
 	group_resolve_on(&machine, argument, &group, err);
 	return group;
-}
-
-struct schema *group_schema_for_model(const char *argument, const char *model_name,
-				      struct error *err)
-{
-	struct machine machine = { .model = cpu_model_find(span_of(model_name)), .on_paper = true };
-	struct schema *schema;
-	struct group *group;
-
-	if (!machine.model) {
-		error_format(err, NULL, "unknown CPU model '%s'", model_name);
-		return NULL;
-	}
-	if (group_resolve_on(&machine, argument, &group, err) != EVENT_OK)
-		return NULL;
-	schema = group->schema;
-	group->schema = NULL;
-	group_free(group);
-	return schema;
 }

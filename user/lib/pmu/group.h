@@ -48,13 +48,6 @@ struct group *group_resolve(const char *argument, bool user_only, struct error *
 void group_free(struct group *group);
 
 /*
- * The schema that `argument` would have on a CPU model such as "haswell", with nothing opened. The
- * caller frees it. NULL on failure.
- */
-struct schema *group_schema_for_model(const char *argument, const char *model_name,
-				      struct error *err);
-
-/*
  * perf_event_open for all tasks of one CPU, close-on-exec, as a member of `leader_fd` unless that
  * is -1. Returns the descriptor, or -1 with errno set.
  */

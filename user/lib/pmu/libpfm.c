@@ -33,7 +33,6 @@ static void offer_unit_masks(void *library, const pfm_event_info_t *event, struc
 static void unknown_event(void *library, const char *name, int code, struct error *err)
 {
 	struct nearest nearest = { .wanted = name };
-	AUTO_BUFFER struct buffer names = { 0 };
 
 	for (pfm_pmu_t id = PFM_PMU_NONE; id < PFM_PMU_MAX; id++) {
 		pfm_pmu_info_t pmu = { .size = sizeof(pmu) };
@@ -47,12 +46,13 @@ static void unknown_event(void *library, const char *name, int code, struct erro
 			    PFM_SUCCESS)
 				offer_unit_masks(library, &event, &nearest);
 	}
-	nearest_format(&nearest, &names);
-	error_format(err, "libpfm4 does not know this CPU: give the event's code as rNNNN",
+	error_format(err,
+		     nearest.count ?
+			     NULL :
+			     "libpfm4 does not know this CPU: give the event's code as rNNNN",
 		     "unknown event '%s' (libpfm4: %s)", name,
 		     FUNCTION(library, pfm_strerror)(code));
-	if (names.length)
-		error_set_cure(err, "the nearest are %s", buffer_string(&names));
+	nearest_suggest(&nearest, err);
 }
 
 int libpfm_encode(const char *name, struct perf_event_attr *attr, struct error *err)

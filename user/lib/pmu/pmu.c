@@ -1,7 +1,6 @@
 #include "lib/pmu/pmu.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -84,19 +83,6 @@ void pmu_set_cpus(const struct pmu *pmu, struct event *event)
 	cpuset_read(event->cpus_path, event->cpus);
 }
 
-bool event_number_parse(struct span text, uint64_t *number)
-{
-	char digits[24], *end;
-
-	if (!span_starts(text, "0x") && !span_starts(text, "0X"))
-		return span_to_u64(text, number);
-	if (!span_copy(text, digits, sizeof(digits)))
-		return false;
-	errno = 0;
-	*number = strtoull(digits, &end, 16);
-	return !*end && !errno;
-}
-
 static __u64 *config_word(struct perf_event_attr *attr, struct span name)
 {
 	if (span_is(name, "config"))
@@ -127,17 +113,14 @@ static int unknown_term(const struct pmu *pmu, struct span name, bool has_value,
 {
 	AUTO_FREE char *wanted = span_dup(name);
 	struct nearest nearest = { .wanted = wanted };
-	AUTO_BUFFER struct buffer names = { 0 };
 	AUTO_DIRECTORY struct directory terms =
 		directory_list(has_no_dot, "%s/%s", pmu->path, has_value ? "format" : "events");
 
 	for (int i = 0; i < terms.count; i++)
 		nearest_offer(&nearest, span_of(terms.entries[i]->d_name));
-	nearest_format(&nearest, &names);
 	error_format(err, NULL, "the PMU %s has no %s '%s'", pmu->name,
 		     has_value ? "term" : "event", wanted);
-	if (names.length)
-		error_set_cure(err, "the nearest are %s", buffer_string(&names));
+	nearest_suggest(&nearest, err);
 	return -1;
 }
 
@@ -154,7 +137,7 @@ static int apply_term(const struct pmu *pmu, struct span term, struct event *eve
 	else if (file_read_line(format, sizeof(format), "%s/format/%.*s", pmu->path,
 				SPAN_ARG(name)) < 0)
 		return unknown_term(pmu, name, has_value, err);
-	if (has_value && !event_number_parse(text, &value))
+	if (has_value && !span_to_number(text, &value))
 		return error_set(err, "write it in decimal or with 0x", "'%.*s' needs a number",
 				 SPAN_ARG(term));
 	if (!place_bits(span_of(format), value, &event->attr))

@@ -34,6 +34,3 @@ int pmu_encode(const struct pmu *pmu, struct span terms, struct event *event, st
 
 /* True if one of the events that it names has this config. */
 bool pmu_lists_config(const struct pmu *pmu, uint64_t config);
-
-/* A whole number, decimal or with 0x. */
-bool event_number_parse(struct span text, uint64_t *number);

@@ -109,7 +109,7 @@ void describe_cpu_summary(struct item *node)
 	struct item *cpu = item_object(node, "cpu");
 	struct cpuset online;
 
-	cpuset_read(CPU_FOLDER "/online", &online);
+	cpuset_read(CPUS_ONLINE_PATH, &online);
 	int first = cpuset_next(&online, 0);
 	AUTO_FREE char *folder = xasprintf(CPU_FOLDER "/cpu%d", first);
 
@@ -263,7 +263,7 @@ void describe_cpu_details(struct item *node)
 	struct item *cpu = item_object(node, "cpu");
 	struct cpuset online, sockets;
 
-	cpuset_read(CPU_FOLDER "/online", &online);
+	cpuset_read(CPUS_ONLINE_PATH, &online);
 	add_power_settings(cpu, &online);
 	add_special_cpus(cpu);
 	add_cpuinfo(cpu);

@@ -16,6 +16,5 @@ void describe_memory_details(struct item *node);
 void describe_adapters(struct item *node);
 void describe_file_system(struct item *node);
 
-/* The caller frees these with item_free. */
-struct item *describe_in_short(void);
+/* The caller frees it with item_free. */
 struct item *describe_in_full(void);

@@ -4,7 +4,6 @@
 #include "sampler/node/item.h"
 
 void format_info_text(const struct item *node, struct buffer *out);
-void format_info_json(const struct item *node, struct buffer *out);
 void format_info_spec(const struct item *node, struct buffer *out);
 
 /* The members of an object as the text format shows them, indented by `margin`. */

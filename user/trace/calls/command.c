@@ -1,6 +1,7 @@
 #include "trace/calls/command.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <poll.h>
@@ -22,7 +23,6 @@
 #include "trace/calls/probe_plan.h"
 #include "trace/uprobes/follow.h"
 #include "trace/uprobes/locate.h"
-#include "trace/uprobes/runtime.h"
 
 struct calls_settings {
 	uint64_t interval_ns, pid;
@@ -127,6 +127,14 @@ static int find_functions(struct session *session, const char *program, struct e
 	return 0;
 }
 
+static bool checks_leaks(const struct binary *binary)
+{
+	for (size_t i = 0; i < binary->symbol_count; i++)
+		if (fnmatch("__[al]san_init", binary->symbols[i].name, 0) == 0)
+			return true;
+	return false;
+}
+
 /* The check at exit wants to ptrace its own process, and fails the run if it cannot. */
 static void turn_leak_check_off(void)
 {
@@ -141,7 +149,7 @@ static int fork_command(struct session *session, struct error *err)
 	if (session->settings.pid)
 		return 0;
 	for (size_t i = 0; i < session->functions.file_count; i++)
-		if (runtime_checks_leaks(&session->functions.files[i].binary))
+		if (checks_leaks(&session->functions.files[i].binary))
 			turn_leak_check_off();
 	return child_fork(&session->child, session->settings.arguments.after_dashes, err);
 }

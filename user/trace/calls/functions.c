@@ -7,10 +7,10 @@
 #include "calls_slots.h"
 #include "lib/base/alloc.h"
 #include "lib/base/nearest.h"
+#include "lib/base/safe_open.h"
 #include "trace/calls/demangle.h"
 #include "trace/calls/probe_plan.h"
 #include "trace/uprobes/locate.h"
-#include "trace/uprobes/runtime.h"
 
 static char *locate(const struct functions *functions, const char *name)
 {
@@ -31,14 +31,6 @@ static char *locate(const struct functions *functions, const char *name)
 	return locate_program(name);
 }
 
-static bool is_same_file(int fd, int other_fd)
-{
-	struct stat a, b;
-
-	return fstat(fd, &a) == 0 && fstat(other_fd, &b) == 0 && a.st_dev == b.st_dev &&
-	       a.st_ino == b.st_ino;
-}
-
 /* A cold part is jumped to from the middle of its function, never called. */
 static bool is_callable(const struct symbol *symbol)
 {
@@ -57,11 +49,19 @@ static struct plain_names *demangle_all(const struct binary *binary)
 	return names;
 }
 
+static bool is_go(const struct binary *binary)
+{
+	return binary_has_section(binary, ".go.buildinfo") ||
+	       binary_has_section(binary, ".gopclntab") ||
+	       binary_has_section(binary, ".note.go.buildid");
+}
+
 /* Gives the file's number, or -1. */
 static int open_file(struct functions *functions, const char *name, struct error *err)
 {
 	AUTO_FREE char *path = NULL;
 	struct binary binary;
+	struct stat status;
 
 	for (size_t i = 0; i < functions->file_count; i++)
 		if (strcmp(functions->files[i].given_name, name) == 0)
@@ -72,14 +72,15 @@ static int open_file(struct functions *functions, const char *name, struct error
 				 name);
 	if (binary_open(&binary, path, err) < 0)
 		return -1;
-	if (runtime_is_go(&binary)) {
+	if (is_go(&binary)) {
 		binary_close(&binary);
 		return error_set(err, "use Go's own profiler, pprof",
 				 "%s is a Go program, whose moving stacks do not bear probes",
 				 path);
 	}
 	for (size_t i = 0; i < functions->file_count; i++)
-		if (is_same_file(functions->files[i].binary.fd, binary.fd)) {
+		if (fstat(binary.fd, &status) == 0 &&
+		    fd_is_file(functions->files[i].binary.fd, &status)) {
 			binary_close(&binary);
 			return (int)i;
 		}
@@ -109,7 +110,6 @@ static bool symbol_matches(const char *pattern, const struct symbol *symbol,
 static int no_such_function(const struct binary *binary, const char *pattern, struct error *err)
 {
 	struct nearest nearest = { .wanted = pattern };
-	AUTO_BUFFER struct buffer cure = { 0 };
 
 	for (size_t i = 0; i < binary->symbol_count; i++) {
 		const struct symbol *symbol = &binary->symbols[i];
@@ -121,15 +121,13 @@ static int no_such_function(const struct binary *binary, const char *pattern, st
 		if (is_callable(symbol))
 			nearest_offer(&nearest, span_of(name));
 	}
-	if (nearest.count) {
-		buffer_add(&cure, "the nearest are ");
-		nearest_format(&nearest, &cure);
-		buffer_add(&cure, "; ");
-	}
-	buffer_add(&cure, binary_has_section(binary, ".symtab") ?
-				  "a function that was inlined has no symbol" :
-				  "the file is stripped, so only exported functions have names");
-	return error_set(err, buffer_string(&cure), "%s has no function %s", binary->path, pattern);
+	error_format(err,
+		     binary_has_section(binary, ".symtab") ?
+			     "a function that was inlined has no symbol" :
+			     "the file is stripped, so only exported functions have names",
+		     "%s has no function %s", binary->path, pattern);
+	nearest_suggest(&nearest, err);
+	return -1;
 }
 
 static struct function *find_function(struct functions *functions, size_t file, uint64_t address)

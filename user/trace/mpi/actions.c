@@ -40,8 +40,8 @@ static void flush(struct actions *actions)
 		struct gap *gap = &actions->gaps[i];
 
 		buffer_add_span(&whole, (struct span){ text.data + done, gap->offset - done });
-		buffer_add(&whole, gap->line ? gap->line : "");
-		free(gap->line);
+		buffer_add_span(&whole, buffer_span(&gap->line));
+		buffer_free(&gap->line);
 		done = gap->offset;
 	}
 	buffer_add_span(&whole, span_after(text, done));
@@ -52,75 +52,48 @@ static void flush(struct actions *actions)
 	buffer_clear(&actions->text);
 }
 
-static void add_name(struct buffer *text, int rank, const char *name)
+static void add_line(struct buffer *text, int rank, const char *name, const int64_t *numbers,
+		     size_t count)
 {
 	buffer_add_u64(text, (uint64_t)rank);
 	buffer_add_char(text, ' ');
 	buffer_add(text, name);
-}
-
-static void add_number(struct buffer *text, int64_t number)
-{
-	buffer_add_char(text, ' ');
-	buffer_add_u64(text, (uint64_t)number);
+	for (size_t i = 0; i < count; i++) {
+		buffer_add_char(text, ' ');
+		buffer_add_u64(text, (uint64_t)numbers[i]);
+	}
+	buffer_add_char(text, '\n');
 }
 
 static void write_compute(struct actions *actions)
 {
-	if (!actions->compute)
-		return;
-	add_name(&actions->text, actions->rank, "compute");
-	add_number(&actions->text, (int64_t)actions->compute);
-	buffer_add_char(&actions->text, '\n');
+	if (actions->compute)
+		add_line(&actions->text, actions->rank, "compute",
+			 &(int64_t){ (int64_t)actions->compute }, 1);
 	actions->compute = 0;
-}
-
-void action_begin(struct actions *actions, const char *name)
-{
-	write_compute(actions);
-	add_name(&actions->text, actions->rank, name);
-}
-
-void action_add(struct actions *actions, int64_t number)
-{
-	add_number(&actions->text, number);
-}
-
-void action_end(struct actions *actions)
-{
-	buffer_add_char(&actions->text, '\n');
-	if (actions->text.length >= FLUSH_BYTES && !actions->open_gaps)
-		flush(actions);
 }
 
 void action_write(struct actions *actions, const char *name, const int64_t *numbers, size_t count)
 {
-	action_begin(actions, name);
-	for (size_t i = 0; i < count; i++)
-		action_add(actions, numbers[i]);
-	action_end(actions);
+	write_compute(actions);
+	add_line(&actions->text, actions->rank, name, numbers, count);
+	if (actions->text.length >= FLUSH_BYTES && !actions->open_gaps)
+		flush(actions);
 }
 
 size_t actions_leave_gap(struct actions *actions)
 {
 	write_compute(actions);
-	actions->gaps = array_reserve(actions->gaps, &actions->gap_capacity, actions->gap_count + 1,
-				      sizeof(*actions->gaps));
-	actions->gaps[actions->gap_count] = (struct gap){ actions->text.length, NULL };
+	*ARRAY_APPEND(actions->gaps, actions->gap_count, actions->gap_capacity) =
+		(struct gap){ .offset = actions->text.length };
 	actions->open_gaps++;
-	return actions->gap_count++;
+	return actions->gap_count - 1;
 }
 
 void actions_fill_gap(struct actions *actions, size_t gap, const char *name, const int64_t *numbers,
 		      size_t count)
 {
-	AUTO_BUFFER struct buffer line = { 0 };
-
-	add_name(&line, actions->rank, name);
-	for (size_t i = 0; i < count; i++)
-		add_number(&line, numbers[i]);
-	buffer_add_char(&line, '\n');
-	actions->gaps[gap].line = span_dup(buffer_span(&line));
+	add_line(&actions->gaps[gap].line, actions->rank, name, numbers, count);
 	actions->open_gaps--;
 }
 

@@ -11,7 +11,7 @@
 /* A line whose place is known before its text. */
 struct gap {
 	size_t offset;
-	char *line;
+	struct buffer line;
 };
 
 struct actions {
@@ -35,10 +35,6 @@ bool unit_choose(int64_t largest, int64_t bits, struct unit *unit);
 
 uint64_t unit_bytes(uint64_t type);
 
-/* An action is its name, then its numbers, then an end. */
-void action_begin(struct actions *actions, const char *name);
-void action_add(struct actions *actions, int64_t number);
-void action_end(struct actions *actions);
 void action_write(struct actions *actions, const char *name, const int64_t *numbers, size_t count);
 
 /* Leaves room for one action, and holds back all that follows until it is filled. */

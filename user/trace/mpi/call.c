@@ -110,10 +110,10 @@ bool signature_init(struct signature *signature, const char *name, enum mpi_fami
 					 .family = family,
 					 .has_large_counts = function_has_large_counts(name),
 					 .plan.is_recorded = is_recorded(function->kind, family) };
-	for (int role = 0; role < ROLE_COUNT; role++) {
-		signature->argument_of[role] = (int8_t)function_argument(function, role);
-		signature->copy_of[role] = -1;
-	}
+	memset(signature->argument_of, -1, sizeof(signature->argument_of));
+	memset(signature->copy_of, -1, sizeof(signature->copy_of));
+	for (int8_t i = 0; i < MPI_ARGUMENTS_MAX && function->roles[i]; i++)
+		signature->argument_of[function->roles[i]] = i;
 	if (signature->plan.is_recorded)
 		plan(signature);
 	return true;

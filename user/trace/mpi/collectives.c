@@ -1,5 +1,7 @@
 #include "trace/mpi/collectives.h"
 
+#include "lib/base/alloc.h"
+
 /* The sending or receiving half of a call. */
 struct side {
 	enum role buffer, count, counts, type;
@@ -81,37 +83,32 @@ static int64_t buffer_bytes(const struct exchange *exchange, int side, int64_t *
 	return sum;
 }
 
-static void add_for_each_rank(const struct exchange *exchange, int side, struct unit unit)
-{
-	const struct communicator *comm = exchange->own->comm;
-
-	for (size_t world_rank = 0; world_rank < comm->size; world_rank++) {
-		size_t peer = (size_t)communicator_rank(comm, (int)world_rank);
-
-		action_add(&exchange->rank->actions, peer_bytes(exchange, side, peer) / unit.bytes);
-	}
-}
-
 static void write_action(const struct exchange *exchange, const struct collective *collective,
 			 const int64_t *sums, struct unit unit)
 {
-	struct actions *actions = &exchange->rank->actions;
+	const struct communicator *comm = exchange->own->comm;
+	/* Each of the two sides may have a number for every rank. */
+	AUTO_FREE int64_t *numbers =
+		xreallocarray(NULL, strlen(collective->fields) + 2 * comm->size, sizeof(*numbers));
+	size_t count = 0;
 
-	action_begin(actions, collective->action);
 	for (const char *field = collective->fields; *field; field++) {
 		if (*field == 's' || *field == 'r')
-			action_add(actions, peer_bytes(exchange, *field == 'r', 0) / unit.bytes);
+			numbers[count++] = peer_bytes(exchange, *field == 'r', 0) / unit.bytes;
 		else if (*field == 'S' || *field == 'R')
-			add_for_each_rank(exchange, *field == 'R', unit);
+			for (int world_rank = 0; (size_t)world_rank < comm->size; world_rank++)
+				numbers[count++] =
+					peer_bytes(exchange, *field == 'R',
+						   (size_t)communicator_rank(comm, world_rank)) /
+					unit.bytes;
 		else if (*field == '+')
-			action_add(actions, sums[field[1] == 'R'] / unit.bytes);
+			numbers[count++] = sums[field[1] == 'R'] / unit.bytes;
 		else if (*field == 'o')
-			action_add(actions,
-				   exchange->own->comm->members[exchange->root].world_rank);
+			numbers[count++] = comm->members[exchange->root].world_rank;
 		else
-			action_add(actions, *field == 't' ? unit.type : 0);
+			numbers[count++] = *field == 't' ? unit.type : 0;
 	}
-	action_end(actions);
+	action_write(&exchange->rank->actions, collective->action, numbers, count);
 }
 
 static void check_group(const struct exchange *exchange, const struct collective *collective)

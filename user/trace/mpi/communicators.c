@@ -82,7 +82,7 @@ int communicators_tag(struct communicators *all, const struct communicator *comm
 		return tag;
 	renamed = index_item(&all->tags, KEY_OF((uintptr_t)comm, (uint64_t)tag), sizeof(int));
 	if (!*renamed)
-		*renamed = FIRST_RENAMED_TAG + all->tag_count++;
+		*renamed = FIRST_RENAMED_TAG + (int)all->tags.count - 1;
 	return *renamed;
 }
 

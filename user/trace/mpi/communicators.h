@@ -28,7 +28,6 @@ struct communicators {
 	struct communicator world, *last;
 	struct index created; /* by parent, the number of the creation on it, and colour */
 	struct index tags; /* by communicator and tag */
-	int tag_count;
 	bool is_settled;
 };
 

@@ -155,7 +155,7 @@ static int enter_collective(struct deadlock_check *check, uint64_t rank, struct 
 	for (size_t i = 0; i < check->count; i++) {
 		struct span line = check->actors[i].line, other = action_name(&line);
 
-		if (other.length != name.length || memcmp(other.data, name.data, name.length) != 0)
+		if (!span_equals(other, name))
 			return fail(check, i, "meets a different collective of another rank");
 		check->actors[i].is_at_collective = false;
 		wake(check, i);

@@ -171,10 +171,3 @@ const struct mpi_function *function_find(const char *name)
 		return NULL;
 	return function;
 }
-
-int function_argument(const struct mpi_function *function, enum role role)
-{
-	const uint8_t *found = memchr(function->roles, (int)role, sizeof(function->roles));
-
-	return found ? (int)(found - function->roles) : -1;
-}

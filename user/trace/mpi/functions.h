@@ -100,6 +100,3 @@ const struct mpi_function *function_find(const char *name);
 
 /* True for those such as Send_c, whose counts have 64 bits. */
 bool function_has_large_counts(const char *name);
-
-/* The argument's index, or -1. */
-int function_argument(const struct mpi_function *function, enum role role);

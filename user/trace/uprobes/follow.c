@@ -7,24 +7,28 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/directory.h"
 #include "lib/base/file.h"
+#include "lib/base/index.h"
 #include "trace/uprobes/async_close.h"
-#include "trace/uprobes/loads.h"
-#include "trace/uprobes/status.h"
 
 #define TRACE_OPTIONS                                                                          \
 	(PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | \
 	 PTRACE_O_TRACEEXIT | PTRACE_O_TRACESYSGOOD)
+#define STATUS_LIMIT_BYTES (1 << 20)
 #define SYSTEM_CALL_STOP (SIGTRAP | 0x80)
 #define WAIT_FOR_TRACEES (WEXITED | __WALL | __WNOTHREAD | WNOHANG)
+
+enum { MMAP_PROTECTION = 2, MMAP_FLAGS, MMAP_FD };
 
 struct task {
 	pid_t id;
@@ -40,8 +44,7 @@ struct follower {
 	struct async_close *closer;
 	struct child *child; /* NULL when following a process that ran already */
 	pid_t root;
-	struct task *tasks;
-	size_t task_count, task_capacity;
+	struct index tasks; /* by id */
 	pthread_t thread;
 	sem_t has_started;
 	bool started, has_run, ended, failed_to_start;
@@ -50,20 +53,30 @@ struct follower {
 	struct error first_miss;
 };
 
-static struct task *find_task(struct follower *follower, pid_t id)
+/* A number from /proc/ID/status, or 0. */
+static pid_t status_field(pid_t id, const char *key)
 {
-	for (size_t i = 0; i < follower->task_count; i++)
-		if (follower->tasks[i].id == id)
-			return &follower->tasks[i];
-	return NULL;
+	AUTO_FREE char *path = xasprintf("/proc/%d/status", id);
+	AUTO_BUFFER struct buffer text = { 0 };
+	AUTO_FREE char *label = xasprintf("%s:", key);
+	uint64_t number = 0;
+
+	if (file_read(path, STATUS_LIMIT_BYTES, &text) == 0)
+		span_find_number(buffer_span(&text), &(size_t){ 0 }, label, &number);
+	return (pid_t)number;
+}
+
+static struct task *find_task(const struct follower *follower, pid_t id)
+{
+	return index_find(&follower->tasks, KEY_OF((uint64_t)id));
 }
 
 static struct task *add_task(struct follower *follower, pid_t id)
 {
-	follower->tasks = array_reserve(follower->tasks, &follower->task_capacity,
-					follower->task_count + 1, sizeof(struct task));
-	follower->tasks[follower->task_count] = (struct task){ .id = id };
-	return &follower->tasks[follower->task_count++];
+	struct task *task = index_item(&follower->tasks, KEY_OF((uint64_t)id), sizeof(*task));
+
+	task->id = id;
+	return task;
 }
 
 static void note_miss(struct follower *follower, pid_t id, const char *action, const char *cure)
@@ -85,11 +98,6 @@ static void attach_probes(struct follower *follower, struct task *task, struct p
 			note_miss(follower, task->id, "put probes on",
 				  errno == EMFILE ? "raise the hard limit on open files" : NULL);
 	}
-}
-
-static void attach(struct follower *follower, struct task *task)
-{
-	attach_probes(follower, task, follower->probes);
 }
 
 static void detach_now(struct task *task)
@@ -119,13 +127,19 @@ static void offer_program(struct follower *follower, struct task *task)
 	offer_code(follower, task, xasprintf("/proc/%d/exe", task->id));
 }
 
+/* Offers each file that the process is about to map as code. */
 static void on_system_call(struct follower *follower, struct task *task)
 {
-	struct system_call_stop stop = system_call_stop_read(task->id);
+	struct __ptrace_syscall_info call = { 0 };
 
-	task->watched_calls -= stop.has_succeeded;
-	if (stop.code_fd >= 0)
-		offer_code(follower, task, xasprintf("/proc/%d/fd/%d", task->id, stop.code_fd));
+	ptrace(PTRACE_GET_SYSCALL_INFO, task->id, sizeof(call), &call);
+	if (call.op == PTRACE_SYSCALL_INFO_EXIT)
+		task->watched_calls -= !call.exit.is_error;
+	else if (call.op == PTRACE_SYSCALL_INFO_ENTRY && call.entry.nr == SYS_mmap &&
+		 call.entry.args[MMAP_PROTECTION] & PROT_EXEC &&
+		 !(call.entry.args[MMAP_FLAGS] & MAP_ANONYMOUS))
+		offer_code(follower, task,
+			   xasprintf("/proc/%d/fd/%d", task->id, (int)call.entry.args[MMAP_FD]));
 }
 
 static void forget(struct follower *follower, struct task *task)
@@ -138,7 +152,7 @@ static void forget(struct follower *follower, struct task *task)
 	if (task->pauses_closing)
 		async_close_resume(follower->closer);
 	free(task->fds);
-	*task = follower->tasks[--follower->task_count];
+	free(index_remove(&follower->tasks, KEY_OF((uint64_t)task->id)));
 }
 
 static void announce_start(struct follower *follower)
@@ -157,7 +171,7 @@ static void on_exec(struct follower *follower, pid_t pid)
 
 	/* Until now the command was our own code, whose calls must not count. */
 	if (!follower->started) {
-		attach(follower, task);
+		attach_probes(follower, task, follower->probes);
 		follower->has_run = true;
 		announce_start(follower);
 		return;
@@ -168,7 +182,7 @@ static void on_exec(struct follower *follower, pid_t pid)
 		detach_now(task);
 		forget(follower, task);
 		forget(follower, find_task(follower, (pid_t)former_id));
-		attach(follower, add_task(follower, pid));
+		attach_probes(follower, add_task(follower, pid), follower->probes);
 	}
 }
 
@@ -190,7 +204,7 @@ static void on_stop(struct follower *follower, pid_t id, int status)
 	int event = status >> 8, signal_number = status & 0xff;
 
 	if (!find_task(follower, id))
-		attach(follower, add_task(follower, id));
+		attach_probes(follower, add_task(follower, id), follower->probes);
 	if (event == PTRACE_EVENT_EXEC)
 		on_exec(follower, id);
 	else if (event == PTRACE_EVENT_EXIT)
@@ -253,7 +267,7 @@ static size_t seize_threads(struct follower *follower, pid_t pid)
 		pid_t id = (pid_t)strtol(threads.entries[i]->d_name, NULL, 10);
 
 		if (!find_task(follower, id) && seize(follower, id)) {
-			attach(follower, add_task(follower, id));
+			attach_probes(follower, add_task(follower, id), follower->probes);
 			count++;
 		}
 	}
@@ -296,9 +310,9 @@ static void *follow(void *argument)
 		add_task(follower, follower->root);
 		child_release(follower->child);
 	}
-	if (!follower->task_count || !follower->child)
+	if (!follower->tasks.count || !follower->child)
 		announce_start(follower);
-	while (follower->task_count && !follower->ended && !waits[1].revents) {
+	while (follower->tasks.count && !follower->ended && !waits[1].revents) {
 		bool may_have_more = serve(follower);
 
 		if (poll(waits, ARRAY_SIZE(waits), may_have_more ? 0 : -1) > 0 &&
@@ -313,13 +327,13 @@ static void *follow(void *argument)
 
 static void release(struct follower *follower)
 {
-	while (follower->task_count)
-		forget(follower, &follower->tasks[follower->task_count - 1]);
+	while (follower->tasks.count)
+		forget(follower, follower->tasks.entries[0]->item);
 	async_close_finish(follower->closer);
 	fd_close(&follower->sigchld_fd);
 	fd_close(&follower->stop_fd);
 	fd_close(&follower->ended_fd);
-	free(follower->tasks);
+	index_free(&follower->tasks, NULL);
 	free(follower);
 }
 

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <inttypes.h>
 #include <linux/mount.h>
 #include <linux/perf_event.h>
@@ -13,6 +12,7 @@
 #include <unistd.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/directory.h"
 #include "lib/base/file.h"
 
 #define GROUP "bpfsample"
@@ -45,19 +45,17 @@ static void undefine(const struct trace_event *event, const char *name)
 /* A run that was killed leaves its definitions. They are idle, but keep their files open. */
 static void remove_leftovers(const struct trace_event *event)
 {
-	AUTO_FREE char *pattern =
-		xasprintf("/proc/self/fd/%d/events/" GROUP "/p*", event->tracefs_fd);
-	glob_t found = { 0 };
+	AUTO_DIRECTORY struct directory events =
+		directory_list_at(NULL, event->tracefs_fd, "events/" GROUP);
 
-	glob(pattern, 0, NULL, &found);
-	for (size_t i = 0; i < found.gl_pathc; i++) {
-		const char *name = basename(found.gl_pathv[i]);
+	for (int i = 0; i < events.count; i++) {
+		const char *name = events.entries[i]->d_name;
 
 		if (strcmp(name, event->name) == 0 ||
-		    (kill((pid_t)strtol(name + 1, NULL, 10), 0) < 0 && errno == ESRCH))
+		    (name[0] == 'p' && kill((pid_t)strtol(name + 1, NULL, 10), 0) < 0 &&
+		     errno == ESRCH))
 			undefine(event, name);
 	}
-	globfree(&found);
 }
 
 static int define(struct trace_event *event, const struct probe_group *group)

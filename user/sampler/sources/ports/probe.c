@@ -55,7 +55,7 @@ static void probe_free(void *context)
 static int read_number(const struct probe *probe, int *fd, const char *folder, const char *file,
 		       uint64_t *number)
 {
-	char text[32], *end;
+	char text[32];
 	ssize_t length;
 
 	if (*fd < 0) {
@@ -66,14 +66,10 @@ static int read_number(const struct probe *probe, int *fd, const char *folder, c
 	}
 	if (*fd < 0 || (length = pread(*fd, text, sizeof(text) - 1, 0)) < 0)
 		return -1;
-	text[length] = '\0';
-	errno = 0;
-	*number = strtoull(text, &end, length > 1 && text[1] == 'x' ? 16 : 10);
-	if (errno || text[0] < '0' || text[0] > '9' || (*end && *end != '\n')) {
-		errno = ENODATA;
-		return -1;
-	}
-	return 0;
+	if (span_to_number(span_trim((struct span){ text, (size_t)length }), number))
+		return 0;
+	errno = ENODATA;
+	return -1;
 }
 
 /* A read that fails is a firmware command all the same, and mlx5 logs each in the kernel's log. */
