@@ -1,7 +1,6 @@
 #include "sampler/sources/ports/inventory.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
@@ -28,8 +27,6 @@ static void list_files(struct port_listing *listing)
 			if (port_counters[id].file &&
 			    strcmp(port_counters[id].file, standard.entries[i]->d_name) == 0)
 				listing->counter_files |= 1U << id;
-	if (driver.count <= 0)
-		return;
 	listing->driver_files = xcalloc((size_t)driver.count, sizeof(char *));
 	for (int i = 0; i < driver.count && i < DRIVER_COUNTERS_MAX; i++)
 		listing->driver_files[listing->driver_file_count++] =
@@ -37,12 +34,10 @@ static void list_files(struct port_listing *listing)
 	listing->unread_file_count = (size_t)driver.count - listing->driver_file_count;
 }
 
-static bool is_wanted(const struct port_listing *listing, const struct string_list *patterns)
+bool port_listing_matches(const struct port_listing *listing, const struct string_list *patterns)
 {
-	for (size_t i = 0; i < patterns->count; i++)
-		if (port_listing_matches(listing, patterns->items[i]))
-			return true;
-	return !patterns->count;
+	return !patterns->count || string_list_matches(patterns, listing->name) ||
+	       string_list_matches(patterns, listing->device);
 }
 
 static void add_port(struct inventory *inventory, const struct string_list *patterns,
@@ -55,7 +50,7 @@ static void add_port(struct inventory *inventory, const struct string_list *patt
 	listing->directory = xasprintf("%s/ports/%u", directory, number);
 	listing->number = number;
 	listing->inode = device->d_ino;
-	if (!is_wanted(listing, patterns)) {
+	if (!port_listing_matches(listing, patterns)) {
 		port_listing_free(listing);
 	} else if (inventory->count == PORTS_MAX) {
 		inventory->cut_short = true;
@@ -115,11 +110,6 @@ uint64_t inventory_fingerprint(void)
 		}
 	}
 	return hash;
-}
-
-bool port_listing_matches(const struct port_listing *listing, const char *pattern)
-{
-	return fnmatch(pattern, listing->name, 0) == 0 || fnmatch(pattern, listing->device, 0) == 0;
 }
 
 bool port_listing_equal(const struct port_listing *a, const struct port_listing *b)

@@ -35,7 +35,7 @@ void inventory_clear(struct inventory *inventory);
 /* Changes when an adapter comes, goes or is renamed; 0 without RDMA. Allocates nothing. */
 uint64_t inventory_fingerprint(void);
 
-/* A pattern matches a port's name or its device's. */
-bool port_listing_matches(const struct port_listing *listing, const char *pattern);
+/* A pattern matches a port's name or its device's. No pattern at all matches too. */
+bool port_listing_matches(const struct port_listing *listing, const struct string_list *patterns);
 bool port_listing_equal(const struct port_listing *a, const struct port_listing *b);
 void port_listing_free(struct port_listing *listing);

@@ -5,28 +5,9 @@
 
 #include "lib/base/alloc.h"
 #include "sampler/sources/ports/perfquery.h"
-#include "sampler/sources/ports/probe.h"
 
 /* Leaves room for a prefix within NAME_MAX_BYTES. */
 #define FIELD_NAME_MAX_BYTES 200
-
-struct driver_counter {
-	struct value last;
-	struct driver_file file;
-};
-
-struct port {
-	const struct port_listing *listing;
-	const struct schema *schema;
-	struct worker *worker;
-	struct probe *probe; /* the worker's while that is busy */
-	char link[sizeof((struct probe){ 0 }.link)];
-
-	/* The last reading. */
-	uint64_t read_ns; /* 0 if there is none */
-	struct port_reading reading;
-	struct driver_counter driver[];
-};
 
 /* The file's name as a word that every format takes, and that no other field has. */
 static char *field_name(const struct schema *schema, const char *file)
@@ -90,24 +71,9 @@ void port_free(struct port *port, uint64_t deadline_ns)
 	free(port);
 }
 
-const struct port_listing *port_listing(const struct port *port)
-{
-	return port->listing;
-}
-
 bool port_has_agent(const struct port *port)
 {
 	return port->reading.cap_mask_count;
-}
-
-void port_await_trial(struct port *port, uint64_t deadline_ns)
-{
-	worker_wait(port->worker, deadline_ns);
-}
-
-void port_request(struct port *port, const struct sampling *sample)
-{
-	worker_request(port->worker, sample);
 }
 
 static void set_driver_values(const struct port *port, struct value *values)

@@ -7,7 +7,6 @@
 #include "lib/base/backoff.h"
 #include "lib/base/file.h"
 #include "sampler/sources/ports/port.h"
-#include "sampler/sources/worker.h"
 
 #define START_WAIT_NS (300 * NS_PER_MS)
 #define CLOSE_WAIT_NS (50 * NS_PER_MS)
@@ -47,7 +46,8 @@ static void tell_unmatched(const struct ports *ports)
 		bool matched = is_none(pattern);
 
 		for (size_t k = 0; k < ports->count; k++)
-			matched |= port_listing_matches(port_listing(ports->items[k]), pattern);
+			matched |= port_listing_matches(ports->items[k]->listing,
+							&(struct string_list){ &pattern, 1 });
 		if (!matched)
 			notice("no port matches '%s' yet; 'bpfsample check' lists this node's ports",
 			       pattern);
@@ -60,7 +60,7 @@ static struct port *take_port(struct ports *ports, const struct port_listing *li
 	for (size_t i = 0; i < ports->count; i++) {
 		struct port *port = ports->items[i];
 
-		if (port && port_listing_equal(port_listing(port), listing)) {
+		if (port && port_listing_equal(port->listing, listing)) {
 			ports->items[i] = NULL;
 			return port;
 		}
@@ -70,7 +70,7 @@ static struct port *take_port(struct ports *ports, const struct port_listing *li
 
 static void drop_port(struct port *port)
 {
-	notice("port %s is gone", port_listing(port)->name);
+	notice("port %s is gone", port->listing->name);
 	port_free(port, 0);
 }
 
@@ -84,7 +84,7 @@ static char *pci_function(const struct port_listing *listing, const char *link)
 
 static bool counts_whole_link(const struct port *port)
 {
-	const struct port_listing *listing = port_listing(port);
+	const struct port_listing *listing = port->listing;
 	char link_layer[16] = "";
 
 	if (listing->driver->includes_virtual_functions)
@@ -99,7 +99,7 @@ static void note_layer(struct ports *ports, const struct port_listing *listing)
 	AUTO_BUFFER struct buffer lower = { 0 };
 
 	for (size_t i = 0; physical && i < ports->count; i++) {
-		const struct port_listing *other = port_listing(ports->items[i]);
+		const struct port_listing *other = ports->items[i]->listing;
 		AUTO_FREE char *function = pci_function(other, "device");
 
 		if (function && strcmp(function, physical) == 0 &&
@@ -146,7 +146,7 @@ static void update_ports(struct ports *ports, uint64_t deadline_ns)
 	ports->count = count;
 	ports->layers_are_old = true;
 	for (size_t i = 0; deadline_ns && i < count; i++)
-		port_await_trial(items[i], deadline_ns);
+		worker_wait(items[i]->worker, deadline_ns);
 }
 
 /*
@@ -224,7 +224,7 @@ static void ports_request(void *state, const struct sampling *sample)
 	struct ports *ports = state;
 
 	for (size_t i = 0; i < ports->count; i++)
-		port_request(ports->items[i], sample);
+		worker_request(ports->items[i]->worker, sample);
 }
 
 static void ports_sample(void *state, struct sampling *sample)
@@ -244,7 +244,7 @@ static void ports_sample(void *state, struct sampling *sample)
 		ports->layers_are_old |= port_has_agent(ports->items[i]) != had_agent;
 	}
 	for (size_t i = 0; ports->layers_are_old && i < ports->count; i++)
-		note_layer(ports, port_listing(ports->items[i]));
+		note_layer(ports, ports->items[i]->listing);
 	ports->layers_are_old = false;
 }
 
