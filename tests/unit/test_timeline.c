@@ -17,7 +17,7 @@ static void check_json(struct timeline *line, size_t limit, const char *expected
 	AUTO_BUFFER struct buffer out = { 0 };
 
 	timeline_settle(line, limit);
-	timeline_format(line, 4, &out);
+	timeline_format(line, 4, &(struct json){ .out = &out }, NULL);
 	assert_string_equal(strstr(buffer_string(&out), "\"tracks\""), expected);
 	timeline_free(line);
 }

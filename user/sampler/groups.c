@@ -1,6 +1,5 @@
 #include "sampler/groups.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <sched.h>
 #include <stdio.h>
@@ -8,6 +7,7 @@
 #include <sys/param.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/directory.h"
 #include "lib/base/options.h"
 #include "lib/pmu/data.h"
 #include "lib/pmu/definition.h"
@@ -143,18 +143,15 @@ static void list_group(const struct machine *machine, const char *name, const ch
 static void list_user_groups(const struct machine *machine, struct buffer *refused)
 {
 	AUTO_FREE char *folder = group_file_folder(machine->model);
-	struct dirent **entries = NULL;
-	int count = scandir(folder, &entries, NULL, alphasort);
+	AUTO_DIRECTORY struct directory files = directory_list(NULL, "%s", folder);
 
-	for (int i = 0; i < count; i++) {
-		AUTO_FREE char *path = xasprintf("%s/%s", folder, entries[i]->d_name);
+	for (int i = 0; i < files.count; i++) {
+		AUTO_FREE char *path = xasprintf("%s/%s", folder, files.entries[i]->d_name);
 		AUTO_FREE char *name = group_file_name(path);
 
 		if (strcmp(strrchr(path, '.'), ".txt") == 0)
 			list_group(machine, name, path, refused);
-		free(entries[i]);
 	}
-	free((void *)entries);
 }
 
 static void list_groups(const struct machine *machine)

@@ -98,7 +98,7 @@ static void make_log(enum form form, struct span text, struct buffer *out)
 static void check_tail(struct span log)
 {
 	AUTO_MEMORY_FILE struct memory_file file = memory_file_of(log);
-	bool gzip = gunzip_recognises(log);
+	bool gzip = span_starts(log, GZIP_MAGIC);
 	struct log_tail tail;
 
 	if (!log_starts_as_ours(file.fd, gzip))

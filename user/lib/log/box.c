@@ -22,6 +22,7 @@ void box_start(struct box *box, size_t column_count)
 	box->column_count = column_count;
 	box->cell_count = 0;
 	box->column = 0;
+	box->states = 0;
 }
 
 void box_free(struct box *box)
@@ -110,6 +111,14 @@ struct printed box_add_real(struct box *box, struct real value)
 					       &printed.number);
 	finish_cell(box, true);
 	return printed;
+}
+
+struct printed box_add_field(struct box *box, const struct field *field, struct value value)
+{
+	box->states |= 1U << value.state;
+	if (!field->decimals)
+		return box_add_count(box, value);
+	return box_add_real(box, (struct real){ field_number(field, value), value.state });
 }
 
 /* Fills a line with `fill`, and puts `joint` at the columns' edges. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/base/buffer.h"
-#include "lib/model/value.h"
+#include "lib/model/block.h"
 
 /* What a cell's text reads back as. LIKWID's STAT rows are worked out from these. */
 struct printed {
@@ -20,6 +20,7 @@ struct box {
 	size_t column_count;
 	size_t width_capacity;
 	size_t column; /* of the next cell */
+	unsigned states; /* a bit for each enum state among its fields and figures */
 };
 
 /* Cells are then added row by row. The first row is the heading. */
@@ -36,6 +37,7 @@ void box_end_number(struct box *box);
 /* These add a number, aligned to the right, or "-" where there is none. */
 struct printed box_add_count(struct box *box, struct value value);
 struct printed box_add_real(struct box *box, struct real value);
+struct printed box_add_field(struct box *box, const struct field *field, struct value value);
 
 /* Adds the table and an empty line to `out`. */
 void box_draw(const struct box *box, struct buffer *out);

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 
-#include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 #include "lib/base/number.h"
 #include "lib/log/format.h"

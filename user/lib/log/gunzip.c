@@ -5,7 +5,6 @@
 
 #include "lib/base/alloc.h"
 
-#define MAGIC "\x1f\x8b\x08"
 #define MAGIC_BYTES 3
 #define STEP_BYTES (256 << 10)
 #define RATIO_FREE_BYTES (16 << 20)
@@ -24,14 +23,9 @@ struct gunzip {
 	uint64_t text_bytes;
 };
 
-bool gunzip_recognises(struct span head)
-{
-	return span_starts(head, MAGIC);
-}
-
 const char *gunzip_find_log_member(struct span bytes)
 {
-	static const char start[8] = MAGIC;
+	static const char start[8] = GZIP_MAGIC;
 
 	return memmem(bytes.data, bytes.length, start, sizeof(start));
 }
@@ -74,7 +68,7 @@ void gunzip_feed(struct gunzip *gunzip, struct span packed)
 static bool start_member(struct gunzip *gunzip)
 {
 	struct span rest = span_after(buffer_span(&gunzip->packed), gunzip->position);
-	const char *found = memmem(rest.data, rest.length, MAGIC, MAGIC_BYTES);
+	const char *found = memmem(rest.data, rest.length, GZIP_MAGIC, MAGIC_BYTES);
 	size_t skipped;
 
 	if (rest.length < MAGIC_BYTES)
@@ -119,7 +113,7 @@ static bool member_follows(const struct gunzip *gunzip)
 	struct span rest = span_after(buffer_span(&gunzip->packed), gunzip->retry_position);
 
 	/* The fourth byte, the flags, is 0 in the members of a log. */
-	return memmem(rest.data, rest.length, MAGIC, MAGIC_BYTES + 1);
+	return memmem(rest.data, rest.length, GZIP_MAGIC, MAGIC_BYTES + 1);
 }
 
 enum gunzip_result gunzip_unpack(struct gunzip *gunzip, bool at_end, struct buffer *text)

@@ -15,7 +15,7 @@ enum gunzip_result {
 
 struct gunzip;
 
-bool gunzip_recognises(struct span head);
+#define GZIP_MAGIC "\x1f\x8b\x08"
 
 /* The first member with no name and no time, as the sampler writes them; or NULL. */
 const char *gunzip_find_log_member(struct span bytes);

@@ -66,7 +66,7 @@ static bool is_packed(struct span head)
 {
 	const char *member = gunzip_find_log_member(head);
 
-	return gunzip_recognises(head) ||
+	return span_starts(head, GZIP_MAGIC) ||
 	       (member && !is_archive(head) &&
 		!memmem(head.data, (size_t)(member - head.data), LOG_MAGIC, strlen(LOG_MAGIC)));
 }

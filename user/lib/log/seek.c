@@ -7,6 +7,7 @@
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 #include "lib/log/format.h"
+#include "lib/log/gunzip.h"
 
 #define WINDOW_BYTES (16 << 10)
 /* Where the stretches are shorter on average, scanning is cheaper than seeking. */
@@ -14,7 +15,6 @@
 /* Holds the last gzip member of a node with a thousand CPUs. */
 #define TAIL_BYTES (128 << 10)
 #define TAIL_TRIES 3
-#define GZIP_MAGIC "\x1f\x8b\x08"
 /* A run's first record is short, and a record may be late. */
 #define SLACK_INTERVALS 2
 

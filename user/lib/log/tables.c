@@ -19,14 +19,9 @@ struct statistics {
 	size_t count;
 };
 
-static bool is_group(const struct block *block)
-{
-	return block->schema->traits->is_group;
-}
-
 bool tables_show(const struct block *block)
 {
-	return is_group(block) || block->schema->traits->shared_table;
+	return block->schema->traits->is_group || block->schema->traits->shared_table;
 }
 
 static bool in_section(const struct section *section, const struct block *block)
@@ -128,17 +123,10 @@ static void add_statistics(struct box *box, const struct statistics *stats, bool
 static struct printed add_cell(struct tables *tables, const struct block *block, size_t row,
 			       const struct field *field, size_t index)
 {
-	struct value value;
-
 	if (!field)
 		return box_add_real(&tables->per_cpu,
 				    tables->metrics[row * block->schema->metric_count + index]);
-	value = block_values(block, row)[index];
-	tables->states_seen |= 1U << value.state;
-	if (!field->decimals)
-		return box_add_count(&tables->per_cpu, value);
-	return box_add_real(&tables->per_cpu,
-			    (struct real){ field_number(field, value), value.state });
+	return box_add_field(&tables->per_cpu, field, block_values(block, row)[index]);
 }
 
 /* One line of both boxes, for the field or metric with this index. */
@@ -217,8 +205,9 @@ static void add_frame(const struct run *run, struct buffer *out)
 static void add_section(struct tables *tables, const struct run *run, const struct section *section,
 			unsigned *sections_shown, struct buffer *out)
 {
+	unsigned states;
+
 	tables->cpu_count = 0;
-	tables->states_seen = 0;
 	for (size_t i = 0; i < section->block_count; i++)
 		if (in_section(section, &section->blocks[i]))
 			add_columns(tables, &section->blocks[i]);
@@ -233,12 +222,13 @@ static void add_section(struct tables *tables, const struct run *run, const stru
 						    section->blocks->name);
 	buffer_add_char(out, '\n');
 	add_table_pair(tables, run, section, true, out);
+	states = tables->per_cpu.states;
 	add_table_pair(tables, run, section, false, out);
-	if (tables->states_seen & 1U << STATE_SCALED)
+	if (states & 1U << STATE_SCALED)
 		buffer_add(
 			out,
 			"NOTE scaled: some counts above were multiplexed, and are estimates\n\n");
-	if (tables->states_seen & 1U << STATE_PARTIAL)
+	if (states & 1U << STATE_PARTIAL)
 		buffer_add(out, "NOTE partial: some counts above cover only part of the time\n\n");
 }
 
@@ -248,7 +238,7 @@ void tables_add(struct tables *tables, const struct run *run, const struct recor
 	unsigned sections_shown = 0;
 
 	for (size_t i = 0; i < rec->block_count; i++)
-		if (is_group(&rec->blocks[i]))
+		if (rec->blocks[i].schema->traits->is_group)
 			add_section(tables, run, &(struct section){ &rec->blocks[i], 1, NULL },
 				    &sections_shown, out);
 	for (const struct scope *scope = scopes; scope->name; scope++)

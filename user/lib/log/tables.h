@@ -13,7 +13,6 @@ struct tables {
 	size_t cpu_capacity;
 	struct real *metrics; /* of one block, row by row */
 	size_t metric_capacity;
-	unsigned states_seen; /* a bit for each enum state */
 };
 
 /* True for the blocks that the tables are made from. */

@@ -22,9 +22,8 @@ void record_free(struct record *rec)
 
 struct block *record_add_block(struct record *rec, const struct schema *schema, const char *name)
 {
-	struct block *block;
+	struct block *block = ARRAY_APPEND(rec->blocks, rec->block_count, rec->block_capacity);
 
-	block = ARRAY_APPEND(rec->blocks, rec->block_count, rec->block_capacity);
 	block_reset(block, schema, name);
 	return block;
 }

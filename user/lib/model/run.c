@@ -39,11 +39,6 @@ const struct schema *run_add_schema(struct run *run, struct schema *schema)
 	return schema;
 }
 
-static bool is_forgotten(void *lower, void *unused)
-{
-	return !lower;
-}
-
 void run_set_lower(struct run *run, const char *scope, const char *name, const char *lower)
 {
 	AUTO_FREE char *key = xasprintf("%s %s", scope, name);
@@ -58,7 +53,7 @@ void run_set_lower(struct run *run, const char *scope, const char *name, const c
 	free(entry->item);
 	entry->item = lower ? xstrdup(lower) : NULL;
 	if (!entry->item)
-		index_remove_if(&run->layers, is_forgotten, NULL);
+		index_remove(&run->layers, span_of(key));
 }
 
 const struct schema *run_find_schema(const struct run *run, struct span scope, const char *name)

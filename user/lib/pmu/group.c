@@ -1,7 +1,6 @@
 /* Finds out what a -g argument means. */
 #include "lib/pmu/group.h"
 
-#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "lib/base/alloc.h"

@@ -168,7 +168,7 @@ static void add_leftovers(const struct matching *matching, size_t side, bool wit
 
 	for (size_t i = matching->common_count; i < matching->count; i++) {
 		const struct entry *entry = matching->pairs[i].sides[side];
-		struct index_entry *thing, *metric;
+		struct index_entry *metric;
 
 		if (!entry)
 			continue;
@@ -176,12 +176,10 @@ static void add_leftovers(const struct matching *matching, size_t side, bool wit
 		add_scope(&label, entry, with_host);
 		buffer_add(&label, entry->name[0] ? " " : "");
 		buffer_add_printable(&label, entry->name);
-		thing = index_entry(&things, buffer_span(&label));
-		if (!thing->item)
-			thing->item = xcalloc(1, sizeof(struct index));
-		metric = index_entry(thing->item, entry->metric);
+		metric = index_entry(index_item(&things, buffer_span(&label), sizeof(struct index)),
+				     entry->metric);
 		if (entry->cpu == WHOLE_NODE)
-			metric->item = thing;
+			metric->item = metric;
 	}
 	if (things.count)
 		buffer_printf(&out->text, "\nOnly in %c:\n", "AB"[side]);

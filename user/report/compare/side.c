@@ -173,10 +173,8 @@ static void align(struct host_times *a, struct host_times *b)
 
 static bool may_be_same_host(struct span a, struct span b)
 {
-	AUTO_FREE char *short_name = span_dup(span_take_until(&a, '.'));
-
-	return !short_name[0] || !b.length ||
-	       span_is_any_case(span_take_until(&b, '.'), short_name);
+	return !a.length || !b.length ||
+	       span_equals_any_case(span_take_until(&a, '.'), span_take_until(&b, '.'));
 }
 
 static bool needs_cutting(const struct side *side)

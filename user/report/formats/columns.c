@@ -11,7 +11,8 @@ static void add_column(const struct column_cache *cache, const struct schema *sc
 		return;
 	for (size_t i = 0; i < columns->count; i++)
 		column.is_repeat |= strcmp(columns->items[i].name, column.name) == 0;
-	cache->lay_out(cache->context, schema, &column);
+	if (cache->lay_out)
+		cache->lay_out(cache->context, schema, &column);
 	columns->items[columns->count++] = column;
 }
 

@@ -21,7 +21,7 @@ struct columns {
 
 struct column_cache {
 	const struct selection *selection;
-	/* Fills column->label. */
+	/* Fills column->label. May be NULL. */
 	void (*lay_out)(const void *context, const struct schema *schema, struct column *column);
 	const void *context;
 	struct index schemas;

@@ -1,7 +1,6 @@
 #include "report/formats/job_text.h"
 
 #include "lib/base/alloc.h"
-#include "lib/log/box.h"
 #include "lib/model/job.h"
 #include "report/analysis/findings.h"
 #include "report/formats/summary.h"
@@ -10,12 +9,6 @@
 
 /* With more hosts, events and metrics have no column for each. */
 #define HOST_COLUMNS_MAX 6
-
-/* A table being made, and a bit for each enum state in it. */
-struct table {
-	struct box box;
-	unsigned states;
-};
 
 static const struct {
 	const char *title, *field;
@@ -27,13 +20,6 @@ static const struct {
 	{ "Written [MB]", JOB_WRITTEN, 1e-6 },
 };
 
-static void add_figure(struct table *table, struct real value)
-{
-	figure_format(&table->box.text, value);
-	box_end_number(&table->box);
-	table->states |= 1U << value.state;
-}
-
 static void add_time(struct box *box, struct value time_ms)
 {
 	if (state_has_number(time_ms.state))
@@ -41,36 +27,29 @@ static void add_time(struct box *box, struct value time_ms)
 	box_add_text(box, state_has_number(time_ms.state) ? "" : "-");
 }
 
-static void draw(struct table *table, struct buffer *out)
-{
-	box_draw(&table->box, out);
-	summary_explain_marks(table->states, out);
-	box_free(&table->box);
-}
-
-static void start_overview(struct table *table, const char *first, const char *second)
+static void start_overview(struct box *box, const char *first, const char *second)
 {
 	const char *const titles[] = { first, second, "Owner", "Start", "End", "Busy cores" };
 
-	box_start(&table->box, ARRAY_SIZE(titles) + ARRAY_SIZE(amounts));
+	box_start(box, ARRAY_SIZE(titles) + ARRAY_SIZE(amounts));
 	for (size_t i = 0; i < ARRAY_SIZE(titles); i++)
-		box_add_text(&table->box, titles[i]);
+		box_add_text(box, titles[i]);
 	for (size_t i = 0; i < ARRAY_SIZE(amounts); i++)
-		box_add_text(&table->box, amounts[i].title);
+		box_add_text(box, amounts[i].title);
 }
 
 /* The cells after the first two. */
-static void add_overview(struct table *table, const struct job_total *job)
+static void add_overview(struct box *box, const struct job_total *job)
 {
-	box_add_count(&table->box, job_total_value(job, JOB_OWNER));
-	add_time(&table->box, job_total_value(job, JOB_START));
-	add_time(&table->box, job_total_value(job, JOB_END));
-	add_figure(table, job_busy_cpus(job));
+	box_add_count(box, job_total_value(job, JOB_OWNER));
+	add_time(box, job_total_value(job, JOB_START));
+	add_time(box, job_total_value(job, JOB_END));
+	summary_add_figure(box, job_busy_cpus(job));
 	for (size_t i = 0; i < ARRAY_SIZE(amounts); i++) {
 		struct value value = job_total_value(job, amounts[i].field);
 
-		add_figure(table,
-			   (struct real){ (double)value.count * amounts[i].factor, value.state });
+		summary_add_figure(box, (struct real){ (double)value.count * amounts[i].factor,
+						       value.state });
 	}
 }
 
@@ -118,21 +97,21 @@ static void warn_of_limits(const struct totals *totals, struct buffer *out)
 
 void job_text_list(const struct totals *totals, struct buffer *out)
 {
-	struct table table = { 0 };
+	struct box box = { 0 };
 	struct index jobs = { 0 };
 
 	job_totals_gather(&jobs, totals);
 	if (jobs.count) {
 		buffer_add(out, "Jobs; --job ID shows one\n");
-		start_overview(&table, "Job", "Hosts");
+		start_overview(&box, "Job", "Hosts");
 		for (size_t i = 0; i < jobs.count; i++) {
 			const struct job_total *job = jobs.entries[i]->item;
 
-			box_add_text(&table.box, job->id);
-			box_add_count(&table.box, value_ok(host_count(job)));
-			add_overview(&table, job);
+			box_add_text(&box, job->id);
+			box_add_count(&box, value_ok(host_count(job)));
+			add_overview(&box, job);
 		}
-		draw(&table, out);
+		summary_draw(&box, out);
 		warn_of_limits(totals, out);
 	}
 	job_totals_free(&jobs);
@@ -140,23 +119,23 @@ void job_text_list(const struct totals *totals, struct buffer *out)
 
 static void add_hosts_table(const struct job_total *job, struct buffer *out)
 {
-	struct table table = { 0 };
+	struct box box = { 0 };
 	struct cpuset cpus;
 
-	start_overview(&table, "Host", "Cores");
+	start_overview(&box, "Host", "Cores");
 	for (size_t i = 0; i < job->count; i++) {
-		box_add_text(&table.box, job->parts[i].host->host);
+		box_add_text(&box, job->parts[i].host->host);
 		job_part_allocated(&job->parts[i], &cpus);
-		cpuset_format(&cpus, &table.box.text);
-		box_add_text(&table.box, cpuset_count(&cpus) ? "" : "-");
-		add_overview(&table, &(struct job_total){ .parts = &job->parts[i], .count = 1 });
+		cpuset_format(&cpus, &box.text);
+		box_add_text(&box, cpuset_count(&cpus) ? "" : "-");
+		add_overview(&box, &(struct job_total){ .parts = &job->parts[i], .count = 1 });
 	}
 	if (job->count > 1) {
-		box_add_text(&table.box, "all");
-		box_add_text(&table.box, "");
-		add_overview(&table, job);
+		box_add_text(&box, "all");
+		box_add_text(&box, "");
+		add_overview(&box, job);
 	}
-	draw(&table, out);
+	summary_draw(&box, out);
 }
 
 /* The parts that have one schema, as the rows of a block. A row's CPU is the part's position. */
@@ -166,26 +145,18 @@ struct alike {
 	struct run run;
 };
 
-static void add_cell(struct table *table, const struct alike *alike, int position, bool is_event,
+static void add_cell(struct box *box, const struct alike *alike, int position, bool is_event,
 		     size_t index)
 {
-	const struct block *block = &alike->block;
-	const struct field *field = &block->schema->fields[is_event ? index : 0];
 	struct rows row;
-	enum state state;
 
 	rows_of_cpu(&row,
 		    position == WHOLE_NODE ? &alike->run : alike->job->parts[position].host->run,
-		    block, position);
-	state = is_event ? row.values[index].state : row.metrics[index].state;
-	if (!is_event)
-		box_add_real(&table->box, row.metrics[index]);
-	else if (field->decimals)
-		box_add_real(&table->box,
-			     (struct real){ field_number(field, row.values[index]), state });
+		    &alike->block, position);
+	if (is_event)
+		box_add_field(box, &alike->block.schema->fields[index], row.values[index]);
 	else
-		box_add_count(&table->box, row.values[index]);
-	table->states |= 1U << state;
+		box_add_real(box, row.metrics[index]);
 }
 
 static void add_counts_table(const struct alike *alike, bool for_events, struct buffer *out)
@@ -194,31 +165,30 @@ static void add_counts_table(const struct alike *alike, bool for_events, struct 
 	const struct schema *schema = block->schema;
 	size_t hosts = block->row_count > HOST_COLUMNS_MAX ? 0 : block->row_count;
 	bool has_sum = block->row_count > 1;
-	struct table table = { 0 };
+	struct box box = { 0 };
 
-	box_start(&table.box, 1 + hosts + has_sum);
-	box_add_text(&table.box, for_events ? "Event" : "Metric");
+	box_start(&box, 1 + hosts + has_sum);
+	box_add_text(&box, for_events ? "Event" : "Metric");
 	for (size_t row = 0; row < hosts; row++)
-		box_add_text(&table.box, alike->job->parts[block->rows[row].cpu].host->host);
+		box_add_text(&box, alike->job->parts[block->rows[row].cpu].host->host);
 	if (has_sum)
-		box_add_text(&table.box, "all");
+		box_add_text(&box, "all");
 	for (size_t i = 0; i < (for_events ? schema->field_count : schema->metric_count); i++) {
 		if (for_events && !schema->fields[i].counter)
 			continue;
-		box_add_text(&table.box,
-			     for_events ? schema->fields[i].name : schema->metrics[i].name);
+		box_add_text(&box, for_events ? schema->fields[i].name : schema->metrics[i].name);
 		for (size_t row = 0; row < hosts; row++)
-			add_cell(&table, alike, block->rows[row].cpu, for_events, i);
+			add_cell(&box, alike, block->rows[row].cpu, for_events, i);
 		if (has_sum)
-			add_cell(&table, alike, WHOLE_NODE, for_events, i);
+			add_cell(&box, alike, WHOLE_NODE, for_events, i);
 	}
-	if (table.box.cell_count > table.box.column_count)
-		box_draw(&table.box, out);
-	if (for_events && table.states & 1U << STATE_SCALED)
+	if (box.cell_count > box.column_count)
+		box_draw(&box, out);
+	if (box.states & 1U << STATE_SCALED)
 		buffer_add(out, "Some counts above were multiplexed, and are estimates.\n\n");
-	if (for_events && table.states & 1U << STATE_PARTIAL)
+	if (box.states & 1U << STATE_PARTIAL)
 		buffer_add(out, "Some counts above cover only part of the job.\n\n");
-	box_free(&table.box);
+	box_free(&box);
 }
 
 static void add_counts_tables(const struct job_total *job, struct buffer *out)

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
-#include "lib/log/box.h"
 #include "report/read/moment.h"
 
 /* Below this, a figure such as the CPI is that of the idle loop. */
@@ -92,28 +91,30 @@ void summary_free(struct summary *summary)
 	totals_free(&summary->totals);
 }
 
-void summary_explain_marks(unsigned states, struct buffer *out)
-{
-	if (states & 1U << STATE_SCALED)
-		buffer_add(out, "~ an estimate from multiplexed counters\n");
-	if (states & 1U << STATE_PARTIAL)
-		buffer_add(out, "* covers only part of the time, CPUs or devices\n");
-	if (states & (1U << STATE_SCALED | 1U << STATE_PARTIAL))
-		buffer_add_char(out, '\n');
-}
-
-static void add_figure(struct box *box, struct real value, unsigned *states)
+void summary_add_figure(struct box *box, struct real value)
 {
 	figure_format(&box->text, value);
 	box_end_number(box);
-	*states |= 1U << value.state;
+	box->states |= 1U << value.state;
 }
 
-static void add_extreme(struct box *box, const struct extreme *extreme, bool varies,
-			unsigned *states)
+void summary_draw(struct box *box, struct buffer *out)
 {
-	add_figure(box, extreme->is_set ? extreme->value : (struct real){ 0, STATE_MISSING },
-		   states);
+	if (box->cell_count > box->column_count)
+		box_draw(box, out);
+	if (box->states & 1U << STATE_SCALED)
+		buffer_add(out, "~ an estimate from multiplexed counters\n");
+	if (box->states & 1U << STATE_PARTIAL)
+		buffer_add(out, "* covers only part of the time, CPUs or devices\n");
+	if (box->states & (1U << STATE_SCALED | 1U << STATE_PARTIAL))
+		buffer_add_char(out, '\n');
+	box_free(box);
+}
+
+static void add_extreme(struct box *box, const struct extreme *extreme, bool varies)
+{
+	summary_add_figure(box,
+			   extreme->is_set ? extreme->value : (struct real){ 0, STATE_MISSING });
 	if (varies)
 		buffer_add_time(&box->text, extreme->start_ms);
 	box_add_text(box, "");
@@ -126,7 +127,6 @@ void summary_format_host(const struct host_summary *host, struct buffer *out)
 	bool has_extremes = host->total->sum.record_count > 1 && host->total->sum.record.start_ms;
 	size_t columns = has_extremes ? ARRAY_SIZE(headings) : 2;
 	struct box box = { 0 };
-	unsigned states = 0;
 
 	box_start(&box, columns);
 	for (size_t i = 0; i < columns; i++)
@@ -138,18 +138,15 @@ void summary_format_host(const struct host_summary *host, struct buffer *out)
 			continue;
 		figure_add_title(&box.text, figure_table[i].name, figure_table[i].unit);
 		box_end_text(&box);
-		add_figure(&box, value, &states);
+		summary_add_figure(&box, value);
 		if (has_extremes) {
 			const struct extreme *low = &host->figures[i].lowest,
 					     *high = &host->figures[i].highest;
 			bool varies = low->value.number < high->value.number;
 
-			add_extreme(&box, low, varies, &states);
-			add_extreme(&box, high, varies, &states);
+			add_extreme(&box, low, varies);
+			add_extreme(&box, high, varies);
 		}
 	}
-	if (box.cell_count > columns)
-		box_draw(&box, out);
-	summary_explain_marks(states, out);
-	box_free(&box);
+	summary_draw(&box, out);
 }

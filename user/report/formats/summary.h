@@ -1,6 +1,7 @@
 /* The closing part of the text report: one host's summary, or many hosts side by side. */
 #pragma once
 
+#include "lib/log/box.h"
 #include "report/analysis/figures.h"
 #include "report/analysis/totals.h"
 
@@ -64,5 +65,7 @@ bool summary_compare_hosts(struct summary *summary, struct buffer *out);
 
 void summary_find_suspects(struct summary *summary, struct findings *findings);
 
-/* Says what figure_format's marks mean, for the bits of enum state that are set. */
-void summary_explain_marks(unsigned states, struct buffer *out);
+void summary_add_figure(struct box *box, struct real value);
+
+/* Draws a box that has rows, says what the marks of its figures mean, and frees it. */
+void summary_draw(struct box *box, struct buffer *out);

@@ -3,8 +3,6 @@
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
-#include "lib/base/number.h"
-#include "lib/log/box.h"
 #include "report/formats/summary.h"
 #include "report/read/moment.h"
 
@@ -62,8 +60,7 @@ static void add_deviation(struct buffer *out, const struct fleet *fleet, size_t 
 }
 
 /* `host` is NULL for the row of medians. */
-static void add_cells(struct box *box, const struct fleet *fleet, const struct host_summary *host,
-		      unsigned *states)
+static void add_cells(struct box *box, const struct fleet *fleet, const struct host_summary *host)
 {
 	for (size_t figure = 0; figure < figure_count; figure++) {
 		struct real value = host ? host->figures[figure].overall : fleet->medians[figure];
@@ -75,7 +72,7 @@ static void add_cells(struct box *box, const struct fleet *fleet, const struct h
 		add_deviation(&box->text, fleet, figure,
 			      host ? value : (struct real){ 0, STATE_MISSING }, 4);
 		box_end_number(box);
-		*states |= 1U << value.state;
+		box->states |= 1U << value.state;
 	}
 }
 
@@ -83,7 +80,6 @@ static void add_table(const struct fleet *fleet, struct buffer *out)
 {
 	size_t leading_columns = fleet->of_groups ? 4 : 2, columns = leading_columns;
 	struct box box = { 0 };
-	unsigned states = 0;
 
 	for (size_t figure = 0; figure < figure_count; figure++)
 		columns += fleet->is_shown[figure];
@@ -107,19 +103,16 @@ static void add_table(const struct fleet *fleet, struct buffer *out)
 		box_add_text(&box, host->total->host);
 		if (fleet->of_groups)
 			box_add_count(&box, value_ok(host->group_size));
-		figure_format(&box.text,
-			      (struct real){ seconds, seconds ? STATE_OK : STATE_MISSING });
-		box_end_number(&box);
+		summary_add_figure(&box,
+				   (struct real){ seconds, seconds ? STATE_OK : STATE_MISSING });
 		if (fleet->of_groups)
 			box_add_count(&box, value_ok(host->group_runs));
-		add_cells(&box, fleet, host, &states);
+		add_cells(&box, fleet, host);
 	}
 	for (size_t i = 0; i < leading_columns; i++)
 		box_add_text(&box, i ? "" : "median");
-	add_cells(&box, fleet, NULL, &states);
-	box_draw(&box, out);
-	summary_explain_marks(states, out);
-	box_free(&box);
+	add_cells(&box, fleet, NULL);
+	summary_draw(&box, out);
 }
 
 static double badness(const struct fleet *fleet, size_t figure, struct real value)

@@ -167,11 +167,9 @@ void likwid_run_add(struct likwid_run *run, const char *name,
 		const struct likwid_column *column = &table->columns[i];
 
 		if (!block || strcmp(column->host, column[-1].host) != 0) {
-			struct index_entry *entry = index_entry(&run->hosts, span_of(column->host));
-
-			if (!entry->item)
-				entry->item = xcalloc(1, sizeof(struct record));
-			block = record_add_block(entry->item, schema, name);
+			block = record_add_block(index_item(&run->hosts, span_of(column->host),
+							    sizeof(struct record)),
+						 schema, name);
 			run->value_count += sizeof(*block) / sizeof(struct value);
 		}
 		add_row(block, &layout, column->cpu, i);

@@ -104,10 +104,8 @@ const struct value *perf_counts_add(struct perf_counts *counts, const struct per
 			value_of_number(line->running_ns * 100 / line->running_percent, 0).count;
 	buffer_clear(&counts->place);
 	buffer_add_span(&counts->place, line->place);
-	counts->items =
-		array_reserve(counts->items, &counts->capacity, counts->count + 1, sizeof(count));
-	counts->items[counts->count] = count;
-	return &counts->items[counts->count++].value;
+	*ARRAY_APPEND(counts->items, counts->count, counts->capacity) = count;
+	return &counts->items[counts->count - 1].value;
 }
 
 bool perf_counts_start_over(struct perf_counts *counts, const struct perf_line *line)

@@ -4,7 +4,6 @@
  */
 #include <signal.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "lib/base/clock.h"
 #include "report/read/reading.h"
@@ -30,16 +29,6 @@ static void catch_signals(void)
 
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
-}
-
-static bool is_own_output(const struct feed *feed, const struct plan *plan,
-			  const struct planned_file *file)
-{
-	const char *path = feed->stream->output_path;
-	struct stat status;
-
-	return (path ? stat(path, &status) : fstat(STDOUT_FILENO, &status)) == 0 &&
-	       plan_find(plan, &status) == file;
 }
 
 /*
@@ -86,7 +75,8 @@ static void read_round(struct feed *feed, const struct plan *plan, bool may_wait
 		bool is_open_end = stretch->log.end_position == LOG_POSITION_END;
 
 		if (!stretch->is_done) {
-			if (file->is_pipe || !file->size || is_own_output(feed, plan, file) ||
+			if (file->is_pipe || !file->size ||
+			    plan_find_output(plan, feed->stream->output_path) == file ||
 			    (file->is_foreign && (feed->has_caught_up || !file->is_named)))
 				stretch->is_done = true;
 			else if (!may_wait || !must_wait(feed, stretch))

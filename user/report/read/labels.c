@@ -1,7 +1,6 @@
 #include "report/read/labels.h"
 
 #include <ctype.h>
-#include <strings.h>
 
 #include "lib/base/alloc.h"
 
@@ -72,8 +71,7 @@ bool labels_find(const char *path, struct span key, struct span *value)
 	bool found = false;
 
 	for (struct labels labels = { .rest = span_of(path) }; labels_next(&labels);) {
-		if (labels.key.length == key.length &&
-		    strncasecmp(labels.key.data, key.data, key.length) == 0) {
+		if (span_equals_any_case(labels.key, key)) {
 			*value = labels.value;
 			found = true;
 		}

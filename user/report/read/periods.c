@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/sorted.h"
 
 void periods_add(struct periods *periods, struct period added)
 {
@@ -56,20 +57,16 @@ static struct period common_part(struct period a, struct period b)
 	return (struct period){ MAX(a.start_ms, b.start_ms), MIN(a.end_ms, b.end_ms) };
 }
 
+static int compare_to_end(const void *time_ms, const void *period)
+{
+	return *(const uint64_t *)time_ms >= ((const struct period *)period)->end_ms;
+}
+
 /* The position of the first that ends after this time. */
 static size_t first_after(const struct periods *periods, uint64_t time_ms)
 {
-	size_t first = 0, end = periods->count;
-
-	while (first < end) {
-		size_t middle = (first + end) / 2;
-
-		if (periods->items[middle].end_ms <= time_ms)
-			first = middle + 1;
-		else
-			end = middle;
-	}
-	return first;
+	return sorted_position(&time_ms, periods->items, periods->count, sizeof(struct period),
+			       compare_to_end);
 }
 
 void periods_insert(struct periods *periods, struct period added)

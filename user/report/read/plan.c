@@ -5,6 +5,7 @@
 #include <fts.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/alloc.h"
@@ -15,18 +16,16 @@
 #define STANDARD_INPUT "-"
 /* By which two nodes' clocks may differ. */
 #define CLOCK_SKEW_MS 60000
-#define ID_KEY(id) ((struct span){ (const char *)&(id), sizeof(id) })
+#define FILE_KEY(status) KEY_OF((status)->st_dev, (status)->st_ino)
 
-struct file_id {
-	dev_t device;
-	ino_t inode;
-};
-
-struct planned_file *plan_find(const struct plan *plan, const struct stat *status)
+struct planned_file *plan_find_output(const struct plan *plan, const char *path)
 {
-	struct file_id id = { status->st_dev, status->st_ino };
+	struct stat status;
 
-	return index_find(&plan->files, ID_KEY(id));
+	if ((path ? stat(path, &status) : fstat(STDOUT_FILENO, &status)) < 0 ||
+	    !S_ISREG(status.st_mode))
+		return NULL;
+	return index_find(&plan->files, FILE_KEY(&status));
 }
 
 int planned_file_open(const struct planned_file *file)
@@ -38,12 +37,11 @@ int planned_file_open(const struct planned_file *file)
 
 static void add_file(struct plan *plan, const char *path, const struct stat *status, bool is_named)
 {
-	struct file_id id = { status->st_dev, status->st_ino };
 	struct planned_file *file;
 
 	if (!selection_has_path(plan->selection, path))
 		return;
-	file = index_item(&plan->files, ID_KEY(id), sizeof(*file));
+	file = index_item(&plan->files, FILE_KEY(status), sizeof(*file));
 	file->is_named |= is_named;
 	if (file->is_present)
 		return;
@@ -78,11 +76,10 @@ static int add_folder(struct plan *plan, const char *path)
 		return complain(plan, path, errno);
 	for (FTSENT *entry; (entry = fts_read(walk));) {
 		if (entry->fts_info == FTS_D) {
-			struct file_id id = { entry->fts_statp->st_dev, entry->fts_statp->st_ino };
 			size_t count = folders.count;
 
 			/* Hidden folders hold snapshots and copies; links may lead to one twice. */
-			index_entry(&folders, ID_KEY(id));
+			index_entry(&folders, FILE_KEY(entry->fts_statp));
 			if (folders.count == count ||
 			    (entry->fts_level && entry->fts_name[0] == '.'))
 				fts_set(walk, entry, FTS_SKIP);
@@ -256,9 +253,8 @@ static void find_run(struct stretch *stretch, struct index *ends)
 {
 	const struct log_stretch *log = &stretch->log;
 	const struct log_frame *first = &log->first.frame;
-	uint64_t start[] = { log->first.sequence - 1, first->start_ms };
-	uint64_t end[] = { log->last.sequence, log->last.frame.end_ms };
-	const struct stretch *before = index_find(ends, ID_KEY(start));
+	const struct stretch *before =
+		index_find(ends, KEY_OF(log->first.sequence - 1, first->start_ms));
 
 	if (first->run_start_ns) {
 		stretch->run_order[0] = first->run_start_ns;
@@ -266,11 +262,11 @@ static void find_run(struct stretch *stretch, struct index *ends)
 	}
 	/* With no uptime, only the number is left to show a run that goes on after a step. */
 	if (!before && !log->opening_ticks)
-		before = index_find(ends, ID_KEY(start[0]));
+		before = index_find(ends, KEY_OF(log->first.sequence - 1));
 	stretch->run_order[1] = before ? before->run_order[1] : log->opening_ticks;
 	stretch->run_order[2] = before ? before->run_order[2] : first->start_ms;
-	index_entry(ends, ID_KEY(end))->item = stretch;
-	index_entry(ends, ID_KEY(end[0]))->item = stretch;
+	index_entry(ends, KEY_OF(log->last.sequence, log->last.frame.end_ms))->item = stretch;
+	index_entry(ends, KEY_OF(log->last.sequence))->item = stretch;
 }
 
 static bool ends_later(const struct log_stretch *a, const struct log_stretch *b)

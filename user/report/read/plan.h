@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include <sys/stat.h>
-
 #include "lib/base/options.h"
 #include "lib/log/seek.h"
 #include "report/read/selection.h"
@@ -77,8 +75,8 @@ static inline const char *stretch_host(const struct stretch *stretch)
 /* True if no stretch of the same host follows this one in the order. */
 bool plan_ends_host(const struct plan *plan, size_t position);
 
-/* NULL if the file is not one of the plan's. */
-struct planned_file *plan_find(const struct plan *plan, const struct stat *status);
+/* The file at this path, or at standard output for NULL, if it is one of the plan's. */
+struct planned_file *plan_find_output(const struct plan *plan, const char *path);
 
 /* A new descriptor, or -1 with errno set. */
 int planned_file_open(const struct planned_file *file);

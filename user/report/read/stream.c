@@ -50,13 +50,8 @@ static int set_window(struct feed *feed, struct plan *plan, struct error *err)
 
 static int check_plan(const struct stream *stream, const struct plan *plan, struct error *err)
 {
-	const struct planned_file *output = NULL;
-	struct stat status;
+	const struct planned_file *output = plan_find_output(plan, stream->output_path);
 
-	if ((stream->output_path ? stat(stream->output_path, &status) :
-				   fstat(STDOUT_FILENO, &status)) == 0 &&
-	    S_ISREG(status.st_mode))
-		output = plan_find(plan, &status);
 	if (output && !is_stray(output))
 		return error_set(err, "write the report to another file",
 				 "the output %s is an input", stream->output_path ?: output->path);

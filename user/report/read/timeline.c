@@ -190,11 +190,11 @@ static void give_part(struct host_timeline *line, struct sample *sample, struct 
 static bool is_new_instant(struct boot *boot, const struct sample *sample)
 {
 	uint64_t at_ms = boot->last.place.start_ms;
-	uint64_t key[] = { at_ms, sample->sequence, sample->record->elapsed_ns };
 	size_t known = boot->instants.count;
 
 	if (periods_cover_ms(&boot->counted, (struct period){ at_ms - 1, at_ms + 1 }) < 2)
-		index_entry(&boot->instants, (struct span){ (const char *)key, sizeof(key) });
+		index_entry(&boot->instants,
+			    KEY_OF(at_ms, sample->sequence, sample->record->elapsed_ns));
 	return boot->instants.count > known;
 }
 

@@ -6,13 +6,13 @@
 
 #include "lib/base/buffer.h"
 #include "lib/log/format.h"
+#include "lib/log/gunzip.h"
 
 #define CHUNK_BYTES 16384
 #define CLOSING_LINE_MAX_BYTES 48
 #define MEMBER_START_BYTES 256
 /* No header or record is longer. */
 #define TORN_MAX_BYTES (16 << 20)
-#define GZIP_MAGIC "\x1f\x8b\x08"
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 
 static bool could_start_with(struct span bytes, const char *start)

@@ -1,7 +1,5 @@
 #include "trace/mpi/environment.h"
 
-#include <stdlib.h>
-
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"
 #include "trace/mpi/recording.h"

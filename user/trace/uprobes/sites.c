@@ -1,7 +1,5 @@
 #include "trace/uprobes/sites.h"
 
-#include <stdlib.h>
-
 #include "lib/base/alloc.h"
 
 #define WORD_BYTES 8

@@ -5,21 +5,6 @@
 
 #include "lib/base/alloc.h"
 
-static void lay_out(const void *context, const struct schema *schema, struct column *column)
-{
-	json_add_string(&column->label, span_of(column->name));
-}
-
-void host_json_init(struct host_json *hosts, const struct selection *selection)
-{
-	*hosts = (struct host_json){ .columns = { .selection = selection, .lay_out = lay_out } };
-}
-
-void host_json_free(struct host_json *hosts)
-{
-	column_cache_free(&hosts->columns);
-}
-
 void host_json_add_figure(struct json *json, const char *key, struct real value)
 {
 	AUTO_BUFFER struct buffer text = { 0 };
@@ -126,7 +111,7 @@ static void add_block(struct host_json *hosts, const struct run *run, const stru
 	json_text(json, "name", block->name);
 	json_open(json, "metrics", '[');
 	for (size_t i = 0; i < columns->count; i++)
-		buffer_add_span(json_value(json, NULL), buffer_span(&columns->items[i].label));
+		json_text(json, NULL, columns->items[i].name);
 	json_close(json, ']');
 	json_open(json, "units", '[');
 	for (size_t i = 0; i < columns->count && columns->items[i].field; i++)

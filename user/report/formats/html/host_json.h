@@ -7,15 +7,12 @@
 
 struct host_json {
 	struct json *json;
-	struct column_cache columns;
+	struct column_cache columns; /* the caller frees it */
 	bool has_cores;
 	size_t block_limit; /* for one scope of one host; those that lasted longest stay */
 };
 
-/* Set `json`, `has_cores` and `block_limit` afterwards. */
-void host_json_init(struct host_json *hosts, const struct selection *selection);
 void host_json_add(struct host_json *hosts, const struct host_summary *host);
-void host_json_free(struct host_json *hosts);
 
 /* As the text report shows it. */
 void host_json_add_figure(struct json *json, const char *key, struct real value);

@@ -136,19 +136,18 @@ static void take(void *state, const struct sample *sample)
 static void add_history(struct html *html, struct history *history, struct json *json)
 {
 	thin_out(html, history, host_count(html) > 1 ? MANY_NODES_CELLS : ONE_NODE_CELLS);
-	timeline_format(&history->node, NODE_DIGITS, json_value(json, "node"));
-	timeline_format(&history->cores, CORE_DIGITS, json_value(json, "cores"));
+	timeline_format(&history->node, NODE_DIGITS, json, "node");
+	timeline_format(&history->cores, CORE_DIGITS, json, "cores");
 	job_spans_format(&history->jobs, json);
 }
 
 static void add_hosts(struct html *html, struct json *json)
 {
-	struct host_json hosts;
+	struct host_json hosts = { .json = json,
+				   .columns.selection = html->report->selection,
+				   .has_cores = has_cores(html),
+				   .block_limit = block_limit(html) };
 
-	host_json_init(&hosts, html->report->selection);
-	hosts.json = json;
-	hosts.has_cores = has_cores(html);
-	hosts.block_limit = block_limit(html);
 	json_bool(json, "hasCores", hosts.has_cores);
 	json_open(json, "hosts", '[');
 	for (size_t i = 0; i < html->summary.hosts.count; i++) {
@@ -161,7 +160,7 @@ static void add_hosts(struct html *html, struct json *json)
 		output_spill(html->report->out);
 	}
 	json_close(json, ']');
-	host_json_free(&hosts);
+	column_cache_free(&hosts.columns);
 }
 
 static void add_scopes(struct json *json)

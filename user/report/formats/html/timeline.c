@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
-#include "lib/base/json.h"
 
 static void merge_cell(struct cell *into, struct cell cell)
 {
@@ -188,25 +187,23 @@ static void add_track(const struct timeline *line, size_t track, int digits, str
 	json_close(json, '}');
 }
 
-void timeline_format(const struct timeline *line, int digits, struct buffer *out)
+void timeline_format(const struct timeline *line, int digits, struct json *json, const char *key)
 {
-	struct json json = { .out = out };
-
-	json_open(&json, NULL, '{');
-	json_u64(&json, "stride", line->stride_ms);
-	json_open(&json, "slots", '[');
+	json_open(json, key, '{');
+	json_u64(json, "stride", line->stride_ms);
+	json_open(json, "slots", '[');
 	for (size_t i = 0; i < line->count; i++) {
-		json_open(&json, NULL, '[');
-		json_u64(&json, NULL, line->slots[i].start_ms);
-		json_u64(&json, NULL, line->slots[i].end_ms);
-		json_close(&json, ']');
+		json_open(json, NULL, '[');
+		json_u64(json, NULL, line->slots[i].start_ms);
+		json_u64(json, NULL, line->slots[i].end_ms);
+		json_close(json, ']');
 	}
-	json_close(&json, ']');
-	json_open(&json, "tracks", '[');
+	json_close(json, ']');
+	json_open(json, "tracks", '[');
 	for (size_t track = 0; track < line->track_count; track++)
-		add_track(line, track, digits, &json);
-	json_close(&json, ']');
-	json_close(&json, '}');
+		add_track(line, track, digits, json);
+	json_close(json, ']');
+	json_close(json, '}');
 }
 
 void timeline_free(struct timeline *line)

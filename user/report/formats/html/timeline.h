@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/base/buffer.h"
+#include "lib/base/json.h"
 #include "lib/model/value.h"
 
 /* One track's values in one slot. */
@@ -42,6 +42,6 @@ void timeline_set(struct timeline *line, size_t track, struct real value);
 void timeline_settle(struct timeline *line, size_t slot_limit);
 
 /* Adds a settled timeline as a JSON object, its numbers rounded to so many digits. */
-void timeline_format(const struct timeline *line, int digits, struct buffer *out);
+void timeline_format(const struct timeline *line, int digits, struct json *json, const char *key);
 
 void timeline_free(struct timeline *line);

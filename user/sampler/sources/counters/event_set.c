@@ -279,11 +279,7 @@ struct value event_difference(const struct bpf_perf_event_value *before,
 		return rise;
 	if (is_sliver(running_ns, enabled_ns))
 		return value_none(STATE_MISSING);
-	return (struct value){
-		(uint64_t)(((unsigned __int128)rise.count * enabled_ns + running_ns / 2) /
-			   running_ns),
-		STATE_SCALED,
-	};
+	return (struct value){ count_share(rise.count, enabled_ns, running_ns), STATE_SCALED };
 }
 
 void event_group_values(const struct event_group *counted, int cpu, bool shared_only,

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"

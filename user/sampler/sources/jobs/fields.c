@@ -1,8 +1,6 @@
 #include "sampler/sources/jobs/fields.h"
 
 #include <ctype.h>
-#include <stdio.h>
-#include <strings.h>
 
 #include "lib/base/alloc.h"
 #include "lib/model/job.h"
