@@ -2,7 +2,7 @@
 
 import pytest
 
-from logs import START_S, header, record, rows
+from logs import START_S, header, read, record, rows
 
 OLD = "SCHEMA disk -\n" + "".join(
     f"FIELD {name} count 0\n" for name in ("read_bytes", "reads", "writes"))
@@ -41,3 +41,9 @@ def test_a_group_adds_up_hosts_of_both_releases(tmp_path, order):
     found = by_metric(rows("--group-by", "NN", "--scope", "disk", tmp_path))
     assert (found["reads"], found["queue"], found["read_s"]) == (
         ("22", "ok"), ("16", "ok"), ("1", "partial"))
+
+
+def test_prometheus_counters_run_on():
+    text = read("--format", "prom", "-", input=one_run(OLD, 0) + one_run(NEW, 5)).stdout
+    assert 'bpfsample_disk_reads_total{host="a",name="sda"} 22\n' in text
+    assert "doubt{" not in text

@@ -186,6 +186,15 @@ void block_widen(struct block *wide, const struct schema *schema, const struct b
 	}
 }
 
+void block_widen_in_place(struct block *block, const struct schema *schema)
+{
+	struct block narrow = *block;
+
+	*block = (struct block){ 0 };
+	block_widen(block, schema, &narrow);
+	block_free(&narrow);
+}
+
 /* value_sum, with the usual case in line. */
 static inline struct value quick_sum(struct value a, struct value b)
 {

@@ -58,6 +58,7 @@ void block_add_later(struct block *total, const struct block *later);
 
 /* Makes `wide` a copy with a schema that extends that of `narrow`. Further fields are missing. */
 void block_widen(struct block *wide, const struct schema *schema, const struct block *narrow);
+void block_widen_in_place(struct block *block, const struct schema *schema);
 
 /* The node's row: the CPUs' values, combined as each field says. Returns their mean elapsed time.
  */

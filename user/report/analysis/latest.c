@@ -47,6 +47,8 @@ static void take_block(struct latest *latest, struct host *host, const struct sa
 		return;
 	}
 	thing = index_item(&host->things, buffer_span(&latest->key), sizeof(*thing));
+	if (thing->sum.schema && schema_extends(block->schema, thing->sum.schema))
+		block_widen_in_place(&thing->sum, block->schema);
 	if (thing->sum.schema != block->schema || sample->since_boot ||
 	    rows_are_of_cpus(&thing->sum) != rows_are_of_cpus(block))
 		block_reset(&thing->sum, block->schema, block->name);

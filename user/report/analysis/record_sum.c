@@ -18,7 +18,7 @@ static bool can_take(const struct record_sum *sum, size_t position, const struct
 /* So that a total runs on across an upgrade that gives a source more fields. */
 static bool make_fit(struct record_sum *sum, size_t position, const struct block **like)
 {
-	struct block *block = &sum->record.blocks[position], narrow;
+	struct block *block = &sum->record.blocks[position];
 
 	if (sum->shares[position].has_cpu_rows != rows_are_of_cpus(*like))
 		return false;
@@ -26,10 +26,7 @@ static bool make_fit(struct record_sum *sum, size_t position, const struct block
 		block_widen(&sum->widened, block->schema, *like);
 		*like = &sum->widened;
 	} else if (schema_extends((*like)->schema, block->schema)) {
-		narrow = *block;
-		*block = (struct block){ 0 };
-		block_widen(block, (*like)->schema, &narrow);
-		block_free(&narrow);
+		block_widen_in_place(block, (*like)->schema);
 	}
 	return block->schema == (*like)->schema;
 }
