@@ -3,6 +3,7 @@
 
 #include "kernel_types.h"
 #include "probe_cookie.h"
+#include "registers.h"
 
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
@@ -14,18 +15,6 @@
 		__uint(key_size, sizeof(key_type));          \
 		__uint(value_size, sizeof(value_type));      \
 	} name SEC(".maps")
-
-/* The start of the kernel's pt_regs. Declared here, as a cross build sees the host's headers. */
-#ifdef __TARGET_ARCH_arm64
-struct registers {
-	__u64 x[31], sp, ip;
-};
-#else
-struct registers {
-	__u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, cs,
-		flags, sp;
-};
-#endif
 
 /* The loader sets it to probes_use_links(). */
 const volatile __u32 probes_are_links;

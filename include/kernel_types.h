@@ -66,7 +66,7 @@ struct cgroup {
 	struct cgroup_root *root;
 } KERNEL_TYPE;
 
-enum cgroup_subsys_id { memory_cgrp_id };
+enum cgroup_subsys_id { cpuset_cgrp_id, cpuacct_cgrp_id, memory_cgrp_id, freezer_cgrp_id };
 
 struct page_counter {
 	unsigned long watermark;
@@ -78,7 +78,37 @@ struct mem_cgroup {
 } KERNEL_TYPE;
 
 struct css_set {
+	struct cgroup_subsys_state *subsys[1];
 	struct cgroup *dfl_cgrp;
+} KERNEL_TYPE;
+
+struct qstr {
+	const unsigned char *name;
+} KERNEL_TYPE;
+
+struct dentry {
+	struct qstr d_name;
+} KERNEL_TYPE;
+
+struct path {
+	struct dentry *dentry;
+} KERNEL_TYPE;
+
+struct file {
+	struct path f_path;
+} KERNEL_TYPE;
+
+struct vm_area_struct {
+	const struct vm_operations_struct *vm_ops;
+	struct file *vm_file;
+} KERNEL_TYPE;
+
+struct upid {
+	int nr;
+} KERNEL_TYPE;
+
+struct pid {
+	struct upid numbers[1]; /* the first is that of the initial namespace */
 } KERNEL_TYPE;
 
 struct signal_struct {
@@ -89,6 +119,8 @@ struct task_struct {
 	unsigned int on_cpu; /* one byte in later kernels; CO-RE resizes only unsigned loads */
 	int pid;
 	int tgid;
+	char comm[16];
+	struct task_struct *group_leader;
 	struct signal_struct *signal;
 	struct css_set *cgroups;
 } KERNEL_TYPE;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/model/job.h"
+#include "lib/model/profile.h"
 
 const struct scope scopes[] = {
 	/* Prometheus's rules forbid "counter" in a name. */
@@ -54,6 +55,10 @@ const struct scope scopes[] = {
 	  .panel = "cpu_s wait_s rss_bytes read_bytes write_bytes job_number owner_uid threads "
 		   "io_wait_s last_cpu major_faults" },
 	{ .name = VICTIM_SCOPE, .title = "Killed for lack of memory", .alarms = TASK_OOM_KILLS },
+	{ .name = PROFILE_SCOPE,
+	  .title = "Samples by process and binary",
+	  .is_job_detail = true,
+	  .starts_with_job = true },
 	{ .name = JOB_LIMIT_SCOPE, .title = "Jobs past the limit" },
 	{ .name = "sampler", .title = "The sampler itself", .alarms = "lost_records" },
 	{ 0 },

@@ -28,6 +28,8 @@ struct scope {
 	bool has_minor_cpu_rows;
 	/* Its blocks are in the page only where one job is selected. */
 	bool is_job_detail;
+	/* Its blocks are named JOB/..., so --job leaves out those of other jobs. */
+	bool starts_with_job;
 };
 
 /* Ends with a zero row. */

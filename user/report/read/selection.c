@@ -152,7 +152,8 @@ const struct record *filter_record(struct filter *filter, const struct record *r
 		const struct block *block = &rec->blocks[i];
 		enum miss verdict;
 
-		if (selection->job && block_is_of_job(block) &&
+		if (selection->job &&
+		    (block_is_of_job(block) || block->schema->traits->starts_with_job) &&
 		    !is_attempt_of(block, selection->job))
 			continue;
 		verdict = judge_block(filter, block);

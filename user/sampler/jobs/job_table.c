@@ -99,6 +99,11 @@ struct job *job_table_find(const struct job_table *table, uint64_t key)
 	return entry ? entry->job : NULL;
 }
 
+struct job *job_table_find_pid(const struct job_table *table, int pid)
+{
+	return job_table_find(table, job_layout_key_of_pid(&table->layout, pid));
+}
+
 static struct job_table_entry *find_or_add(struct job_table *table, uint64_t key, const char *path)
 {
 	struct job_table_entry *entry = find_entry(table, key);

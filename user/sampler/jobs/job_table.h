@@ -83,6 +83,9 @@ void job_table_update(struct job_table *table);
 /* NULL if that is no job. The job is valid until the sample ends. */
 struct job *job_table_find(const struct job_table *table, uint64_t key);
 
+/* The job of a process, by its id in our /proc. NULL if it has none or has gone. Reads a file. */
+struct job *job_table_find_pid(const struct job_table *table, int pid);
+
 /* Around each sample. `is_logged` says that all earlier samples have been written. */
 void job_table_begin_sample(struct job_table *table, uint64_t now_ns, bool is_logged);
 void job_table_end_sample(struct job_table *table);

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 
 #include "lib/base/alloc.h"
-#include "lib/base/span.h"
+#include "lib/base/file.h"
 #include "lib/model/job.h"
 
 #define MOUNTS_PATH "/proc/self/mounts"
@@ -99,6 +99,30 @@ const char *job_layout_id(const struct job_layout *layout, const char *path)
 			id = name + strlen(schedulers[i].prefix);
 	/* That id is taken. No other starts with a slash. */
 	return id && strcmp(id, JOB_OTHER) == 0 ? name - 1 : id;
+}
+
+uint64_t job_layout_key_of_pid(const struct job_layout *layout, int pid)
+{
+	AUTO_FREE char *name = xasprintf("/proc/%d/cgroup", pid);
+	AUTO_BUFFER struct buffer text = { 0 }, directory = { 0 };
+	struct span rest, line;
+	struct stat status;
+
+	file_read(name, 1 << 16, &text);
+	for (rest = buffer_span(&text); span_take_line(&rest, &line);) {
+		if (!span_starts(line, "0::/"))
+			continue;
+		line = span_after(line, strlen("0::/"));
+		buffer_add(&directory, layout->mount);
+		for (int i = 0; i < layout->depth; i++) {
+			if (!line.length)
+				return 0;
+			buffer_add_char(&directory, '/');
+			buffer_add_span(&directory, span_take_until(&line, '/'));
+		}
+		return stat(buffer_string(&directory), &status) == 0 ? status.st_ino : 0;
+	}
+	return 0;
 }
 
 static void scan_below(const struct job_layout *layout, const char *parent,

@@ -24,6 +24,9 @@ int job_layout_init(struct job_layout *layout, const char *pattern, struct error
 /* The job's id, which is a part of `path`; NULL if that is no job. A path starts at the root. */
 const char *job_layout_id(const struct job_layout *layout, const char *path);
 
+/* The cgroup at the jobs' depth that holds a process, or 0. */
+uint64_t job_layout_key_of_pid(const struct job_layout *layout, int pid);
+
 /* Visits each cgroup at the jobs' depth, job or not. */
 void job_layout_scan(const struct job_layout *layout,
 		     void (*visit)(void *context, uint64_t cgroup_id, const char *path),

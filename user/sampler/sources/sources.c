@@ -10,6 +10,7 @@
 extern const struct source_ops counters_source, jobs_source, traffic_source, snapshot_source,
 	memory_source, disks_source, pressure_source, ports_source, own_cost_source;
 extern const struct source_ops numa_source, tcp_source;
+extern const struct source_ops profile_source;
 
 enum { BY_DEFAULT = 1, ALWAYS = 2, NEEDS_BPF = 4 };
 
@@ -28,6 +29,7 @@ static const struct source_row {
 	{ &pressure_source, BY_DEFAULT },
 	{ &numa_source, 0 },
 	{ &tcp_source, 0 },
+	{ &profile_source, NEEDS_BPF },
 	{ &ports_source, BY_DEFAULT },
 	{ &own_cost_source, ALWAYS },
 };

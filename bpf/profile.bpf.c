@@ -1,0 +1,93 @@
+/* A slow tick on each CPU counts in which binary the running process is. */
+#include "job_lookup.h"
+#include "profile_key.h"
+#include "registers.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+__u64 key_count; /* the loader zeroes it when it empties the map */
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, PROFILE_KEYS_MAX);
+	__uint(key_size, sizeof(struct profile_key));
+	__uint(value_size, sizeof(__u64));
+} samples SEC(".maps");
+
+/* The loader sets its size. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct profile_cpu));
+} cpus SEC(".maps");
+
+static long name_mapping(struct task_struct *task, struct vm_area_struct *mapping,
+			 struct profile_key *key)
+{
+	struct file *file = mapping->vm_file;
+
+	if (!file)
+		key->place = mapping->vm_ops ? IN_VDSO : IN_ANONYMOUS;
+	else if (bpf_probe_read_kernel_str(key->file, sizeof(key->file),
+					   file->f_path.dentry->d_name.name) > 0)
+		key->place = IN_FILE;
+	return 0;
+}
+
+static __always_inline bool add_to_existing(const struct profile_key *key)
+{
+	__u64 *count = bpf_map_lookup_elem(&samples, key);
+
+	if (count)
+		__sync_fetch_and_add(count, 1);
+	return count;
+}
+
+static __always_inline bool add_sample(const struct profile_key *key, __u64 key_limit)
+{
+	__u64 one = 1;
+
+	if (add_to_existing(key))
+		return true;
+	if (key_count >= key_limit)
+		return false;
+	/* Another CPU may have been quicker. */
+	if (bpf_map_update_elem(&samples, key, &one, BPF_NOEXIST))
+		return add_to_existing(key);
+	__sync_fetch_and_add(&key_count, 1);
+	return true;
+}
+
+SEC("perf_event")
+int on_profile_tick(const struct registers *registers)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 address = registers->ip;
+	__u32 number = bpf_get_smp_processor_id();
+	struct profile_cpu *cpu = bpf_map_lookup_elem(&cpus, &number);
+	struct profile_key key = { .pid = task->tgid, .place = IN_UNKNOWN };
+
+	if (!cpu)
+		return 0;
+	cpu->tick_ns = bpf_ktime_get_ns();
+	if (!key.pid)
+		return 0;
+	key.job = job_of(candidate_of(task, true));
+	bpf_probe_read_kernel_str(key.process, sizeof(key.process), task->group_leader->comm);
+	/* The kernel has the upper half of the addresses. */
+	if ((__s64)address < 0)
+		key.place = IN_KERNEL;
+	else
+		bpf_find_vma(task, address, name_mapping, &key, 0);
+	if (add_sample(&key, PROFILE_KEYS_WITH_PROCESS))
+		return 0;
+	key.pid = 0;
+	__builtin_memset(key.process, 0, sizeof(key.process));
+	if (add_sample(&key, PROFILE_KEYS_WITH_BINARY))
+		return 0;
+	key = (struct profile_key){ .job = key.job, .place = IN_SEVERAL };
+	if (!add_sample(&key, PROFILE_KEYS_MAX))
+		cpu->lost_samples++;
+	return 0;
+}
