@@ -46,9 +46,9 @@ make_debian() { # DEBIAN_ARCH PACKAGE...
 	rm -r tree
 }
 
-debian_directory() { # DEBIAN_ARCH
+debian_directory() { # DEBIAN_ARCH FURTHER_PACKAGE...
 	local list=$ROOT/tools/lab/debian-packages packages
 	mapfile -t packages < <(grep '^[a-z0-9]' "$list")
-	cached "debian-$1-$(cat "$list" "${BASH_SOURCE[0]}" | fingerprint)" \
-		make_debian "$1" "${packages[@]}"
+	cached "debian-$1-$(cat "$list" "${BASH_SOURCE[0]}" - <<<"${*:2}" | fingerprint)" \
+		make_debian "$1" "${packages[@]}" "${@:2}"
 }
