@@ -1,5 +1,6 @@
 /* bpfsample report: wires the stream of samples to a format. */
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "report/analysis/figure_rows.h"
 #include "report/analysis/grouping.h"
@@ -21,8 +22,8 @@ struct settings {
 #define SETTING(member) offsetof(struct settings, member)
 
 static const struct option_spec options[] = {
-	{ 0, "format", "FORMAT", "text (default), csv, json, influx, prom or html", option_format,
-	  SETTING(format) },
+	{ 0, "format", "FORMAT", "text (default), line, csv, json, influx, prom or html",
+	  option_format, SETTING(format) },
 	{ 'o', "output", "FILE", "write to FILE, not to standard output", option_string,
 	  SETTING(output_path) },
 	{ 0, "total", NULL, "sum the intervals of each host", option_flag, SETTING(total) },
@@ -75,7 +76,7 @@ static void show(void *context, const struct sample *sample)
 	struct reporter *reporter = context;
 	const struct format *format = reporter->settings->format;
 	struct sample shown =
-		format->sums_itself ? *sample : figure_rows_add(reporter->report.figures, sample);
+		format->makes_figures ? *sample : figure_rows_add(reporter->report.figures, sample);
 
 	begin_once(reporter);
 	format->take(reporter->state, &shown);
@@ -126,6 +127,28 @@ static int read_and_show(struct reporter *reporter)
 	return result;
 }
 
+static bool has_pipe(struct string_list paths)
+{
+	struct stat status;
+
+	for (size_t i = 0; i < paths.count; i++)
+		if (strcmp(paths.items[i], "-") == 0 ||
+		    (stat(paths.items[i], &status) == 0 && !S_ISREG(status.st_mode) &&
+		     !S_ISDIR(status.st_mode)))
+			return true;
+	return false;
+}
+
+static void read_again_if_wanted(struct reporter *reporter)
+{
+	const struct format *format = reporter->settings->format;
+
+	if (!reporter->state || !format->wants_again || !format->wants_again(reporter->state))
+		return;
+	reporter->stream.is_quiet = true;
+	stream_read(&reporter->stream);
+}
+
 static int write_report(struct settings *settings, struct string_list paths, struct output *out)
 {
 	struct catalog catalog = { 0 };
@@ -136,7 +159,8 @@ static int write_report(struct settings *settings, struct string_list paths, str
 			    .selection = &settings->selection,
 			    .figures = &figures,
 			    .total = settings->total,
-			    .follow = settings->follow },
+			    .follow = settings->follow,
+			    .can_read_again = !settings->follow && !has_pipe(paths) },
 		.stream = { .paths = paths,
 			    .selection = &settings->selection,
 			    .catalog = &catalog,
@@ -150,8 +174,9 @@ static int write_report(struct settings *settings, struct string_list paths, str
 	};
 	int result;
 
-	figure_rows_init(&figures, &settings->selection, !settings->format->sums_itself);
+	figure_rows_init(&figures, &settings->selection, !settings->format->makes_figures);
 	result = read_and_show(&reporter);
+	read_again_if_wanted(&reporter);
 	if (reporter.state)
 		settings->format->end(reporter.state);
 	if (result == 0)

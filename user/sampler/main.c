@@ -1,11 +1,11 @@
 /* bpfsample: runs the sampler, or the command that the first word names. */
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/child.h"
 #include "lib/base/nearest.h"
 #include "lib/base/options.h"
 #include "sampler/check.h"
@@ -38,9 +38,7 @@ static const struct command {
 
 static int run_program(const char *program, char **argv)
 {
-	AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
-	AUTO_FREE char *path =
-		xasprintf("%s/%s", self ? dirname(self) : "/proc/self/exe/..", program);
+	AUTO_FREE char *path = sibling_program(program);
 
 	execv(path, argv);
 	notice("cannot run %s: %s; install it beside bpfsample", path, strerror(errno));

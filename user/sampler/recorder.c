@@ -5,6 +5,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
+#include "lib/base/terminal.h"
 #include "sampler/node/node.h"
 
 /* A RoCE port takes some twenty firmware commands, which have been seen to need 130 ms. */
@@ -105,6 +106,7 @@ enum write_result recorder_write(struct recorder *recorder, int64_t wall_offset_
 	struct record *rec = is_behind ? &recorder->unwritten : &recorder->latest;
 	struct snapshot spare = recorder->opening;
 	enum write_result result;
+	struct log_entry entry;
 
 	if (is_behind)
 		keep_unwritten(recorder);
@@ -112,10 +114,17 @@ enum write_result recorder_write(struct recorder *recorder, int64_t wall_offset_
 	rec->start_ms = (recorder->logged_ns + (uint64_t)wall_offset_ns) / NS_PER_MS;
 	rec->end_ms = (recorder->sampled_ns + (uint64_t)wall_offset_ns) / NS_PER_MS;
 	rec->elapsed_ns = recorder->sampled_ns - recorder->logged_ns;
-	result = writer_write(recorder->writer,
-			      &(struct log_entry){ &recorder->run, rec, &recorder->opening,
-						   &recorder->closing, recorder->sequence + 1,
-						   recorder->logged_ns, recorder->started_ns });
+	entry = (struct log_entry){ .run = &recorder->run,
+				    .record = rec,
+				    .opening = &recorder->opening,
+				    .closing = &recorder->closing,
+				    .sequence = recorder->sequence + 1,
+				    .start_ns = recorder->logged_ns,
+				    .run_start_ns = recorder->started_ns };
+	result = writer_write(recorder->writer, &entry);
+	if (result == WRITE_DONE && !viewer_show(&recorder->viewer, &entry) &&
+	    recorder->settings->ends_with_terminal)
+		result = WRITE_HOPELESS;
 	if (result != WRITE_DONE) {
 		if (!is_behind)
 			keep_unwritten(recorder);
@@ -131,15 +140,17 @@ enum write_result recorder_write(struct recorder *recorder, int64_t wall_offset_
 	return result;
 }
 
-void recorder_print_total(const struct recorder *recorder)
+void recorder_print_total(struct recorder *recorder)
 {
 	AUTO_BUFFER struct buffer text = { 0 };
 	struct tables tables = { 0 };
 
+	viewer_stop(&recorder->viewer);
 	if (writer_is_on_stdout(recorder->writer))
 		return;
 	tables_add(&tables, &recorder->run, &recorder->total, &text);
 	tables_free(&tables);
+	box_fit(&text, terminal_size(STDOUT_FILENO).columns);
 	fd_write_all(STDOUT_FILENO, buffer_span(&text));
 	if (recorder->total_is_cut)
 		notice("these tables leave some interfaces out; 'bpfsample report --total' has all");
@@ -147,6 +158,7 @@ void recorder_print_total(const struct recorder *recorder)
 
 void recorder_close(struct recorder *recorder)
 {
+	viewer_stop(&recorder->viewer);
 	writer_free(recorder->writer);
 	sources_close(recorder->sources);
 	record_free(&recorder->latest);

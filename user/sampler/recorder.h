@@ -3,6 +3,7 @@
 
 #include "sampler/settings.h"
 #include "sampler/sources/sources.h"
+#include "sampler/viewer.h"
 #include "sampler/writer/writer.h"
 
 /* All zero but `settings` is valid to close. */
@@ -11,6 +12,7 @@ struct recorder {
 	struct run run;
 	struct sources *sources;
 	struct writer *writer;
+	struct viewer viewer;
 	struct record latest;
 	struct record unwritten; /* all since the log's end, while writing fails */
 	struct record total; /* for the tables at the end */
@@ -36,7 +38,7 @@ int recorder_open_log(struct recorder *recorder, uint64_t start_ms, struct error
 /* Logs all that has been sampled. `wall_offset_ns` turns monotonic into Unix time. */
 enum write_result recorder_write(struct recorder *recorder, int64_t wall_offset_ns);
 
-/* Prints the whole run's tables, if the log went to a file and has tables. */
-void recorder_print_total(const struct recorder *recorder);
+/* After the last line, prints the whole run's tables, unless the log is on stdout or has none. */
+void recorder_print_total(struct recorder *recorder);
 
 void recorder_close(struct recorder *recorder);

@@ -143,6 +143,8 @@ static int start(struct sampler *sampler, struct error *err)
 	    relay_fork_command(&sampler->child, settings->command, settings->log_pattern, err) < 0)
 		return -1;
 	avoid_isolated_cpus();
+	if (settings->shows_lines && viewer_start(&recorder->viewer, err) < 0)
+		return -1;
 	signals_start(sampler->signals, sampler->child.pid);
 	if (recorder_open_sources(recorder, err) < 0)
 		return -1;

@@ -3,8 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/safe_open.h"
 #include "sampler/jobs/layout.h"
 #include "sampler/sources/sources.h"
 #include "sampler/writer/log_name.h"
@@ -22,8 +24,6 @@ static int parse_log_pattern(void *target, const char *text, struct error *err)
 
 	if (option_string(target, text, err) < 0)
 		return -1;
-	if (strcmp(text, "-") == 0)
-		*(const char **)target = NULL;
 	return log_name_expand(text, "", 0, &path, err);
 }
 
@@ -50,7 +50,7 @@ static const struct option_spec options[] = {
 	  "time between records: 10 (the default), 0.5, 100ms, 1m;\nfrom 10ms to 1h",
 	  option_interval, AT(sources.interval_ns) },
 	{ 'o', "output", "FILE",
-	  "append to FILE, not stdout; gzip if it ends in .gz;\n%h is the host; %Y %m %d %H start new files",
+	  "append to FILE, not stdout; gzip if it ends in .gz;\n%h is the host; %Y %m %d %H start new files;\n- gives the log even on a terminal, not a line an interval",
 	  parse_log_pattern, AT(log_pattern) },
 	{ 'g', "group", "GROUP",
 	  "a built-in group, a group file, or a list of events;\nmay be repeated", option_list,
@@ -121,6 +121,25 @@ static void name_sources_of_options(struct source_config *cfg)
 			cfg->choice.with |= sources_named(span_of(uses[i].source));
 }
 
+static void choose_outputs(struct settings *settings)
+{
+	const char *log = settings->log_pattern;
+	pid_t foreground = tcgetpgrp(STDOUT_FILENO);
+	struct stat status;
+
+	if (log && strcmp(log, "-") == 0) {
+		settings->log_pattern = NULL;
+	} else if (isatty(STDOUT_FILENO) && !log) {
+		settings->log_pattern = "/dev/null";
+		settings->shows_lines = settings->ends_with_terminal = true;
+	} else if (isatty(STDOUT_FILENO)) {
+		/* One that logs in the background leaves the shell's terminal alone. */
+		settings->shows_lines =
+			(foreground < 0 || foreground == getpgrp()) &&
+			!(stat(log, &status) == 0 && fd_is_file(STDOUT_FILENO, &status));
+	}
+}
+
 void settings_parse(struct settings *settings, int argc, char **argv, const char *other_commands)
 {
 	AUTO_BUFFER struct buffer epilogue = { 0 };
@@ -151,6 +170,7 @@ void settings_parse(struct settings *settings, int argc, char **argv, const char
 	if (sources_check_choice(&settings->sources.choice, &err) < 0)
 		usage_error(&command, "%s", err.cause);
 	settings->command = arguments.after_dashes;
+	choose_outputs(settings);
 }
 
 void settings_free(struct settings *settings)

@@ -10,6 +10,8 @@ struct settings {
 	const char *log_pattern; /* NULL for stdout */
 	uint64_t record_limit; /* 0 for none */
 	uint64_t duration_ns; /* 0 for none */
+	bool shows_lines; /* on stdout, which is a terminal */
+	bool ends_with_terminal; /* nothing is kept, so the lines are all that it runs for */
 	bool no_tables;
 	bool verbose;
 	char **command; /* or NULL */

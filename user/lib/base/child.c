@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <grp.h>
+#include <libgen.h>
 #include <linux/capability.h>
 #include <pwd.h>
 #include <signal.h>
@@ -11,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "lib/base/alloc.h"
 #include "lib/base/file.h"
 
 #define EXIT_CANNOT_RUN 126
@@ -118,4 +120,11 @@ int child_wait(const struct child *child)
 		if (errno != EINTR)
 			return EXIT_FAILURE;
 	return info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status;
+}
+
+char *sibling_program(const char *name)
+{
+	AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+
+	return xasprintf("%s/%s", self ? dirname(self) : "/proc/self/exe/..", name);
 }

@@ -28,3 +28,6 @@ bool child_has_ended(const struct child *child);
 
 /* Waits for the end. Gives the exit status as a shell does: 128 + N after signal N. */
 int child_wait(const struct child *child);
+
+/* The path of one of our programs, which lie in one folder. The caller frees it. */
+char *sibling_program(const char *name);

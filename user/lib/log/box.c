@@ -168,3 +168,70 @@ void box_draw(const struct box *box, struct buffer *out)
 	draw_line(box, line_bytes, '-', '+', out);
 	buffer_add_char(out, '\n');
 }
+
+/* The place of the edge after the one at `edge`, in a table's rule; `edge` if that is the last. */
+static size_t next_edge(struct span rule, size_t edge)
+{
+	const char *found = memchr(rule.data + edge + 1, '+', rule.length - edge - 1);
+
+	return found ? (size_t)(found - rule.data) : edge;
+}
+
+/* `table` is whole lines, each as long as its first, `rule`. */
+static void fold(struct span table, struct span rule, size_t width, struct buffer *out)
+{
+	size_t names_end = next_edge(rule, 0), second_end = next_edge(rule, names_end);
+	struct span second = { table.data + rule.length + 1 + names_end, second_end - names_end };
+
+	if (second.length && span_is(span_trim(span_after(second, 1)), "Counter"))
+		names_end = second_end;
+	for (size_t start = names_end, end;; start = end) {
+		end = next_edge(rule, start);
+		while (end + 1 < rule.length && names_end + next_edge(rule, end) - start < width)
+			end = next_edge(rule, end);
+		for (size_t line = 0; line < table.length; line += rule.length + 1) {
+			buffer_add_span(out, (struct span){ table.data + line, names_end });
+			buffer_add_span(out, (struct span){ table.data + line + start,
+							    end - start + 1 });
+			buffer_add_char(out, '\n');
+		}
+		if (end + 1 == rule.length)
+			return;
+		buffer_add_char(out, '\n');
+	}
+}
+
+/* The table that starts `text` with a rule of this length; empty if there is none. */
+static struct span table_at(struct span text, size_t length)
+{
+	size_t end = 0;
+
+	if (!span_starts(text, "+--") || text.data[length - 1] != '+')
+		return span_of("");
+	while (end + length < text.length && text.data[end + length] == '\n' &&
+	       (text.data[end] == '+' || text.data[end] == '|'))
+		end += length + 1;
+	return (struct span){ text.data, end > length + 1 ? end : 0 };
+}
+
+void box_fit(struct buffer *text, int width)
+{
+	struct span rest = buffer_span(text);
+	struct buffer fitted = { 0 };
+
+	if (width <= 0)
+		return;
+	while (rest.length) {
+		struct span after = rest, line = span_take_until(&after, '\n');
+		struct span table = table_at(rest, line.length);
+
+		if (table.length)
+			fold(table, line, (size_t)width, &fitted);
+		else
+			buffer_add_span(&fitted,
+					(struct span){ rest.data, rest.length - after.length });
+		rest = table.length ? span_after(rest, table.length) : after;
+	}
+	buffer_free(text);
+	*text = fitted;
+}

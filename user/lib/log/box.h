@@ -41,3 +41,9 @@ struct printed box_add_field(struct box *box, const struct field *field, struct 
 
 /* Adds the table and an empty line to `out`. */
 void box_draw(const struct box *box, struct buffer *out);
+
+/*
+ * Cuts each table in `text` that is wider than `width` into several, one below the other. Each has
+ * the columns that name the rows. A width of 0 changes nothing.
+ */
+void box_fit(struct buffer *text, int width);

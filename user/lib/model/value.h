@@ -72,6 +72,12 @@ static inline struct value value_advance(struct value *previous, struct value re
 	return value_rise(before.count, reading.count);
 }
 
+/* What follows a number for people: "~" for an estimate and "*" for a part. */
+static inline const char *state_mark(enum state state)
+{
+	return state == STATE_SCALED ? "~" : state == STATE_PARTIAL ? "*" : "";
+}
+
 const char *state_name(enum state state);
 bool state_parse(struct span name, enum state *state);
 

@@ -334,7 +334,5 @@ void figure_format(struct buffer *out, struct real value)
 		buffer_printf(out, "%.1e", value.number);
 	else
 		buffer_printf(out, "%.*f", size < 9.9995 ? 3 : size < 99.995 ? 2 : 1, value.number);
-	buffer_add(out, value.state == STATE_SCALED  ? "~" :
-			value.state == STATE_PARTIAL ? "*" :
-						       "");
+	buffer_add(out, state_mark(value.state));
 }

@@ -13,23 +13,30 @@ struct report {
 	size_t host_count; /* as far as the starts of the files show; more may turn up */
 	bool total; /* also with --group-by, where each sample is a whole group */
 	bool follow;
+	bool can_read_again; /* no input is a pipe, and they are not followed */
 };
 
 struct format {
 	const char *name;
 	/* It gets each interval even with --total. Others then get one sample a host. */
 	bool sums_itself;
+	/* It gets no scope `figure`, but all blocks that the selected figures are made from. */
+	bool makes_figures;
 	/* Not called if the inputs fail and give no sample. Returns the state. */
 	void *(*begin)(const struct report *report);
 	/* A host's samples come in the order of their time, as a rule; hosts may alternate. */
 	void (*take)(void *state, const struct sample *sample);
 	/* With --follow, the inputs have nothing more for the moment. May be NULL. */
 	void (*pause)(void *state);
+	/* After the last sample. True to be given all once more: see can_read_again. May be NULL.
+	 */
+	bool (*wants_again)(void *state);
 	/* Writes what is left and frees the state. */
 	void (*end)(void *state);
 };
 
 extern const struct format text_format;
+extern const struct format line_format;
 extern const struct format csv_format;
 extern const struct format json_format;
 extern const struct format influx_format;

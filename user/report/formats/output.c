@@ -10,6 +10,8 @@
 #include "lib/base/alloc.h"
 #include "lib/base/error.h"
 #include "lib/base/file.h"
+#include "lib/base/terminal.h"
+#include "lib/log/box.h"
 #include "lib/log/output_file.h"
 
 struct output output_to(const char *path)
@@ -97,6 +99,8 @@ void output_flush(struct output *out)
 	if (!out->text.length)
 		return;
 	create_if_need_be(out);
+	if (out->fits_tables)
+		box_fit(&out->text, terminal_size(out->fd).columns);
 	if (fd_write_all(out->fd, buffer_span(&out->text)) < 0)
 		fail(out);
 	buffer_clear(&out->text);

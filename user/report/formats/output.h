@@ -9,6 +9,7 @@ struct output {
 	struct buffer text; /* add to it, and call output_spill now and then */
 	const char *path; /* NULL for standard output */
 	int fd; /* -1 until there is something to write, so a failed report leaves the file alone */
+	bool fits_tables; /* to a terminal, as box_fit does; spill only between tables */
 	bool has_used_terminal;
 	char *final_path, *draft_path; /* after output_use_versions; else NULL */
 };

@@ -1,13 +1,16 @@
-/* The report for people: one host's tables and a summary, or many hosts side by side. */
+/* The report for people: one host's summary and tables, or many hosts side by side. */
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
+#include "lib/base/terminal.h"
 #include "lib/log/tables.h"
 #include "lib/model/job.h"
 #include "report/formats/columns.h"
 #include "report/formats/format.h"
 #include "report/formats/job_text.h"
+#include "report/formats/readable.h"
 #include "report/formats/summary.h"
 
 #define LIST_WIDTH 100
@@ -20,12 +23,30 @@ struct text {
 	struct tables tables;
 	struct column_cache columns;
 	struct summary summary;
-	uint64_t shown_count; /* of intervals */
+	size_t list_width;
+	uint64_t interval_count; /* of those that are shown, before the summary or after it */
+	bool has_summary; /* it is written, and the samples come a second time */
 };
+
+/* Then just those are listed, exactly and for each CPU too, in place of the tables. */
+static bool has_chosen_metrics(const struct text *text)
+{
+	return text->report->selection->metrics.count;
+}
+
+static bool is_size(const struct text *text, const struct column *column)
+{
+	return !has_chosen_metrics(text) && column->field && column->field->unit &&
+	       strcmp(column->field->unit, "bytes") == 0;
+}
 
 static void lay_out(const void *context, const struct schema *schema, struct column *column)
 {
+	const char *suffix = strrchr(column->name, '_');
+
 	buffer_add_printable(&column->label, column->name);
+	if (is_size(context, column) && suffix && strcmp(suffix, "_bytes") == 0)
+		column->label.length -= strlen(suffix);
 	buffer_add_char(&column->label, ' ');
 }
 
@@ -37,14 +58,12 @@ static void *begin(const struct report *report)
 	text->out = &report->out->text;
 	text->summary.totals.skips_job_cpus = !report->selection->job &&
 					      !report->selection->metrics.count;
-	text->columns = (struct column_cache){ .selection = report->selection, .lay_out = lay_out };
+	text->columns = (struct column_cache){ .selection = report->selection,
+					       .lay_out = lay_out,
+					       .context = text };
+	text->list_width = MIN(terminal_size(report->out->fd).columns ?: LIST_WIDTH, LIST_WIDTH);
+	report->out->fits_tables = true;
 	return text;
-}
-
-/* Then just those are listed, for each CPU too, in place of the tables. */
-static bool has_chosen_metrics(const struct text *text)
-{
-	return text->report->selection->metrics.count;
 }
 
 static void add_heading(struct buffer *out, const char *title, const struct sample *sample)
@@ -71,7 +90,8 @@ static void add_heading(struct buffer *out, const char *title, const struct samp
 		buffer_add(out, ", user mode only");
 }
 
-static void add_item(struct buffer *out, const struct column *column, const struct rows *row)
+static void add_item(const struct text *text, struct buffer *out, const struct column *column,
+		     const struct rows *row)
 {
 	enum state state = column_state(column, row);
 
@@ -80,7 +100,9 @@ static void add_item(struct buffer *out, const struct column *column, const stru
 		buffer_add(out, state_name(state));
 		return;
 	}
-	if (column->field)
+	if (is_size(text, column))
+		readable_size(out, field_number(column->field, row->values[column->index]), false);
+	else if (column->field)
 		out->length += column_format(buffer_reserve(out, NUMBER_MAX), column, row);
 	else
 		buffer_printf(out, "%.6g", row->metrics[column->index].number);
@@ -113,9 +135,9 @@ static void list_row(struct text *text, const struct rows *row)
 		if (!is_worth_listing(text, &columns->items[i], row))
 			continue;
 		buffer_clear(&item);
-		add_item(&item, &columns->items[i], row);
+		add_item(text, &item, &columns->items[i], row);
 		buffer_add(out, listed ? "," : "");
-		if (listed++ && out->length - line_start + item.length + 2 > LIST_WIDTH) {
+		if (listed++ && out->length - line_start + item.length + 2 > text->list_width) {
 			buffer_add_char(out, '\n');
 			line_start = out->length;
 		}
@@ -201,20 +223,33 @@ static void add_tables(struct text *text, const struct sample *sample)
 		tables_add(&text->tables, sample->run, sample->record, text->out);
 }
 
+/* Ends the heading's line. */
+static void add_alarms(struct text *text, const struct record *rec)
+{
+	if (!has_chosen_metrics(text))
+		readable_alarms(text->out, rec, "\nALARM ");
+	buffer_add_char(text->out, '\n');
+}
+
 static void show_interval(struct text *text, const struct sample *given)
 {
 	struct sample shown = figure_rows_add(text->report->figures, given), *sample = &shown;
 	size_t before_tables;
 
 	add_heading(text->out, "Interval", sample);
-	buffer_add_char(text->out, '\n');
+	add_alarms(text, given->record);
 	before_tables = text->out->length;
 	if (!text->report->selection->job)
 		add_tables(text, sample);
 	if (text->out->length == before_tables)
 		list_blocks(text, sample);
 	output_spill(text->report->out);
-	text->shown_count++;
+}
+
+/* Where the inputs can be read twice, the intervals follow the summary. */
+static bool defers_intervals(const struct text *text)
+{
+	return text->report->can_read_again && !has_chosen_metrics(text) && !text->has_summary;
 }
 
 static void take(void *state, const struct sample *sample)
@@ -224,9 +259,13 @@ static void take(void *state, const struct sample *sample)
 
 	if (!report->total && !sample->since_boot &&
 	    ((report->host_count <= 1 && !report->selection->job) || report->follow ||
-	     has_chosen_metrics(text)))
-		show_interval(text, sample);
-	summary_add(&text->summary, sample);
+	     has_chosen_metrics(text))) {
+		text->interval_count++;
+		if (!defers_intervals(text))
+			show_interval(text, sample);
+	}
+	if (!text->has_summary)
+		summary_add(&text->summary, sample);
 }
 
 static void show_total(struct text *text, const struct host_summary *host, bool with_tables)
@@ -240,19 +279,20 @@ static void show_total(struct text *text, const struct host_summary *host, bool 
 	if (total->sum.record_count) {
 		add_heading(text->out, "Total", &sample);
 		if (host->group_size)
-			buffer_printf(text->out, ", %zu host%s, mean of %zu run%s\n",
+			buffer_printf(text->out, ", %zu host%s, mean of %zu run%s",
 				      host->group_size, host->group_size == 1 ? "" : "s",
 				      host->group_runs, host->group_runs == 1 ? "" : "s");
 		else
-			buffer_printf(text->out, ", %llu record%s\n",
+			buffer_printf(text->out, ", %llu record%s",
 				      (unsigned long long)total->sum.record_count,
 				      total->sum.record_count == 1 ? "" : "s");
-		sample = figure_rows_add(text->report->figures, &sample);
-		if (with_tables)
-			add_tables(text, &sample);
-		list_blocks(text, &sample);
+		add_alarms(text, sample.record);
 		if (!has_chosen_metrics(text))
 			summary_format_host(host, text->out);
+		sample = figure_rows_add(text->report->figures, &sample);
+		list_blocks(text, &sample);
+		if (with_tables)
+			add_tables(text, &sample);
 	}
 	sample.record = &total->since_boot;
 	sample.since_boot = true;
@@ -265,9 +305,32 @@ static void show_total(struct text *text, const struct host_summary *host, bool 
 	}
 }
 
-static void end(void *state)
+static bool compare_hosts(struct text *text)
 {
-	struct text *text = state;
+	const struct index *hosts = &text->summary.hosts;
+	AUTO_BUFFER struct buffer prefix = { 0 };
+
+	if (hosts->count < 2 || has_chosen_metrics(text) ||
+	    !summary_compare_hosts(&text->summary, text->out))
+		return false;
+	for (size_t i = 0; i < hosts->count; i++) {
+		const struct host_summary *host = hosts->entries[i]->item;
+
+		buffer_clear(&prefix);
+		buffer_add(&prefix, "\nALARM on ");
+		buffer_add_printable(&prefix, host->total->host);
+		buffer_add(&prefix, ": ");
+		/* Each line's end is put before it, so the last one is taken back and added again.
+		 */
+		text->out->length--;
+		readable_alarms(text->out, &host->total->sum.record, buffer_string(&prefix));
+		buffer_add_char(text->out, '\n');
+	}
+	return true;
+}
+
+static void show_summary(struct text *text)
+{
 	struct index *hosts = &text->summary.hosts;
 	bool shows_job;
 
@@ -278,12 +341,29 @@ static void end(void *state)
 		buffer_add(
 			text->out,
 			"The whole of its nodes meanwhile, other jobs included; traffic belongs to no job\n");
-	if (hosts->count < 2 || has_chosen_metrics(text) ||
-	    !summary_compare_hosts(&text->summary, text->out))
+	if (!compare_hosts(text))
 		for (size_t i = 0; i < hosts->count; i++)
-			show_total(text, hosts->entries[i]->item, !text->shown_count && !shows_job);
+			show_total(text, hosts->entries[i]->item,
+				   !text->interval_count && !shows_job);
 	if (!shows_job && !has_chosen_metrics(text))
 		job_text_list(&text->summary.totals, text->out);
+	text->has_summary = true;
+}
+
+static bool wants_again(void *state)
+{
+	struct text *text = state;
+	bool has_deferred = defers_intervals(text) && text->interval_count;
+
+	show_summary(text);
+	output_flush(text->report->out);
+	return has_deferred;
+}
+
+static void end(void *state)
+{
+	struct text *text = state;
+
 	summary_free(&text->summary);
 	column_cache_free(&text->columns);
 	tables_free(&text->tables);
@@ -293,7 +373,9 @@ static void end(void *state)
 const struct format text_format = {
 	.name = "text",
 	.sums_itself = true,
+	.makes_figures = true,
 	.begin = begin,
 	.take = take,
+	.wants_again = wants_again,
 	.end = end,
 };

@@ -276,6 +276,7 @@ static void end(void *state)
 const struct format html_format = {
 	.name = "html",
 	.sums_itself = true,
+	.makes_figures = true,
 	.begin = begin,
 	.take = take,
 	.pause = refresh,

@@ -1,0 +1,91 @@
+#include "report/formats/readable.h"
+
+#include <fnmatch.h>
+#include <math.h>
+#include <time.h>
+
+#include "lib/base/number.h"
+
+#define ALARMS_NAMED_MAX 16
+
+static int decimals_of(double number)
+{
+	return number == 0 || fabs(number) >= 99.95 ? 0 : fabs(number) >= 9.995 ? 1 : 2;
+}
+
+void readable_number(struct buffer *out, struct real value)
+{
+	if (!state_has_number(value.state))
+		buffer_add_char(out, '-');
+	else
+		buffer_printf(out, "%.*f%s", decimals_of(value.number), value.number,
+			      state_mark(value.state));
+}
+
+void readable_size(struct buffer *out, double bytes, bool is_short)
+{
+	const char *prefix = " KMGTPE";
+
+	for (; bytes >= 999.5 && prefix[1]; prefix++)
+		bytes /= 1024;
+	if (*prefix == ' ')
+		buffer_printf(out, is_short ? "%.0f" : "%.0f B", bytes);
+	else
+		buffer_printf(out, is_short ? "%.*f%c" : "%.*f %ciB", decimals_of(bytes), bytes,
+			      *prefix);
+}
+
+void readable_time(struct buffer *out, const char *layout, uint64_t unix_ms)
+{
+	time_t seconds = (time_t)(unix_ms / 1000);
+	struct tm date = { 0 };
+	char text[64];
+
+	localtime_r(&seconds, &date);
+	buffer_add_span(out, (struct span){ text, strftime(text, sizeof(text), layout, &date) });
+}
+
+/* False if the block has none. */
+static bool add_alarms_of(struct buffer *out, const struct block *block)
+{
+	const struct schema *schema = block->schema;
+	struct value values[SCHEMA_FIELDS_MAX];
+	size_t count = 0;
+
+	block_sum_rows(block, values);
+	for (size_t i = 0; i < schema->field_count; i++) {
+		const struct field *field = &schema->fields[i];
+
+		if (!values[i].count || !state_has_number(values[i].state) ||
+		    fnmatch(schema->traits->alarms, field->name, FNM_EXTMATCH) != 0)
+			continue;
+		if (!count) {
+			buffer_printf(out, "%s%s", schema->scope, block->name[0] ? " " : "");
+			buffer_add_printable(out, block->name);
+		}
+		buffer_add(out, count++ ? ", " : " ");
+		buffer_add_printable(out, field->name);
+		buffer_add_char(out, ' ');
+		buffer_add_decimal(out, values[i].count, field->decimals);
+		buffer_add(out, state_mark(values[i].state));
+	}
+	return count;
+}
+
+size_t readable_alarms(struct buffer *out, const struct record *rec, const char *prefix)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < rec->block_count; i++) {
+		size_t length = out->length;
+
+		if (!rec->blocks[i].schema->traits->alarms)
+			continue;
+		buffer_add(out, prefix);
+		if (!add_alarms_of(out, &rec->blocks[i]) || ++count > ALARMS_NAMED_MAX)
+			out->length = length;
+	}
+	if (count > ALARMS_NAMED_MAX)
+		buffer_printf(out, "%sand %zu more", prefix, count - ALARMS_NAMED_MAX);
+	return count;
+}

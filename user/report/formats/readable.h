@@ -1,0 +1,20 @@
+/* Numbers and alarms as people read them, for the text report, the lines and top. */
+#pragma once
+
+#include "lib/base/buffer.h"
+#include "lib/model/record.h"
+
+/* Three digits or so, with figure_format's marks: 0, 0.25, 12.5, 1250, 99*, -. */
+void readable_number(struct buffer *out, struct real value);
+
+/* As "23.5 GiB", or where room is short as "23.5G". */
+void readable_size(struct buffer *out, double bytes, bool is_short);
+
+/* In the local time zone, by a layout of strftime. */
+void readable_time(struct buffer *out, const char *layout, uint64_t unix_ms);
+
+/*
+ * Adds each block's alarms that are not 0, as "port mlx5_0:1 symbol_errors 3, link_downed 1", with
+ * `prefix` before it. Returns how many blocks have some.
+ */
+size_t readable_alarms(struct buffer *out, const struct record *rec, const char *prefix);
