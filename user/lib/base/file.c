@@ -7,6 +7,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define PAGE_BYTES 4096
@@ -133,4 +134,18 @@ int fd_write_all(int fd, struct span bytes)
 			bytes = span_after(bytes, (size_t)written);
 	}
 	return 0;
+}
+
+uint64_t fd_raise_limit(void)
+{
+	uint64_t ceiling = RLIM_INFINITY;
+	struct rlimit limit;
+
+	/* An inherited hard limit can be above this one, and then cannot even be kept. */
+	file_read_u64(&ceiling, "/proc/sys/fs/nr_open");
+	getrlimit(RLIMIT_NOFILE, &limit);
+	limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, ceiling);
+	setrlimit(RLIMIT_NOFILE, &limit);
+	getrlimit(RLIMIT_NOFILE, &limit);
+	return limit.rlim_cur;
 }

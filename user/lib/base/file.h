@@ -33,3 +33,6 @@ int file_reread_list(int fd, size_t limit_bytes, struct buffer *out);
 
 /* Writes everything, going on after short writes and signals. */
 int fd_write_all(int fd, struct span bytes);
+
+/* Raises the limit on open files as far as it goes, and returns it. */
+uint64_t fd_raise_limit(void);

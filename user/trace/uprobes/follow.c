@@ -9,7 +9,6 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -337,23 +336,13 @@ static void release(struct follower *follower)
 	free(follower);
 }
 
-/* Each task takes a few descriptors. */
-static void raise_file_limit(void)
-{
-	struct rlimit limit;
-
-	getrlimit(RLIMIT_NOFILE, &limit);
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 static struct follower *start(struct probes *probes, const struct chooser *chooser,
 			      struct child *child, pid_t root, struct error *err)
 {
 	struct follower *follower = xcalloc(1, sizeof(*follower));
 	sigset_t sigchld;
 
-	raise_file_limit();
+	fd_raise_limit();
 	sigemptyset(&sigchld);
 	sigaddset(&sigchld, SIGCHLD);
 	signal(SIGCHLD, SIG_DFL);

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
@@ -361,18 +360,13 @@ int cpus_init(struct counted_cpus *cpus, const struct source_config *cfg, struct
 
 static int raise_descriptor_limit(size_t needed, struct error *err)
 {
-	uint64_t ceiling = RLIM_INFINITY;
-	struct rlimit limit;
+	uint64_t limit = fd_raise_limit();
 
-	/* An inherited hard limit can be above this one, and then cannot even be kept. */
-	file_read_u64(&ceiling, "/proc/sys/fs/nr_open");
-	getrlimit(RLIMIT_NOFILE, &limit);
-	limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, ceiling);
-	if (limit.rlim_max >= needed && setrlimit(RLIMIT_NOFILE, &limit) == 0)
+	if (limit >= needed)
 		return 0;
 	error_format(err, NULL,
 		     "these CPUs and events need %zu open files, but the hard limit is %llu",
-		     needed, (unsigned long long)limit.rlim_max);
+		     needed, (unsigned long long)limit);
 	error_set_cure(err, "raise it with 'ulimit -n %zu' or LimitNOFILE=, or count fewer with -c",
 		       needed);
 	return -1;
