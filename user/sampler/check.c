@@ -1,11 +1,14 @@
 #include "sampler/check.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/child.h"
 #include "lib/base/clock.h"
 #include "lib/bpf/loading.h"
 #include "sampler/jobs/layout.h"
@@ -79,6 +82,32 @@ static void check_cgroups(struct checklist *list)
 		  !jobs && job_layout_explain_none(&layout, &err) ? &err : NULL);
 }
 
+/* Only the tracer has those BPF programs, so it tries them, and prints what is wrong. */
+static void check_uprobes(struct checklist *list)
+{
+	AUTO_FREE char *tracer = sibling_program("bpfsample-trace");
+	struct error err = { .cause = "bpfsample-trace did not run; install it beside bpfsample" };
+	int ends[2], status = -1;
+	ssize_t length;
+	pid_t pid;
+
+	if (pipe2(ends, O_CLOEXEC) == 0) {
+		if ((pid = fork()) == 0) {
+			dup2(ends[1], STDOUT_FILENO);
+			execl(tracer, tracer, "check", NULL);
+			_exit(EXIT_FAILURE);
+		}
+		close(ends[1]);
+		length = read(ends[0], err.cause, sizeof(err.cause) - 1);
+		if (length > 0)
+			err.cause[length] = '\0';
+		close(ends[0]);
+		if (pid > 0)
+			waitpid(pid, &status, 0);
+	}
+	list->add(list, "uprobes", "the programs of calls and mpitrace load", status ? &err : NULL);
+}
+
 int check_command(int argc, char **argv)
 {
 	static const struct option_spec options[] = {
@@ -105,6 +134,7 @@ int check_command(int argc, char **argv)
 	options_parse_alone(&command, argc, argv, &verbose);
 	loading_set_verbose(verbose);
 	signal(SIGIO, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL);
 	print_line(list, "privilege", "may load BPF programs and count on all CPUs",
 		   loading_check_privilege(&err) < 0 ? &err : NULL);
 	print_line(list, "BTF", "the kernel describes its types",
@@ -117,6 +147,7 @@ int check_command(int argc, char **argv)
 		print_line(list, "sources", "", &err);
 	}
 	check_cgroups(&warnings.list);
+	check_uprobes(&warnings.list);
 	sources_close(sources);
 	run_clear(&run);
 	return verdict.failed ? EXIT_FAILURE : EXIT_SUCCESS;

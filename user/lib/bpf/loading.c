@@ -11,6 +11,7 @@
 #include "lib/base/file.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
+#define KERNELS "Enterprise Linux 8.10 or 9, or Linux 5.10 or newer"
 
 static int print_unless_debug(enum libbpf_print_level level, const char *format, va_list args)
 {
@@ -61,8 +62,7 @@ static bool may_lack_locked_memory(void)
 
 int loading_error(struct error *err, int code, const char *what)
 {
-	const char *cure =
-		"bpfsample needs Linux 5.10 or newer; --verbose shows the kernel's reason";
+	const char *cure = "bpfsample needs " KERNELS "; --verbose shows the kernel's reason";
 	char lockdown[64];
 
 	file_read_line(lockdown, sizeof(lockdown), "/sys/kernel/security/lockdown");
@@ -77,6 +77,7 @@ int loading_error(struct error *err, int code, const char *what)
 	else if (code == ENOMEM)
 		cure = "free memory, or raise the memory limit of this cgroup";
 	else if (!lockdown[0])
-		cure = "bpfsample needs Linux 5.10 or newer without lockdown=confidentiality; --verbose shows the kernel's reason";
+		cure = "bpfsample needs " KERNELS
+		       ", without lockdown=confidentiality; --verbose shows the kernel's reason";
 	return error_set(err, cure, "cannot load %s: %s", what, strerror(code));
 }

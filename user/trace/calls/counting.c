@@ -68,7 +68,7 @@ int counting_open(struct counting *counting, const struct functions *functions,
 	    fill_reaches(skeleton->maps.reaches, functions) < 0 ||
 	    mapped_array_open(&counting->totals, skeleton->maps.totals) < 0 ||
 	    mapped_array_open(&counting->histograms, skeleton->maps.histograms) < 0)
-		return loading_error(err, errno, "the programs that count calls");
+		return probes_loading_error(err, errno, "the programs that count calls");
 	for (size_t file = 0; file < functions->file_count; file++)
 		if (probes_add(&counting->probes, &functions->files[file].binary,
 			       skeleton->progs.on_instruction, &functions->files[file].points,
@@ -101,6 +101,17 @@ struct statistics counting_read(const struct counting *counting, size_t function
 		totals.inverted_min_ns = MAX(totals.inverted_min_ns, part.inverted_min_ns);
 	}
 	return statistics_of(&totals, &histogram, is_end);
+}
+
+int counting_try(struct error *err)
+{
+	struct function function = { 0 };
+	struct counting counting = { 0 };
+	int result = counting_open(&counting, &(struct functions){ .items = &function, .count = 1 },
+				   0, err);
+
+	counting_close(&counting);
+	return result;
 }
 
 void counting_close(struct counting *counting)

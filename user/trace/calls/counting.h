@@ -19,4 +19,7 @@ int counting_open(struct counting *counting, const struct functions *functions,
 
 struct statistics counting_read(const struct counting *counting, size_t function, bool is_end);
 
+/* Loads the programs and unloads them, to see whether this kernel takes them. */
+int counting_try(struct error *err);
+
 void counting_close(struct counting *counting);

@@ -4,7 +4,11 @@
 
 /* libiberty's allocation helpers have the names of ours, so only its callback form can be used. */
 #define HAVE_DECL_BASENAME 1
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* Enterprise Linux */
+#endif
 
 static void add_piece(const char *text, size_t length, void *out)
 {

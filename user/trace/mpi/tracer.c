@@ -74,7 +74,7 @@ static int load(struct tracer *tracer, struct error *err)
 	    mpi_bpf__attach(tracer->skeleton) ||
 	    !(tracer->ring = ring_buffer__new(bpf_map__fd(tracer->skeleton->maps.records),
 					      take_record, tracer, NULL)))
-		return loading_error(err, errno, "the MPI tracer");
+		return probes_loading_error(err, errno, "the MPI tracer");
 	return 0;
 }
 

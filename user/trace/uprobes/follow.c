@@ -29,6 +29,24 @@
 
 enum { MMAP_PROTECTION = 2, MMAP_FLAGS, MMAP_FD };
 
+/* Linux's PTRACE_GET_SYSCALL_INFO, which the headers of Enterprise Linux 8 lack. */
+enum { GET_SYSCALL_INFO = 0x420e, SYSCALL_ENTRY = 1, SYSCALL_EXIT };
+
+struct syscall_info {
+	uint8_t op;
+	uint32_t arch;
+	uint64_t instruction_pointer, stack_pointer;
+	union {
+		struct {
+			uint64_t nr, args[6];
+		} entry;
+		struct {
+			int64_t result;
+			uint8_t is_error;
+		} exit;
+	};
+};
+
 struct task {
 	pid_t id;
 	int *fds; /* one for each group of probes; NULL if it has none of its own */
@@ -129,12 +147,12 @@ static void offer_program(struct follower *follower, struct task *task)
 /* Offers each file that the process is about to map as code. */
 static void on_system_call(struct follower *follower, struct task *task)
 {
-	struct __ptrace_syscall_info call = { 0 };
+	struct syscall_info call = { 0 };
 
-	ptrace(PTRACE_GET_SYSCALL_INFO, task->id, sizeof(call), &call);
-	if (call.op == PTRACE_SYSCALL_INFO_EXIT)
+	syscall(SYS_ptrace, GET_SYSCALL_INFO, task->id, sizeof(call), &call);
+	if (call.op == SYSCALL_EXIT)
 		task->watched_calls -= !call.exit.is_error;
-	else if (call.op == PTRACE_SYSCALL_INFO_ENTRY && call.entry.nr == SYS_mmap &&
+	else if (call.op == SYSCALL_ENTRY && call.entry.nr == SYS_mmap &&
 		 call.entry.args[MMAP_PROTECTION] & PROT_EXEC &&
 		 !(call.entry.args[MMAP_FLAGS] & MAP_ANONYMOUS))
 		offer_code(follower, task,
@@ -248,7 +266,7 @@ static bool seize(struct follower *follower, pid_t id)
 	if (ptrace(PTRACE_SEIZE, id, NULL, (long)TRACE_OPTIONS) == 0)
 		return true;
 	/* No matter if it is ending (it has no memory then), or is a child of one that we hold. */
-	if (status_field(id, "TracerPid") != gettid() && status_field(id, "VmPTE")) {
+	if (status_field(id, "TracerPid") != syscall(SYS_gettid) && status_field(id, "VmPTE")) {
 		errno = EPERM;
 		note_miss(follower, id, "follow",
 			  "run it as root, and detach any debugger or strace from that process");

@@ -8,6 +8,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"
+#include "lib/bpf/loading.h"
 #include "trace/uprobes/trace_event.h"
 
 /* From Linux 6.6, which libbpf 1.1 and its headers do not know. */
@@ -65,6 +66,16 @@ void probes_prepare(struct bpf_program *program)
 {
 	if (probes_use_links())
 		bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
+}
+
+int probes_loading_error(struct error *err, int code, const char *what)
+{
+	if (code != EINVAL || probes_use_links())
+		return loading_error(err, code, what);
+	return error_set(
+		err,
+		"calls and mpitrace need Enterprise Linux 9, or Linux 5.10 or newer; Enterprise Linux 8 has no attach cookies for uprobes",
+		"this kernel refuses %s", what);
 }
 
 void probe_points_add(struct probe_points *points, struct probe_point point)

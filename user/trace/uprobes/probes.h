@@ -51,6 +51,9 @@ bool probes_use_links(void);
 /* Call it before the program is loaded. */
 void probes_prepare(struct bpf_program *program);
 
+/* As loading_error(), for such a program. */
+int probes_loading_error(struct error *err, int code, const char *what);
+
 /*
  * Sorts and copies the points. Those at one offset become one probe with all their purposes. The
  * binary and the program must stay open until probes_free.

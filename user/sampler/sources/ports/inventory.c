@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/directory.h"
@@ -99,7 +101,7 @@ uint64_t inventory_fingerprint(void)
 	uint64_t hash = 0;
 	ssize_t length;
 
-	while (fd >= 0 && (length = getdents64(fd, entries, sizeof(entries))) > 0) {
+	while (fd >= 0 && (length = syscall(SYS_getdents64, fd, entries, sizeof(entries))) > 0) {
 		for (ssize_t at = 0; at < length;) {
 			const struct dirent64 *entry = (const void *)&entries[at];
 

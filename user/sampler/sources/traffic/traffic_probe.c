@@ -45,7 +45,6 @@ static int load(struct traffic_probe *probe, uint32_t network_namespace, bool ca
 	bpf_map__set_max_entries(bpf->maps.slots, probe->cpu_limit * TRAFFIC_INTERFACES_MAX);
 	probe->programs[TRAFFIC_RECEIVE] = bpf->progs.on_receive;
 	probe->programs[TRAFFIC_TRANSMIT] = bpf->progs.on_transmit;
-	bpf_program__set_autoattach(bpf->progs.on_transmitted, false);
 	return traffic_bpf__load(bpf);
 }
 
@@ -120,11 +119,13 @@ void traffic_probe_unwatch(struct traffic_probe *probe, int ifindex)
 
 int traffic_probe_set_attached(struct traffic_probe *probe, bool attached, struct error *err)
 {
+	struct traffic_bpf *bpf = probe->bpf;
 	int result = 0;
 
 	if (attached == probe->attached)
 		return 0;
-	if (attached && traffic_bpf__attach(probe->bpf) < 0)
+	if (attached && (!(bpf->links.on_receive = bpf_program__attach(bpf->progs.on_receive)) ||
+			 !(bpf->links.on_transmit = bpf_program__attach(bpf->progs.on_transmit))))
 		result = loading_error(err, errno, WHAT);
 	probe->attached = attached && result == 0;
 	if (!probe->attached)
