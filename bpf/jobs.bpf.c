@@ -2,6 +2,7 @@
 #include "job_accumulator.h"
 #include "job_lookup.h"
 #include "reading.h"
+#include "task_waits.h"
 
 #include <bpf/bpf_tracing.h>
 
@@ -11,6 +12,8 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 /* Not set for a socket's events, which belong to no job, nor for clocks. */
 const volatile __u8 is_shared_out[TICK_EVENTS_MAX];
+
+__u64 untimed_io_waits;
 
 static __u64 untraced_process; /* the last that left a CPU without a trace, or 0 */
 
@@ -186,6 +189,10 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	__u64 candidate = NO_JOB;
 	bool may_leave_untraced;
 
+	if (is_in_io_wait((void *)prev) && !begin_io_wait((void *)prev))
+		__sync_fetch_and_add(&untimed_io_waits, 1);
+	if (is_in_io_wait((void *)next))
+		end_io_wait((void *)next);
 	if (!cpu || !cpu->since_ns)
 		return 0;
 	if (cpu->task != (__u64)prev)

@@ -24,6 +24,7 @@ struct run {
 	uint64_t interval_ns;
 	uint64_t ticks_per_s; /* the unit of /proc/stat */
 	bool user_only;
+	bool names_processes; /* the sampler's: its log is then as private as /proc is */
 	struct fact *facts;
 	size_t fact_count;
 	struct schema **schemas;

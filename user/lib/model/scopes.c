@@ -51,6 +51,7 @@ const struct scope scopes[] = {
 	  .is_job_detail = true },
 	{ .name = PROCESS_SCOPE,
 	  .title = "Processes",
+	  .needed_field = JOB_CPU_TIME,
 	  .is_workload = true,
 	  .panel = "cpu_s wait_s rss_bytes read_bytes write_bytes job_number owner_uid threads "
 		   "io_wait_s last_cpu major_faults" },
@@ -60,6 +61,7 @@ const struct scope scopes[] = {
 	  .is_job_detail = true,
 	  .starts_with_job = true },
 	{ .name = JOB_LIMIT_SCOPE, .title = "Jobs past the limit" },
+	{ .name = TASK_LIMIT_SCOPE, .title = "Threads past the limit", .alarms = TASK_LIMIT_LOST },
 	{ .name = "sampler", .title = "The sampler itself", .alarms = "lost_records" },
 	{ 0 },
 };

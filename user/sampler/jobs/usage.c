@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/base/alloc.h"
 #include "lib/base/file.h"
 #include "sampler/node/disk_layers.h"
 
@@ -12,7 +13,7 @@ void job_usage_init(struct job_usage *usage)
 {
 	const struct value none = value_none(STATE_MISSING);
 
-	*usage = (struct job_usage){ none, none, none, none, none, { { 0 } } };
+	*usage = (struct job_usage){ none, none, none, none, none, none, none, { { 0 } } };
 }
 
 static bool read_file(int directory_fd, const char *name, struct buffer *text)
@@ -102,6 +103,60 @@ static void read_cpus(struct job_usage *usage, int directory_fd, struct buffer *
 		cpuset_parse(buffer_span(text), &usage->cpus);
 }
 
+static void read_throttling(struct job_usage *usage, int directory_fd, struct buffer *text)
+{
+	/* The second, from Linux 6.6 on, also has what the limits of cgroups above held back. */
+	static const char *const names[] = { "cpu.stat", "cpu.stat.local" };
+	uint64_t quota_us, period_us, throttled_us;
+	struct span rest;
+
+	if (!read_file(directory_fd, "cpu.max", text))
+		return;
+	rest = buffer_span(text);
+	usage->quota_millicpus = span_take_u64(&rest, &quota_us) &&
+						 span_take_u64(&rest, &period_us) && period_us ?
+					 value_ok(count_share(quota_us, 1000, period_us)) :
+					 value_none(STATE_MISSING);
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (read_file(directory_fd, names[i], text) &&
+		    span_find_number(buffer_span(text), &(size_t){ 0 }, "throttled_usec",
+				     &throttled_us))
+			usage->throttled_us =
+				value_ok(MAX(usage->throttled_us.count, throttled_us));
+}
+
+bool job_usage_has_controllers(const char *mount, struct error *err)
+{
+	static const struct {
+		const char *name, *gives;
+	} controllers[] = {
+		{ "cpuset", "allocated CPUs" },
+		{ "cpu", "throttled time" },
+		{ "memory", "memory with cache, its peak and limit" },
+		{ "io", "bytes on disks" },
+	};
+	AUTO_BUFFER struct buffer lacking = { 0 };
+	char line[256];
+
+	file_read_line(line, sizeof(line), "%s/cgroup.controllers", mount);
+	for (size_t i = 0; i < ARRAY_SIZE(controllers); i++) {
+		struct span rest = span_of(line), word;
+
+		do
+			word = span_take_word(&rest);
+		while (word.length && !span_is(word, controllers[i].name));
+		if (!word.length)
+			buffer_printf(&lacking, "%s%s (%s)", lacking.length ? ", " : "",
+				      controllers[i].name, controllers[i].gives);
+	}
+	if (lacking.length)
+		error_format(
+			err,
+			"boot with systemd.unified_cgroup_hierarchy=1 and without cgroup_disable",
+			"cgroup v2 lacks %s", buffer_string(&lacking));
+	return !lacking.length;
+}
+
 bool job_usage_read(struct job_usage *usage, const char *directory, uint64_t cgroup_id,
 		    struct buffer *text)
 {
@@ -114,6 +169,7 @@ bool job_usage_read(struct job_usage *usage, const char *directory, uint64_t cgr
 	read_memory(usage, fd, text);
 	read_io(usage, fd, text);
 	read_cpus(usage, fd, text);
+	read_throttling(usage, fd, text);
 	/* Or it went while we read. */
 	return faccessat(fd, "cgroup.procs", F_OK, 0) == 0;
 }

@@ -1,14 +1,21 @@
-/* What a job's cgroup says in its files: memory, I/O and CPUs. Each needs its controller. */
+/* What a job's cgroup says in its files: memory, I/O, CPUs and throttling. Each needs its
+ * controller. */
 #pragma once
 
 #include "lib/base/cpuset.h"
+#include "lib/base/error.h"
 #include "lib/model/value.h"
 
 struct job_usage {
 	struct value memory_bytes, peak_bytes, limit_bytes;
 	struct value read_bytes, write_bytes; /* since the cgroup was made */
+	struct value throttled_us; /* likewise */
+	struct value quota_millicpus;
 	struct cpuset cpus; /* empty unless it was given some */
 };
+
+/* False, with the cause and cure, if the cgroups at `mount` lack one of the controllers. */
+bool job_usage_has_controllers(const char *mount, struct error *err);
 
 void job_usage_init(struct job_usage *usage);
 

@@ -5,6 +5,7 @@
 
 #include "lib/base/alloc.h"
 #include "sampler/jobs/job_table.h"
+#include "sampler/tasks/task_watch.h"
 
 /* Set before any source's thread starts. */
 static const char *root = "";
@@ -22,6 +23,16 @@ struct job_table *source_job_table(const struct source_config *cfg, struct error
 	if (!cfg->shared->job_table)
 		cfg->shared->job_table = job_table_new(cfg->jobs, err);
 	return cfg->shared->job_table;
+}
+
+struct task_watch *source_task_watch(const struct source_config *cfg, bool times_io_waits,
+				     struct error *err)
+{
+	/* Without a job table, no thread has a job. */
+	if (!cfg->shared->task_watch)
+		cfg->shared->task_watch =
+			task_watch_new(source_job_table(cfg, err), times_io_waits, err);
+	return cfg->shared->task_watch;
 }
 
 const char *source_root(void)

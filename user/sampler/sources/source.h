@@ -12,11 +12,13 @@
 
 struct counted_cpus;
 struct job_table;
+struct task_watch;
 
 /* What sources offer to those after them in the table. */
 struct source_shared {
 	struct counted_cpus *cpus; /* NULL where the source of counters is off */
 	struct job_table *job_table; /* see source_job_table() */
+	struct task_watch *task_watch; /* see source_task_watch() */
 };
 
 /* Sets of sources, with a bit for each row of the table. */
@@ -109,6 +111,10 @@ int notify_when_readable(int fd);
 
 /* The job table, which is started for the first source that asks. NULL on failure. */
 struct job_table *source_job_table(const struct source_config *cfg, struct error *err);
+
+/* Likewise the watch of all threads. Only the first source that asks can time waits for I/O. */
+struct task_watch *source_task_watch(const struct source_config *cfg, bool times_io_waits,
+				     struct error *err);
 
 /* What goes before each path in /proc or /sys that a source reads: "", or the folder of --root. */
 const char *source_root(void);

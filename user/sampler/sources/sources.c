@@ -6,10 +6,12 @@
 #include "lib/base/alloc.h"
 #include "lib/bpf/loading.h"
 #include "sampler/jobs/job_table.h"
+#include "sampler/tasks/task_watch.h"
 
 extern const struct source_ops counters_source, jobs_source, traffic_source, snapshot_source,
 	memory_source, disks_source, pressure_source, ports_source, own_cost_source;
 extern const struct source_ops numa_source, tcp_source;
+extern const struct source_ops processes_source;
 extern const struct source_ops profile_source;
 
 enum { BY_DEFAULT = 1, ALWAYS = 2, NEEDS_BPF = 4 };
@@ -30,6 +32,7 @@ static const struct source_row {
 	{ &numa_source, 0 },
 	{ &tcp_source, 0 },
 	{ &profile_source, NEEDS_BPF },
+	{ &processes_source, NEEDS_BPF },
 	{ &ports_source, BY_DEFAULT },
 	{ &own_cost_source, ALWAYS },
 };
@@ -213,6 +216,7 @@ void sources_close(struct sources *sources)
 	/* Last first, as a source may use those before it. */
 	for (size_t i = sources->count; i--;)
 		sources->items[i].ops->close(sources->items[i].state);
+	task_watch_free(sources->shared.task_watch);
 	job_table_free(sources->shared.job_table);
 	for (size_t i = 0; i < ROWS; i++)
 		free(sources->failures[i]);
@@ -265,6 +269,9 @@ void sources_sample(struct sources *sources, struct sampling *sample)
 	for_each_source (source, sources)
 		if (source->ops->finish)
 			source->ops->finish(source->state);
+	if (sources->shared.task_watch)
+		task_watch_end_sample(sources->shared.task_watch, sample->record,
+				      sample->now_ns - sample->previous_ns);
 	if (jobs)
 		job_table_end_sample(jobs);
 }
@@ -276,6 +283,8 @@ void sources_notified(struct sources *sources)
 			source->ops->notified(source->state);
 	if (sources->shared.job_table)
 		job_table_update(sources->shared.job_table);
+	if (sources->shared.task_watch)
+		task_watch_drain(sources->shared.task_watch);
 }
 
 void sources_set_phase(struct sources *sources, uint64_t boundary_ns)

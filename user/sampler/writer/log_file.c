@@ -49,6 +49,37 @@ static enum mend_result prepare_for_appending(struct log_file *file, const char 
 	return MEND_READY;
 }
 
+/* Also a file that was there before, or that the shell has opened for us. */
+static int make_private(const struct output_file *opened, struct error *err)
+{
+	struct stat status;
+
+	if (fstat(opened->fd, &status) < 0 || !S_ISREG(status.st_mode) ||
+	    !(status.st_mode & S_IROTH) || fchmod(opened->fd, status.st_mode & S_IRWXU) == 0)
+		return 0;
+	return error_set(err, "run chmod o-r on it, or choose another file",
+			 "/proc hides processes, but all can read %s, which would name them: %s",
+			 opened->name, strerror(errno));
+}
+
+static int open_output(const struct log_file *file, struct output_file *opened, const char *path,
+		       enum output_use use, struct error *err)
+{
+	mode_t mask;
+	int result;
+
+	if (!file->is_private)
+		return output_file_open(opened, path, use, err);
+	/* From its first moment, as a descriptor outlasts a change of mode. */
+	mask = umask(0066);
+	result = output_file_open(opened, path, use, err);
+	umask(mask);
+	if (result < 0 || make_private(opened, err) == 0)
+		return result;
+	fd_close(&opened->fd);
+	return -1;
+}
+
 int log_file_open(struct log_file *file, const char *path, const char *pattern, struct error *err)
 {
 	enum output_use use = pattern && log_name_has_changing_folder(pattern) ?
@@ -64,7 +95,7 @@ int log_file_open(struct log_file *file, const char *path, const char *pattern, 
 	do {
 		struct output_file opened;
 
-		if (output_file_open(&opened, path, use, err) < 0)
+		if (open_output(file, &opened, path, use, err) < 0)
 			return -1;
 		file->fd = opened.fd;
 		file->is_regular = pattern && !opened.is_stream;

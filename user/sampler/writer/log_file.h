@@ -10,6 +10,7 @@
 struct log_file {
 	int fd; /* -1 while closed */
 	bool is_regular; /* and opened by its name, so that we may cut and sync it */
+	bool is_private; /* set before opening: only its owner may read it */
 	bool gzip;
 	bool needs_line_end; /* someone else's last line lacks it */
 	bool continues; /* its last bytes are those that we wrote last, so it needs no header */

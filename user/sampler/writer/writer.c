@@ -1,6 +1,7 @@
 #include "sampler/writer/writer.h"
 
 #include <errno.h>
+#include <mntent.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -113,12 +114,27 @@ static int append(struct writer *writer, const struct log_entry *entry, uint64_t
 	return 0;
 }
 
+/* The kernel lists the option only where it is on. */
+static bool proc_hides_processes(void)
+{
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	bool hides = !mounts;
+
+	for (const struct mntent *mount; mounts && (mount = getmntent(mounts));)
+		if (strcmp(mount->mnt_dir, "/proc") == 0)
+			hides |= hasmntopt(mount, "hidepid") != NULL;
+	if (mounts)
+		endmntent(mounts);
+	return hides;
+}
+
 struct writer *writer_new(const char *pattern, bool with_tables, const struct run *run,
 			  const struct snapshot *opening, uint64_t start_ms, struct error *err)
 {
 	struct writer *writer = xcalloc(1, sizeof(*writer));
 
 	*writer = (struct writer){ .pattern = pattern, .with_tables = with_tables, .file.fd = -1 };
+	writer->file.is_private = run->names_processes && proc_hides_processes();
 	if (append(writer, &(struct log_entry){ .run = run, .opening = opening }, start_ms, err) ==
 	    0)
 		return writer;

@@ -4,6 +4,7 @@
 #include "lib/model/block.h"
 #include "sampler/jobs/job_table.h"
 #include "sampler/jobs/usage.h"
+#include "sampler/tasks/task_usage.h"
 
 struct job_account {
 	const struct job *job;
@@ -11,7 +12,11 @@ struct job_account {
 	uint64_t owner_busy_ns; /* of the accumulator that named the owner */
 	struct job_usage usage;
 	bool has_final_usage; /* read after its last task had gone */
-	struct value logged_read_bytes, logged_write_bytes;
+	struct value logged_read_bytes, logged_write_bytes, logged_throttled_us;
+	/* Since its last block. */
+	struct task_usage tasks;
+	struct cpuset allowed_cpus;
+	uint64_t *cpu_waits_ns; /* for each CPU */
 	/* Of the present interval. */
 	struct block cpu_times;
 	struct value counts[]; /* as in the job's schema */

@@ -3,16 +3,19 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "lib/base/alloc.h"
 #include "lib/model/job.h"
 #include "sampler/sources/jobs/fields.h"
 
-enum { CPU_TIME, CPU_ALLOCATED, CPU_FIELDS };
+enum { CPU_TIME, CPU_ALLOCATED, CPU_ALLOWED, CPU_WAIT, CPU_FIELDS };
 
 struct schema *job_cpu_schema_new(void)
 {
 	static const struct field fields[CPU_FIELDS] = {
 		[CPU_TIME] = { .name = JOB_CPU_TIME, .decimals = 9 },
 		[CPU_ALLOCATED] = { .name = JOB_CPU_ALLOCATED, .kind = FIELD_PEAK },
+		[CPU_ALLOWED] = { .name = JOB_CPU_ALLOWED, .kind = FIELD_PEAK },
+		[CPU_WAIT] = { .name = TASK_WAIT, .decimals = 9 },
 	};
 
 	return schema_new(JOB_CPU_SCOPE, NULL, fields, CPU_FIELDS);
@@ -23,8 +26,8 @@ static struct value known_unless_zero(uint64_t number)
 	return number ? value_ok(number) : value_none(STATE_MISSING);
 }
 
-static struct value io_since_logged(const struct job_account *account, struct value *logged,
-				    struct value total)
+static struct value rise_since_logged(const struct job_account *account, struct value *logged,
+				      struct value total)
 {
 	struct value rise;
 
@@ -65,9 +68,9 @@ static void fill_values(struct job_account *account, const struct job_window *wi
 	values[JOB_FIELD_MEMORY_PEAK] = usage->peak_bytes;
 	values[JOB_FIELD_MEMORY_LIMIT] = usage->limit_bytes;
 	values[JOB_FIELD_READ] =
-		io_since_logged(account, &account->logged_read_bytes, usage->read_bytes);
+		rise_since_logged(account, &account->logged_read_bytes, usage->read_bytes);
 	values[JOB_FIELD_WRITTEN] =
-		io_since_logged(account, &account->logged_write_bytes, usage->write_bytes);
+		rise_since_logged(account, &account->logged_write_bytes, usage->write_bytes);
 	for (size_t field = JOB_FIELD_FIRST_EVENT; field < field_count; field++)
 		values[field] = count_of(account, window->other, field);
 }
@@ -89,36 +92,75 @@ static void merge_values(struct value *values, const struct value *later, size_t
 	}
 }
 
-/* A row for each CPU that one of the cgroups ran on or was given. */
+static void fill_late_values(const struct job_window *window, struct job_account *const *same,
+			     size_t count, const struct cpuset *allowed, const struct value *early,
+			     struct value *late)
+{
+	struct task_usage tasks = { 0 };
+
+	late[JOB_LATE_THROTTLED] = value_none(STATE_ELSEWHERE);
+	for (size_t i = 0; i < count; i++) {
+		const struct job_usage *usage = &same[i]->usage;
+
+		late[JOB_LATE_THROTTLED] =
+			value_sum(late[JOB_LATE_THROTTLED],
+				  rise_since_logged(same[i], &same[i]->logged_throttled_us,
+						    usage->throttled_us));
+		if (state_has_number(usage->quota_millicpus.state))
+			late[JOB_LATE_QUOTA] = usage->quota_millicpus;
+		task_usage_add(&tasks, &same[i]->tasks);
+	}
+	task_usage_fill(&tasks, window->task_states,
+			&(struct task_row){ early[JOB_FIELD_CPU_TIME],
+					    same[0] == window->other ? NULL : same[0]->job->id,
+					    cpuset_count(allowed) },
+			late + JOB_LATE_FIRST_USAGE);
+}
+
+static bool has_all_cpus(const struct cpuset *cpus, const struct block *all)
+{
+	for (size_t row = 0; row < all->row_count; row++)
+		if (!cpuset_has(cpus, all->rows[row].cpu))
+			return false;
+	return true;
+}
+
+/* A row for each CPU that one of the cgroups ran on, waited for, was given or is bound to. */
 static void add_cpu_block(const struct job_schemas *schemas, const struct job_window *window,
 			  const char *name, struct job_account *const *same, size_t count,
-			  uint64_t elapsed_ns, struct record *rec)
+			  const struct cpuset *allowed, uint64_t elapsed_ns, struct record *rec)
 {
 	const struct block *all = &window->other->cpu_times;
+	const struct task_states *states = window->task_states;
 	struct block *block = record_add_block(rec, schemas->cpu, name);
+	bool is_bound = !has_all_cpus(allowed, all);
 
-	for (size_t i = 0; i < count; i++)
-		block_add_later(block, &same[i]->cpu_times);
-	for (size_t row = 0; row < block->row_count; row++)
-		block_values(block, row)[CPU_ALLOCATED] = value_ok(0);
-	for (size_t i = 0; i < count; i++) {
-		const struct cpuset *cpus = &same[i]->usage.cpus;
+	for (size_t row = 0; row < all->row_count; row++) {
+		int cpu = all->rows[row].cpu;
+		struct value time = value_none(STATE_ELSEWHERE), *values;
+		bool is_allocated = false, is_allowed = cpuset_has(allowed, cpu);
+		uint64_t wait_ns = 0;
 
-		for (size_t row = 0; row < all->row_count; row++) {
-			struct value values[CPU_FIELDS] = {
-				[CPU_TIME] = { 0, block_values(all, row)[CPU_TIME].state },
-				[CPU_ALLOCATED] = value_ok(1),
-			};
+		for (size_t i = 0; i < count; i++) {
+			const struct block *times = &same[i]->cpu_times;
+			size_t own = block_find_row(times, cpu);
 
-			if (cpuset_has(cpus, all->rows[row].cpu))
-				block_add_later(block, &(struct block){ .schema = schemas->cpu,
-									.rows = &all->rows[row],
-									.values = values,
-									.row_count = 1 });
+			if (own < times->row_count)
+				time = value_sum(time, block_values(times, own)[CPU_TIME]);
+			is_allocated |= cpuset_has(&same[i]->usage.cpus, cpu);
+			wait_ns += same[i]->cpu_waits_ns[cpu];
 		}
+		if (time.state == STATE_ELSEWHERE) {
+			if (!is_allocated && !wait_ns && !(is_bound && is_allowed))
+				continue;
+			time = value_none(block_values(all, row)[CPU_TIME].state);
+		}
+		values = block_add_row(block, cpu, elapsed_ns);
+		values[CPU_TIME] = time;
+		values[CPU_ALLOCATED] = value_ok(is_allocated);
+		values[CPU_ALLOWED] = (struct value){ is_allowed, states->levels };
+		values[CPU_WAIT] = (struct value){ wait_ns, states->counts[COUNT_WAIT_NS] };
 	}
-	for (size_t row = 0; row < block->row_count; row++)
-		block->rows[row].elapsed_ns = elapsed_ns;
 	if (!block->row_count)
 		rec->block_count--;
 }
@@ -126,10 +168,11 @@ static void add_cpu_block(const struct job_schemas *schemas, const struct job_wi
 static void add_job(const struct job_schemas *schemas, const struct job_window *window,
 		    struct job_account *const *same, size_t count, struct record *rec)
 {
-	size_t field_count = schemas->job->field_count;
+	size_t field_count = job_early_fields(schemas->job);
 	uint64_t from_ns = MAX(window->from_ns, same[0]->job->start_ns), to_ns = 0, elapsed_ns;
 	struct value later[SCHEMA_FIELDS_MAX], *values;
 	char name[NAME_MAX_BYTES + 1];
+	struct cpuset allowed = { 0 };
 
 	job_name_attempt(name, span_of(same[0]->job->id), same[0]->job->attempt);
 	for (size_t i = 0; i < count; i++)
@@ -141,9 +184,13 @@ static void add_job(const struct job_schemas *schemas, const struct job_window *
 		fill_values(same[i], window, field_count, later);
 		merge_values(values, later, field_count);
 	}
+	for (size_t i = 0; i < count; i++)
+		for (size_t word = 0; word < ARRAY_SIZE(allowed.words); word++)
+			allowed.words[word] |= same[i]->allowed_cpus.words[word];
+	fill_late_values(window, same, count, &allowed, values, values + field_count);
 	/* The node's own rows tell about the CPUs of the rest. */
 	if (same[0] != window->other)
-		add_cpu_block(schemas, window, name, same, count, elapsed_ns, rec);
+		add_cpu_block(schemas, window, name, same, count, &allowed, elapsed_ns, rec);
 }
 
 static int compare_attempts(const struct job *a, const struct job *b)

@@ -13,6 +13,7 @@ struct job_window {
 	uint64_t from_ns, to_ns;
 	const struct job_account
 		*other; /* it has a row for each CPU, which says if that was counted */
+	const struct task_states *task_states;
 };
 
 struct schema *job_cpu_schema_new(void);

@@ -19,6 +19,11 @@ static const struct field own_fields[JOB_FIELD_FIRST_EVENT] = {
 	[JOB_FIELD_WRITTEN] = { .name = JOB_WRITTEN },
 };
 
+static const struct field late_fields[JOB_LATE_FIRST_USAGE] = {
+	[JOB_LATE_THROTTLED] = { .name = JOB_THROTTLED, .decimals = 6 },
+	[JOB_LATE_QUOTA] = { .name = JOB_CPU_QUOTA, .kind = FIELD_LAST, .decimals = 3 },
+};
+
 /* Groups give different events the same counter, so from the second on it is G2_PMC0. */
 static void add_counter_prefix(struct buffer *out, size_t group)
 {
@@ -116,7 +121,7 @@ static void add_group(struct schema *job, const struct event_group *counted, siz
 struct schema *job_schema_new(const struct event_set *set, struct job_event *events,
 			      struct error *err)
 {
-	size_t fields = JOB_FIELD_FIRST_EVENT, metrics = 0;
+	size_t fields = JOB_FIELD_FIRST_EVENT + JOB_LATE_FIELDS, metrics = 0;
 	struct schema *job;
 
 	for (size_t i = 0; i < set->group_count; i++) {
@@ -126,7 +131,8 @@ struct schema *job_schema_new(const struct event_set *set, struct job_event *eve
 	if (fields > SCHEMA_FIELDS_MAX || metrics > SCHEMA_METRICS_MAX) {
 		error_format(err, "count fewer groups at once",
 			     "with --jobs, all groups together can have %d events and %d metrics",
-			     SCHEMA_FIELDS_MAX - JOB_FIELD_FIRST_EVENT, SCHEMA_METRICS_MAX);
+			     SCHEMA_FIELDS_MAX - JOB_FIELD_FIRST_EVENT - JOB_LATE_FIELDS,
+			     SCHEMA_METRICS_MAX);
 		return NULL;
 	}
 	job = schema_new(JOB_SCOPE, NULL, own_fields, JOB_FIELD_FIRST_EVENT);
@@ -137,5 +143,8 @@ struct schema *job_schema_new(const struct event_set *set, struct job_event *eve
 		for (size_t m = 0; m < counted->schema->metric_count; m++)
 			add_metric(job, counted->schema, i, &counted->schema->metrics[m]);
 	}
+	for (size_t i = 0; i < ARRAY_SIZE(late_fields); i++)
+		schema_add_field(job, &late_fields[i]);
+	task_usage_add_fields(job, JOB_FILE_READ, JOB_FILE_WRITTEN);
 	return job;
 }

@@ -1,7 +1,8 @@
-/* The schema of a job's row: its own fields, then the events and metrics of all groups. */
+/* The schema of a job's row: its own fields, the events of all groups, and its late fields. */
 #pragma once
 
 #include "sampler/sources/counters/event_set.h"
+#include "sampler/tasks/task_usage.h"
 
 enum job_field {
 	JOB_FIELD_CPU_TIME,
@@ -16,6 +17,20 @@ enum job_field {
 	JOB_FIELD_WRITTEN,
 	JOB_FIELD_FIRST_EVENT,
 };
+
+/* These follow the events, so that the fields of 0.2.0 keep their places in a line. */
+enum job_late_field {
+	JOB_LATE_THROTTLED,
+	JOB_LATE_QUOTA,
+	JOB_LATE_FIRST_USAGE,
+	JOB_LATE_FIELDS = JOB_LATE_FIRST_USAGE + TASK_USAGE_FIELDS,
+};
+
+/* How many fields come before the late ones. */
+static inline size_t job_early_fields(const struct schema *job)
+{
+	return job->field_count - JOB_LATE_FIELDS;
+}
 
 /* One of the tick's events, as far as jobs have it. */
 struct job_event {

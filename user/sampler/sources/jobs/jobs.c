@@ -33,6 +33,9 @@ struct jobs {
 	const struct event_set *set;
 	struct job_table *table;
 	struct tracker *tracker;
+	struct task_watch *tasks; /* NULL if that failed; the jobs' other rows do without it */
+	struct error tasks_error;
+	struct task_states no_task_states;
 	struct job_event *events;
 	struct job_schemas schemas;
 	const struct schema *limit_schema;
@@ -56,8 +59,9 @@ static struct job_account *account_of(const struct jobs *jobs, struct job *job)
 	account = job->data = xcalloc(1, sizeof(*account) + jobs->schemas.job->field_count *
 								    sizeof(struct value));
 	account->job = job;
+	account->cpu_waits_ns = xcalloc((size_t)jobs->cpu_limit, sizeof(uint64_t));
 	account->owner = account->logged_read_bytes = account->logged_write_bytes =
-		value_none(STATE_MISSING);
+		account->logged_throttled_us = value_none(STATE_MISSING);
 	job_usage_init(&account->usage);
 	return account;
 }
@@ -66,8 +70,10 @@ static void account_free(void *data)
 {
 	struct job_account *account = data;
 
-	if (account)
-		block_free(&account->cpu_times);
+	if (!account)
+		return;
+	block_free(&account->cpu_times);
+	free(account->cpu_waits_ns);
 	free(account);
 }
 
@@ -90,11 +96,46 @@ static void take_event(void *context, struct job *job, const struct cgroup_event
 	if (event->kind == JOB_MADE) {
 		if (account->logged_read_bytes.state != STATE_OK)
 			account->logged_read_bytes = account->logged_write_bytes = value_ok(0);
+		if (account->logged_throttled_us.state != STATE_OK)
+			account->logged_throttled_us = value_ok(0);
 	} else if (event->kind != JOB_REMOVED) {
 		account->has_final_usage = read_usage(jobs, account) && event->kind == JOB_EMPTIED;
 	} else if (event->peak_pages) {
 		account->usage.peak_bytes = value_ok(event->peak_pages * (uint64_t)getpagesize());
 	}
+}
+
+static void take_task_change(void *context, const struct task_change *change)
+{
+	struct jobs *jobs = context;
+	struct job_account *account = change->job ? account_of(jobs, change->job) : jobs->other;
+
+	task_usage_add(&account->tasks, &change->usage);
+	if (change->task->cpu < (uint32_t)jobs->cpu_limit)
+		account->cpu_waits_ns[change->task->cpu] += change->usage.counts[COUNT_WAIT_NS];
+	for (size_t i = 0; i < change->affinity_words; i++)
+		account->allowed_cpus.words[i] |= change->affinity[i];
+}
+
+static void forget_task_usage(const struct jobs *jobs, struct job_account *account)
+{
+	account->tasks = (struct task_usage){ 0 };
+	account->allowed_cpus = (struct cpuset){ 0 };
+	memset(account->cpu_waits_ns, 0, (size_t)jobs->cpu_limit * sizeof(uint64_t));
+}
+
+static const struct task_states *read_tasks(struct jobs *jobs, uint64_t now_ns)
+{
+	if (jobs->tasks) {
+		task_watch_set_io_wait_state(
+			jobs->tasks,
+			tracker_has_timed_all_waits(jobs->tracker) ? STATE_OK : STATE_PARTIAL);
+		return task_watch_read(jobs->tasks, now_ns);
+	}
+	jobs->no_task_states.levels = STATE_MISSING;
+	for (size_t i = 0; i < TASK_COUNTS; i++)
+		jobs->no_task_states.counts[i] = STATE_MISSING;
+	return &jobs->no_task_states;
 }
 
 static bool drives_cpus(const struct jobs *jobs)
@@ -134,15 +175,18 @@ static int jobs_open(const struct source_config *cfg, struct run *run, void **st
 	jobs->schemas.cpu = run_add_schema(run, job_cpu_schema_new());
 	jobs->limit_schema =
 		run_add_schema(run, schema_new(JOB_LIMIT_SCOPE, NULL, limit_fields, LIMIT_FIELDS));
-	jobs->tracker =
-		tracker_new(&(struct tracker_config){ jobs->table, jobs->events,
-						      jobs->set->event_count, jobs->cpu_limit },
-			    jobs->cpus->tick, err);
+	jobs->tasks = source_task_watch(cfg, true, &jobs->tasks_error);
+	jobs->tracker = tracker_new(&(struct tracker_config){ jobs->table, jobs->events,
+							      jobs->set->event_count,
+							      jobs->cpu_limit, jobs->tasks },
+				    jobs->cpus->tick, err);
 	if (!jobs->tracker)
 		return -1;
 	jobs->rest = (struct job){ .id = JOB_OTHER, .end_ns = UINT64_MAX };
 	jobs->other = account_of(jobs, &jobs->rest);
 	jobs->table->listener = (struct job_listener){ take_event, account_free, jobs };
+	if (jobs->tasks)
+		task_watch_listen(jobs->tasks, run, take_task_change, jobs);
 	return 0;
 }
 
@@ -165,14 +209,27 @@ static void jobs_close(void *state)
 
 static void jobs_check(void *state, struct checklist *list)
 {
+	const struct jobs *jobs = state;
+	struct error err = jobs->tasks_error;
+
 	list->add(list, ABILITY, "follows context switches and cgroups, as --jobs needs", NULL);
+	list->add(list, "jobs' threads",
+		  "their waits for a CPU and for I/O are timed, and their I/O is counted",
+		  jobs->tasks && task_watch_is_whole(jobs->tasks, &err) ? NULL : &err);
+	list->add(list, "controllers",
+		  "jobs can have CPU sets, throttled time, memory and disk I/O",
+		  job_usage_has_controllers(jobs->table->layout.mount, &err) ? NULL : &err);
 }
 
 static void jobs_announce(void *state)
 {
 	const struct jobs *jobs = state;
-	struct error err;
+	struct error err = jobs->tasks_error;
 
+	if (!jobs->tasks || !task_watch_is_whole(jobs->tasks, &err)) {
+		error_prefix(&err, "jobs will lack some rows");
+		error_print(&err);
+	}
 	if (jobs->table->job_count)
 		return;
 	job_layout_explain_none(&jobs->table->layout, &err);
@@ -220,7 +277,8 @@ static void find_node_counts(struct jobs *jobs, const struct block *groups, int 
 static uint64_t share_all_cpus(struct jobs *jobs, const struct block *groups)
 {
 	const struct sharing sharing = { jobs->events, jobs->set->event_count,
-					 jobs->schemas.job->field_count, jobs->table, jobs->other };
+					 job_early_fields(jobs->schemas.job), jobs->table,
+					 jobs->other };
 	const struct accumulator_entry *accumulators;
 	uint64_t unplaced_ns = 0;
 	size_t count, next = 0;
@@ -267,9 +325,10 @@ static struct job_window find_window(const struct jobs *jobs, const struct sampl
 		counted++;
 	}
 	if (!counted)
-		return (struct job_window){ sample->previous_ns, sample->now_ns, jobs->other };
+		return (struct job_window){ sample->previous_ns, sample->now_ns,
+					    .other = jobs->other };
 	return (struct job_window){ (uint64_t)(from_ns / counted), (uint64_t)(to_ns / counted),
-				    jobs->other };
+				    .other = jobs->other };
 }
 
 static void start_interval(const struct jobs *jobs, struct job_account *account)
@@ -324,6 +383,7 @@ static void jobs_sample(void *state, struct sampling *sample)
 	window = find_window(jobs, sample, &table->counted_ns);
 	/* After the readings, so that each job that has an accumulator is known. */
 	job_table_update(table);
+	window.task_states = read_tasks(jobs, sample->now_ns);
 	start_interval(jobs, jobs->other);
 	for (size_t i = 0; i < table->count; i++)
 		if (table->entries[i].job)
@@ -334,15 +394,23 @@ static void jobs_sample(void *state, struct sampling *sample)
 		const struct job *job = table->entries[i].job;
 		struct job_account *account = job ? job->data : NULL;
 
-		if (!job || (job->start_ns > window.to_ns && !account->cpu_times.row_count &&
-			     job->end_ns > table->counted_ns))
+		if (!job)
 			continue;
+		if (job->start_ns > window.to_ns && !account->cpu_times.row_count &&
+		    job->end_ns > table->counted_ns) {
+			/* Its counts go into the next record, which has its own levels. */
+			account->tasks.threads = account->tasks.blocked_threads = 0;
+			account->tasks.resident_bytes = account->tasks.swapped_bytes = 0;
+			continue;
+		}
 		if (!table->entries[i].is_gone)
 			read_usage(jobs, account);
 		jobs->listed[listed++] = account;
 	}
 	jobs->listed[listed++] = jobs->other;
 	job_blocks_add(&jobs->schemas, &window, jobs->listed, listed, rec);
+	for (size_t i = 0; i < listed; i++)
+		forget_task_usage(jobs, jobs->listed[i]);
 	add_limits(jobs, sample, unplaced_ns);
 	if (drives_cpus(jobs))
 		cpus_advance(jobs->cpus);

@@ -19,6 +19,7 @@ struct tracker {
 	struct tick *tick; /* NULL until it runs our programs */
 	size_t accumulator_bytes, cpu_bytes;
 	uint32_t accumulator_limit;
+	uint64_t untimed_io_waits;
 	/* Each has room for all accumulators, but only the pages in use take memory. */
 	struct job_accumulator_key *keys;
 	char *accumulators;
@@ -42,7 +43,8 @@ static int load(struct tracker *tracker, const struct tick *tick)
 	bpf_map__set_value_size(bpf->maps.accumulators, (uint32_t)tracker->accumulator_bytes);
 	bpf_map__set_value_size(bpf->maps.spares, (uint32_t)tracker->accumulator_bytes);
 	if (tick_share_maps(tick, bpf->maps.counters, bpf->maps.slots) < 0 ||
-	    job_table_share(cfg->table, bpf->obj, &bpf->rodata->job_rule) < 0)
+	    job_table_share(cfg->table, bpf->obj, &bpf->rodata->job_rule) < 0 ||
+	    (cfg->tasks && task_watch_share_io_waits(cfg->tasks, bpf->maps.io_waits) < 0))
 		return -1;
 	return jobs_bpf__load(bpf);
 }
@@ -104,6 +106,14 @@ void tracker_free(struct tracker *tracker)
 	free(tracker->accumulators);
 	free(tracker->entries);
 	free(tracker);
+}
+
+bool tracker_has_timed_all_waits(struct tracker *tracker)
+{
+	uint64_t before = tracker->untimed_io_waits;
+
+	tracker->untimed_io_waits = tracker->bpf->bss->untimed_io_waits;
+	return tracker->untimed_io_waits == before;
 }
 
 void tracker_follow_moved_tasks(const struct tracker *tracker)
