@@ -118,7 +118,7 @@ static void record_starts_as_a_snapshot_file(void **state)
 	meminfo_format_free(levels, &closing.memory);
 
 	encode_record(&(struct log_entry){ &(struct run){ .host = "" }, &rec, &opening, &closing, 1,
-					   0, 0 },
+					   0, 0, .steps = NULL },
 		      0, NULL, &ours);
 	assert_true(span_starts(span_after(buffer_span(&ours), theirs.length), "RECORD "));
 	ours.length = theirs.length;

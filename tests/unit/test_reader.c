@@ -79,7 +79,7 @@ static void make_log(uint64_t *seed, struct made_log *log)
 		random_name(seed, name);
 		fill_block(seed, record_add_block(rec, schema, name));
 		encode_record(&(struct log_entry){ &log->run, rec, &snapshot, &snapshot, i + 1, 0,
-						   0 },
+						   0, .steps = NULL },
 			      offset, NULL, &log->parts[1 + i]);
 		offset += log->parts[1 + i].length;
 	}

@@ -162,7 +162,7 @@ static void a_log_cut_anywhere_keeps_just_its_finished_parts(void **state)
 	ends[1] = text.length;
 	for (uint64_t i = 2; i < 4; i++) {
 		encode_record(&(struct log_entry){ &run, &(struct record){ 0 }, &snapshot,
-						   &snapshot, i, 0, 0 },
+						   &snapshot, i, 0, 0, .steps = NULL },
 			      0, NULL, &text);
 		ends[i] = text.length;
 		buffer_add_repeated(&snapshot.stat, '\n', 17000);

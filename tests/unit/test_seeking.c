@@ -32,8 +32,9 @@ static void test_a_step_back_that_is_soon_undone_is_not_skipped(void **state)
 				      .end_ms = start_ms + 1000,
 				      .elapsed_ns = NS_PER_S };
 
-		assert_int_equal(writer_write(writer, &(struct log_entry){ &run, &rec, &none, &none,
-									   i, 0, 0 }),
+		assert_int_equal(writer_write(writer,
+					      &(struct log_entry){ &run, &rec, &none, &none, i, 0,
+								   0, .steps = NULL }),
 				 WRITE_DONE);
 		if (i == STEPPED_RECORD)
 			stepped_offset = (uint64_t)lseek(fd, 0, SEEK_END) - 1;

@@ -83,8 +83,8 @@ static enum write_result write_record(struct writer *writer, uint64_t start_ms, 
 				       .end_ms = end_ms,
 				       .elapsed_ns = (end_ms - start_ms) * NS_PER_MS };
 
-	return writer_write(writer,
-			    &(struct log_entry){ &run, &record, &snapshot, &snapshot, 1, 0, 0 });
+	return writer_write(writer, &(struct log_entry){ &run, &record, &snapshot, &snapshot, 1, 0,
+							 0, .steps = NULL });
 }
 
 static bool log_has(const char *path, const char *part)

@@ -16,6 +16,7 @@ struct settings {
 	const char *group_by;
 	bool total;
 	bool follow;
+	bool fine;
 	struct selection selection;
 };
 
@@ -27,6 +28,8 @@ static const struct option_spec options[] = {
 	{ 'o', "output", "FILE", "write to FILE, not to standard output", option_string,
 	  SETTING(output_path) },
 	{ 0, "total", NULL, "sum the intervals of each host", option_flag, SETTING(total) },
+	{ 0, "fine", NULL, "the fine steps of counters and traffic, not the intervals", option_flag,
+	  SETTING(fine) },
 	{ 0, "group-by", "LABEL,...",
 	  "sum hosts and average runs by labels in their paths, as NN:16", option_string,
 	  SETTING(group_by) },
@@ -117,6 +120,11 @@ static int read_and_show(struct reporter *reporter)
 		error_print(&err);
 		return -1;
 	}
+	if (reporter->settings->fine && reporter->stream.sample_count &&
+	    !reporter->stream.has_steps) {
+		notice("these records have no fine steps; the sampler writes them with --fine TIME");
+		return -1;
+	}
 	if (result == 0 && !reporter->stream.sample_count && reporter->stream.miss)
 		notice("the selection leaves no record: nothing matches %s",
 		       miss_option(reporter->stream.miss));
@@ -166,6 +174,7 @@ static int write_report(struct settings *settings, struct string_list paths, str
 			    .catalog = &catalog,
 			    .sink = { .take = take, .pause = catch_up, .context = &reporter },
 			    .follow = settings->follow,
+			    .steps = settings->fine ? STEPS_ALONE : STEPS_NONE,
 			    .group_by = settings->group_by,
 			    .output_path = out->path },
 		.grouping = { .keys = settings->group_by,

@@ -59,6 +59,7 @@ void recorder_sample(struct recorder *recorder, uint64_t now_ns, uint64_t bounda
 
 	record_clear(&recorder->latest);
 	sources_sample(recorder->sources, &sample);
+	recorder->steps = sample.steps;
 	recorder->lost_records = 0;
 	recorder->sampled_ns = now_ns;
 	if (!sample.previous_ns)
@@ -120,8 +121,11 @@ enum write_result recorder_write(struct recorder *recorder, int64_t wall_offset_
 				    .closing = &recorder->closing,
 				    .sequence = recorder->sequence + 1,
 				    .start_ns = recorder->logged_ns,
-				    .run_start_ns = recorder->started_ns };
+				    .run_start_ns = recorder->started_ns,
+				    .steps = recorder->steps,
+				    .wall_offset_ns = (uint64_t)wall_offset_ns };
 	result = writer_write(recorder->writer, &entry);
+	entry.steps = NULL; /* the terminal shows intervals */
 	if (result == WRITE_DONE && !viewer_show(&recorder->viewer, &entry) &&
 	    recorder->settings->ends_with_terminal)
 		result = WRITE_HOPELESS;

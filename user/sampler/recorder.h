@@ -14,6 +14,7 @@ struct recorder {
 	struct writer *writer;
 	struct viewer viewer;
 	struct record latest;
+	const struct steps *steps; /* of `latest`; NULL without --fine */
 	struct record unwritten; /* all since the log's end, while writing fails */
 	struct record total; /* for the tables at the end */
 	bool total_is_cut;

@@ -7,6 +7,7 @@
 #include "lib/base/cpuset.h"
 #include "lib/base/number.h"
 #include "lib/log/format.h"
+#include "lib/log/step_text.h"
 
 #define QUOTED_MAX_BYTES 60
 
@@ -294,6 +295,8 @@ static bool decode_own_line(struct log_decoder *decoder, struct span line, struc
 		keyword = span_take_until(&rest, ' ');
 		if (!is_keyword(keyword) || !take_name(&rest, name))
 			return true;
+		if (span_is(keyword, LOG_STEPS_START))
+			decoder->steps_text = line;
 		if (span_is(keyword, "NEWLINK"))
 			proc_mark_new_link(decoder->proc, name);
 		schema = run_find_schema(&decoder->schemas, keyword, name);
@@ -369,9 +372,13 @@ int log_decode_record(struct log_decoder *decoder, struct span text, struct erro
 	rec->end_ms = decoder->frame.end_ms;
 	rec->elapsed_ns = decoder->frame.elapsed_ns;
 	decoder->value_count = 0;
-	while (span_take_line(&text, &line))
+	decoder->steps_text.length = 0;
+	while (!decoder->steps_text.length && span_take_line(&text, &line))
 		if (!decode_own_line(decoder, line, &label))
 			return bad_line(line, err);
+	/* Only tables follow the steps, which are decoded if they are wanted. */
+	if (decoder->steps_text.length)
+		decoder->steps_text.length = (size_t)(text.data + text.length - line.data);
 	for (size_t i = 0; i < rec->block_count; i++)
 		block_drop_impossible(&rec->blocks[i]);
 	return 0;

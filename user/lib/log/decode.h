@@ -30,6 +30,7 @@ struct log_decoder {
 	struct index layers; /* that header's, by scope and name as a record writes them */
 	struct record record;
 	struct log_frame frame; /* of the record */
+	struct span steps_text; /* the record's text from its FINE line on; empty without one */
 	size_t value_count; /* of the record */
 };
 

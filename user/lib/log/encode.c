@@ -5,6 +5,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/number.h"
 #include "lib/log/format.h"
+#include "lib/log/step_text.h"
 
 static void add_number(struct buffer *out, uint64_t number)
 {
@@ -272,6 +273,8 @@ void encode_record(const struct log_entry *entry, uint64_t header_bytes_back, st
 	add_new_links(entry->closing, out);
 	for (size_t i = 0; i < rec->block_count; i++)
 		add_block(&rec->blocks[i], out);
+	if (entry->steps)
+		step_text_encode(entry->steps, rec, entry->wall_offset_ns, out);
 	if (tables)
 		tables_add(tables, entry->run, rec, out);
 

@@ -4,6 +4,7 @@
 #include "lib/log/tables.h"
 #include "lib/model/record.h"
 #include "lib/model/snapshot.h"
+#include "lib/model/steps.h"
 
 /* A record with all that its text needs. */
 struct log_entry {
@@ -14,6 +15,8 @@ struct log_entry {
 	uint64_t sequence;
 	/* By the monotonic clock. With the boot, the run's start is its identity. */
 	uint64_t start_ns, run_start_ns;
+	const struct steps *steps; /* or NULL */
+	uint64_t wall_offset_ns; /* for these: Unix less monotonic time */
 };
 
 /* Fails if a reader would refuse the run's header. */

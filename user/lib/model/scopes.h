@@ -20,6 +20,8 @@ struct scope {
 	bool is_workload;
 	/* Each block is a group of events: it has LIKWID's tables, and its metrics have charts. */
 	bool is_group;
+	/* With --fine and --peaks, its rows are divided into steps. All its fields are counts. */
+	bool has_steps;
 	/* After missed readings, a partial row counts from where the gap began. */
 	bool reaches_back;
 	/* In the page: a table for each block; a table that starts open, with a row a block. */

@@ -6,8 +6,10 @@
 #include "lib/base/row_writer.h"
 #include "report/formats/columns.h"
 #include "report/formats/format.h"
+#include "report/read/step_reader.h"
 
 #define MS_DECIMALS 3
+#define US_DECIMALS 6
 
 enum { START, END, HOST, SCOPE, NAME, CPU, METRIC, VALUE, STATE };
 
@@ -120,6 +122,38 @@ static uint64_t start_ms_of(const struct block *block, const struct record *rec)
 	return rec->start_ms;
 }
 
+/* Each row of a fine step has its own times. False if this block is not of such rows. */
+static bool add_own_steps(struct flat *flat, const struct sample *sample, const struct block *block)
+{
+	const struct columns *columns = columns_of(&flat->columns, block->schema);
+	struct own_steps step;
+	struct rows row;
+
+	if (!own_steps_start(&step, sample, block))
+		return false;
+	do {
+		struct row_writer cells = cells_from(flat, START, &flat->prefix);
+
+		own_steps_next(&step);
+		buffer_clear(&flat->prefix);
+		row_decimal(&cells, true, step.start_us, US_DECIMALS);
+		row_decimal(&cells, true, step.end_us, US_DECIMALS);
+		row_text(&cells, sample->host);
+		row_text(&cells, block->schema->scope);
+		row_text(&cells, block->name);
+		row_decimal(&cells, step.cpu != WHOLE_NODE, (uint64_t)step.cpu, 0);
+		if (step.cpu == WHOLE_NODE) {
+			rows_of_node(&row, sample->run, block);
+		} else {
+			row.values = step.values;
+			metrics_evaluate(sample->run, block->schema, step.values, step.elapsed_ns,
+					 row.metrics);
+		}
+		add_row(flat, columns, &row);
+	} while (step.cpu != WHOLE_NODE);
+	return true;
+}
+
 static void take(void *state, const struct sample *sample)
 {
 	const struct record *rec = sample->record;
@@ -130,7 +164,9 @@ static void take(void *state, const struct sample *sample)
 	for (size_t i = 0; i < rec->block_count; i++) {
 		uint64_t start_ms = sample->since_boot ? 0 : start_ms_of(&rec->blocks[i], rec);
 
-		if (i == 0 || start_ms != shown_start_ms) {
+		if (sample->step && add_own_steps(flat, sample, &rec->blocks[i]))
+			continue;
+		if (i == 0 || sample->step || start_ms != shown_start_ms) {
 			struct row_writer cells = cells_from(flat, START, &flat->prefix);
 
 			buffer_clear(&flat->prefix);

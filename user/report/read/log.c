@@ -192,6 +192,8 @@ static void take_record(struct log_reader *reader, uint64_t sequence, struct spa
 				       .opening_ticks = proc_uptime_ticks(decoder->proc) };
 	proc_add_interval(decoder->proc, decoder->run->ticks_per_s, &decoder->record);
 	sample.stamp.closing_ticks = proc_uptime_ticks(decoder->proc);
+	sample.steps_text = decoder->steps_text;
+	sample.steps_elapsed_ns = decoder->record.elapsed_ns;
 	input_give(reader->input, sample);
 }
 

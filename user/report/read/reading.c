@@ -24,6 +24,7 @@ void feed_free(struct feed *feed)
 {
 	index_free(&feed->timelines, free_timeline);
 	filter_free(&feed->filter);
+	step_reader_free(&feed->steps);
 }
 
 /* Each group is summed alone, so each may have the same time. */
@@ -54,6 +55,9 @@ static bool is_in_window(struct feed *feed, const struct sample *sample)
 
 	if (!has_window(feed))
 		return true;
+	/* Each of its steps is judged by its own middle. */
+	if (feed->stream->steps == STEPS_ALONE)
+		return rec->end_ms > feed->from_ms && rec->start_ms < feed->to_ms;
 	if (!rec->end_ms && !feed->told_of_no_time) {
 		notice("%s has no times, so --from and --to leave it out", sample->path);
 		feed->told_of_no_time = true;
@@ -84,6 +88,7 @@ static const struct record *selected_part(struct reading *reading, struct sample
 	/* A step of the wall clock must not end the following of a host. */
 	bool goes_on = feed->has_caught_up && host_timeline_is_next(reading->timeline);
 
+	feed->filter.keeps_cpus = stream->steps;
 	if (!selection_has_host(stream->selection, sample->host))
 		miss_note(&stream->miss, MISS_HOST);
 	else if (!goes_on && !is_in_window(feed, sample))
@@ -117,6 +122,20 @@ static void tell_of_overlap(struct feed *feed, const struct sample *sample, bool
 	*told = true;
 }
 
+static void give_with_steps(struct feed *feed, const struct sample *sample)
+{
+	struct stream *stream = feed->stream;
+	struct step_reader *steps = &feed->steps;
+
+	steps->wanted = stream->steps;
+	steps->summing.node_only = stream->selection->node_only;
+	steps->from_ms = feed->has_caught_up ? 0 : feed->from_ms;
+	steps->to_ms = feed->to_ms;
+	step_reader_give(steps, sample, &stream->sink);
+	stream->has_steps |= sample->steps_text.length > 0;
+	feed->failed |= steps->failed;
+}
+
 static void pass_on(void *context, const struct sample *sample)
 {
 	struct feed *feed = context;
@@ -125,7 +144,10 @@ static void pass_on(void *context, const struct sample *sample)
 	if (feed->has_caught_up && sample->since_boot && sample->is_late)
 		return;
 	feed->stream->sample_count++;
-	feed->stream->sink.take(feed->stream->sink.context, sample);
+	if (feed->stream->steps)
+		give_with_steps(feed, sample);
+	else
+		feed->stream->sink.take(feed->stream->sink.context, sample);
 }
 
 static void take_sample(void *context, const struct sample *sample)

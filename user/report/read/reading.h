@@ -13,6 +13,7 @@ struct feed {
 	uint64_t from_ms, to_ms;
 	struct index timelines; /* of struct host_timeline, by group and host */
 	struct filter filter;
+	struct step_reader steps;
 	struct progress progress;
 	uint64_t done_bytes;
 	uint64_t opened_count;

@@ -9,6 +9,8 @@ struct stamp {
 	uint64_t opening_ticks, closing_ticks; /* a rough uptime, for logs that lack that clock */
 };
 
+struct step_reader;
+
 struct sample {
 	/* The run and the blocks' schemas belong to the catalog, and may be kept. */
 	const struct run *run;
@@ -20,6 +22,11 @@ struct sample {
 	bool since_boot;
 	uint64_t sequence; /* its number in its run, from 1; 0 unless it is from our own log */
 	struct stamp stamp;
+	/* An interval's fine steps, not yet decoded, and its length as it was logged. May be empty.
+	 */
+	struct span steps_text;
+	uint64_t steps_elapsed_ns;
+	struct step_reader *step; /* NULL unless it is one fine step; see step_reader.h */
 	size_t group_size; /* with --group-by, how many hosts it sums; else 0 */
 	size_t group_runs; /* and of how many runs it is the mean */
 	/* The next are set by the stream, and valid during the call alone. */

@@ -159,7 +159,7 @@ const struct record *filter_record(struct filter *filter, const struct record *r
 		verdict = judge_block(filter, block);
 		if (verdict)
 			miss_note(miss, verdict);
-		else if (selection->node_only)
+		else if (selection->node_only && !filter->keeps_cpus)
 			block_add_sum(record_add_block(view, block->schema, block->name),
 				      WHOLE_NODE, block);
 		else

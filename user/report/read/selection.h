@@ -55,6 +55,7 @@ bool selection_has_metric(const struct selection *selection, const char *name);
 /* Applies a selection to record after record. Set `selection`; all else starts as zero. */
 struct filter {
 	const struct selection *selection;
+	bool keeps_cpus; /* node_only is left to a later filter */
 	struct index verdicts; /* of enum miss, by schema */
 	struct record view;
 };

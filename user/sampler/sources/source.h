@@ -13,10 +13,13 @@
 struct counted_cpus;
 struct job_table;
 struct task_watch;
+struct steps;
+struct traffic_readings;
 
 /* What sources offer to those after them in the table. */
 struct source_shared {
 	struct counted_cpus *cpus; /* NULL where the source of counters is off */
+	const struct traffic_readings *traffic; /* NULL unless it counts packets */
 	struct job_table *job_table; /* see source_job_table() */
 	struct task_watch *task_watch; /* see source_task_watch() */
 };
@@ -29,6 +32,7 @@ struct source_choice {
 /* What the user asked to have measured. */
 struct source_config {
 	uint64_t interval_ns;
+	uint64_t fine_ns, peaks_ns; /* the steps of --fine and --peaks; 0 without */
 	struct string_list groups;
 	struct string_list interfaces; /* empty for the default; may hold "none" */
 	struct string_list ports; /* empty for all; may hold "none" */
@@ -53,6 +57,7 @@ struct sampling {
 	uint64_t recursion_misses; /* likewise */
 	struct record *record; /* takes the differences since the sample before */
 	struct snapshot *snapshot;
+	const struct steps *steps; /* of the record, if a source has fine steps for the log */
 };
 
 /* How the sampler and the CPUs' ticks keep in step. */
