@@ -2,10 +2,12 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/clock.h"
 #include "lib/base/safe_open.h"
 #include "sampler/jobs/layout.h"
 #include "sampler/sources/sources.h"
@@ -35,6 +37,22 @@ static int parse_root(void *target, const char *text, struct error *err)
 		return error_set(err, "name one that holds proc/ and sys/", "'%s' is not a folder",
 				 text);
 	return option_string(target, text, err);
+}
+
+static int parse_step(void *target, const char *text, struct error *err)
+{
+	const uint64_t *step_ns = target;
+
+	if (option_duration(target, text, err) < 0)
+		return -1;
+	if (*step_ns < NS_PER_MS)
+		return error_set(err, "give 1ms or more", "the step '%s' is too short", text);
+	return 0;
+}
+
+static int parse_peaks(void *target, const char *text, struct error *err)
+{
+	return parse_step(target, text ?: "100ms", err);
 }
 
 static int print_version(void *target, const char *text, struct error *err)
@@ -70,6 +88,12 @@ static const struct option_spec options[] = {
 	{ 0, "jobs", "[GLOB]",
 	  "count for each job too: those of Slurm and PBS, or the\ncgroups that match, as '/system.slice/*.service'",
 	  option_jobs, AT(sources.jobs) },
+	{ 0, "fine", "TIME",
+	  "counters and IP traffic at this step too, from 1ms;\nRDMA ports have no fine steps",
+	  parse_step, AT(sources.fine_ns) },
+	{ 0, "peaks", "[TIME]",
+	  "the node's highest step of each interval, for IP traffic\nand the group's rates; the step is 100ms by default",
+	  parse_peaks, AT(sources.peaks_ns) },
 	{ 0, "with", "SOURCES", "add these sources, as jobs,ports; all is each that works here",
 	  option_sources, AT(sources.choice.with) },
 	{ 0, "without", "SOURCES", "leave these sources out", option_sources,
@@ -92,6 +116,21 @@ static void refuse_none_with_others(const struct command_spec *command,
 		if (strcmp(list->items[i], "none") == 0)
 			usage_error(command, "-%c none cannot stand with another -%c", letter,
 				    letter);
+}
+
+static void check_steps(const struct command_spec *command, const struct source_config *cfg)
+{
+	if (MAX(cfg->fine_ns, cfg->peaks_ns) >= cfg->interval_ns)
+		usage_error(
+			command,
+			"the step of %s, %g s, must be shorter than the interval, %g s; give a shorter one, or a longer -i",
+			cfg->fine_ns > cfg->peaks_ns ? "--fine" : "--peaks",
+			(double)MAX(cfg->fine_ns, cfg->peaks_ns) / 1e9,
+			(double)cfg->interval_ns / 1e9);
+	if (cfg->peaks_ns && cfg->peaks_ns < cfg->fine_ns)
+		usage_error(
+			command,
+			"peaks are found among the fine steps; give --peaks=TIME a step no shorter than that of --fine");
 }
 
 static bool asks_for_any(const struct string_list *list)
@@ -166,6 +205,7 @@ void settings_parse(struct settings *settings, int argc, char **argv, const char
 		usage_error(&command, "no command follows --");
 	refuse_none_with_others(&command, &settings->sources.interfaces, 'I');
 	refuse_none_with_others(&command, &settings->sources.ports, 'P');
+	check_steps(&command, &settings->sources);
 	name_sources_of_options(&settings->sources);
 	if (sources_check_choice(&settings->sources.choice, &err) < 0)
 		usage_error(&command, "%s", err.cause);

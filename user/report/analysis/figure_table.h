@@ -25,6 +25,7 @@ struct figure {
 	bool needs_activity; /* it says little of idle CPUs */
 	bool has_core_map;
 	const char *chart, *line; /* if it shares a chart, that one's name and its own there */
+	const char *peak_of; /* the name of the figure whose highest fine step this is; or NULL */
 	const char *long_name; /* where there is room; or NULL */
 	/* Where a record lacks the figure, each block of this scope is charted by the formula. */
 	const char *fallback_scope;

@@ -47,6 +47,9 @@ static void note_extremes(const struct summary *summary, struct host_summary *ho
 			continue;
 		offer(&host->figures[i].lowest, &interval, -1);
 		offer(&host->figures[i].highest, &interval, 1);
+		for (size_t k = 0; figure_table[i].peak_of && k < figure_count; k++)
+			if (strcmp(figure_table[k].name, figure_table[i].peak_of) == 0)
+				offer(&host->figures[k].highest, &interval, 1);
 	}
 }
 

@@ -19,7 +19,7 @@ struct traffic_readings;
 /* What sources offer to those after them in the table. */
 struct source_shared {
 	struct counted_cpus *cpus; /* NULL where the source of counters is off */
-	const struct traffic_readings *traffic; /* NULL unless it counts packets */
+	const struct traffic_readings *traffic; /* NULL unless packets get fine steps */
 	struct job_table *job_table; /* see source_job_table() */
 	struct task_watch *task_watch; /* see source_task_watch() */
 };

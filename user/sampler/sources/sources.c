@@ -10,7 +10,7 @@
 
 extern const struct source_ops counters_source, jobs_source, traffic_source, snapshot_source,
 	memory_source, disks_source, pressure_source, ports_source, own_cost_source;
-extern const struct source_ops numa_source, tcp_source;
+extern const struct source_ops numa_source, tcp_source, fine_source;
 extern const struct source_ops processes_source;
 extern const struct source_ops profile_source;
 
@@ -34,6 +34,8 @@ static const struct source_row {
 	{ &profile_source, NEEDS_BPF },
 	{ &processes_source, NEEDS_BPF },
 	{ &ports_source, BY_DEFAULT },
+	/* It opens only with --fine or --peaks. */
+	{ &fine_source, ALWAYS },
 	{ &own_cost_source, ALWAYS },
 };
 
@@ -199,7 +201,7 @@ struct sources *sources_open(const struct source_config *cfg, struct run *run, s
 		if (open_row(sources, &table[i], run, err) == 0)
 			continue;
 		left &= ~BIT(i);
-		if (named & BIT(i) || !left) {
+		if (named & BIT(i) || table[i].flags & ALWAYS || !left) {
 			sources_close(sources);
 			return NULL;
 		}

@@ -120,22 +120,30 @@ int tick_set_counter(struct tick *tick, int cpu, size_t event, int fd)
 			bpf_map_update_elem(map_fd, &key, &fd, BPF_ANY);
 }
 
-int tick_start(struct tick *tick, int cpu)
+int tick_timer_open(int cpu, uint64_t period_ns, const struct bpf_program *program)
 {
 	/* Pinned, or it would lose its phase whenever the kernel rotates multiplexed events. */
 	const struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
 		.size = sizeof(attr),
 		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = tick->interval_ns,
+		.sample_period = period_ns,
 		.pinned = 1,
 	};
+	int fd = event_open(&attr, cpu, -1);
+
+	if (fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program)) < 0)
+		fd_close(&fd);
+	return fd;
+}
+
+int tick_start(struct tick *tick, int cpu)
+{
 	int *fd = &tick->timer_fds[cpu];
 
-	*fd = event_open(&attr, cpu, -1);
+	*fd = tick_timer_open(cpu, tick->interval_ns, tick->programs.on_tick);
 	if (*fd >= 0 &&
-	    (ioctl(*fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(tick->programs.on_tick)) < 0 ||
-	     bpf_map_update_elem(bpf_map__fd(tick->bpf->maps.timers), &cpu, fd, BPF_ANY) < 0))
+	    bpf_map_update_elem(bpf_map__fd(tick->bpf->maps.timers), &cpu, fd, BPF_ANY) < 0)
 		fd_close(fd);
 	return *fd < 0 ? -1 : 0;
 }

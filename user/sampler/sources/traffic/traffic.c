@@ -7,6 +7,7 @@
 #include "lib/base/clock.h"
 #include "sampler/sources/source.h"
 #include "sampler/sources/traffic/link_kinds.h"
+#include "sampler/sources/traffic/readings.h"
 #include "sampler/sources/traffic/traffic_probe.h"
 
 enum { RX_BYTES, RX_PACKETS, TX_BYTES, TX_PACKETS };
@@ -50,6 +51,7 @@ struct traffic {
 	size_t left_out; /* interfaces that are wanted but found no room */
 	uint64_t recursion_misses;
 	struct block last_part; /* of an interface that has ended */
+	struct traffic_readings *readings; /* NULL without fine steps */
 	unsigned slot_limit; /* no slot from here on has been used */
 	struct watched slots[TRAFFIC_INTERFACES_MAX];
 };
@@ -101,6 +103,8 @@ static bool begin_watching(struct traffic *traffic, const struct link *link)
 	if (index == traffic->slot_limit) {
 		slot->previous = xcalloc((size_t)traffic->cpu_limit, sizeof(*slot->previous));
 		traffic->slot_limit++;
+		if (traffic->readings)
+			traffic->readings->slot_limit++;
 	}
 	for (int cpu = 0; cpu < traffic->cpu_limit; cpu++)
 		slot->previous[cpu] = traffic_probe_read(traffic->probe, cpu, index);
@@ -304,6 +308,45 @@ static void list_new_links(const struct links *links, struct sampling *sample)
 	}
 }
 
+/* Notes a block for the fine steps, and gives its end: ticks up to now must lie within it. */
+static uint64_t note_reading(struct traffic *traffic, const struct watched *slot, size_t block)
+{
+	traffic->readings->items[traffic->readings->count++] =
+		(struct traffic_reading){ block, (unsigned)(slot - traffic->slots), slot->since_ns,
+					  slot->previous };
+	return monotonic_ns();
+}
+
+/* A block that two interfaces share has no steps. */
+static void drop_shared_reading(struct traffic_readings *readings, const struct record *rec,
+				const char *name)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < readings->count; i++)
+		if (readings->items[i].block < rec->block_count &&
+		    strcmp(rec->blocks[readings->items[i].block].name, name) != 0)
+			readings->items[kept++] = readings->items[i];
+	readings->count = kept;
+}
+
+static void add_last_part(struct traffic *traffic, struct watched *slot, struct sampling *sample)
+{
+	struct record *rec = sample->record;
+	size_t block_count = rec->block_count;
+
+	if (traffic->readings)
+		note_reading(traffic, slot, block_count);
+	block_reset(&traffic->last_part, traffic->schema, slot->link.name);
+	fill_block(traffic, slot, sample->now_ns, &traffic->last_part);
+	/* It may share its name with a successor, and then shares its block. */
+	record_add_later_block(rec, &traffic->last_part);
+	if (traffic->readings && rec->block_count == block_count)
+		drop_shared_reading(traffic->readings, rec, slot->link.name);
+	slot->in_use = false;
+	traffic->links.changed |= traffic->left_out > 0;
+}
+
 static void traffic_sample(void *state, struct sampling *sample)
 {
 	struct traffic *traffic = state;
@@ -312,23 +355,31 @@ static void traffic_sample(void *state, struct sampling *sample)
 	bool any_packets = false;
 
 	list_new_links(&traffic->links, sample);
-	for (struct watched *slot = traffic->slots; slot < end; slot++)
-		if (slot->in_use && !slot->ended)
-			any_packets |= fill_block(traffic, slot, sample->now_ns,
-						  record_add_block(sample->record, traffic->schema,
-								   slot->link.name));
-	/* These may share their name with a successor, and then share its block. */
+	if (traffic->readings)
+		traffic->readings->count = 0;
 	for (struct watched *slot = traffic->slots; slot < end; slot++) {
-		if (!slot->in_use || !slot->ended)
+		uint64_t now_ns = sample->now_ns;
+
+		if (!slot->in_use || slot->ended)
 			continue;
-		block_reset(&traffic->last_part, traffic->schema, slot->link.name);
-		fill_block(traffic, slot, sample->now_ns, &traffic->last_part);
-		record_add_later_block(sample->record, &traffic->last_part);
-		slot->in_use = false;
-		traffic->links.changed |= traffic->left_out > 0;
+		if (traffic->readings)
+			now_ns = note_reading(traffic, slot, sample->record->block_count);
+		any_packets |= fill_block(traffic, slot, now_ns,
+					  record_add_block(sample->record, traffic->schema,
+							   slot->link.name));
 	}
+	for (struct watched *slot = traffic->slots; slot < end; slot++)
+		if (slot->in_use && slot->ended)
+			add_last_part(traffic, slot, sample);
 	if (any_packets)
 		mark_skipped_packets(traffic, sample, first_block);
+}
+
+/* Only now may a slot be used again: the fine steps have needed its readings. */
+static void traffic_finish(void *state)
+{
+	struct traffic *traffic = state;
+
 	if (traffic->probe && traffic->links.changed)
 		traffic_notified(traffic);
 }
@@ -396,7 +447,14 @@ static int traffic_open(const struct source_config *cfg, struct run *run, void *
 		return -1;
 	if (cfg->interfaces.count == 1 && strcmp(cfg->interfaces.items[0], "none") == 0)
 		return 0;
-	return start_probe(traffic, run, err);
+	if (cfg->fine_ns || cfg->peaks_ns)
+		traffic->readings = xcalloc(1, sizeof(*traffic->readings));
+	if (start_probe(traffic, run, err) < 0)
+		return -1;
+	if (traffic->readings)
+		traffic->readings->map_fd = traffic_probe_slots_fd(traffic->probe);
+	cfg->shared->traffic = traffic->readings;
+	return 0;
 }
 
 static void traffic_close(void *state)
@@ -408,6 +466,7 @@ static void traffic_close(void *state)
 	for (unsigned i = 0; i < traffic->slot_limit; i++)
 		free(traffic->slots[i].previous);
 	block_free(&traffic->last_part);
+	free(traffic->readings);
 	free(traffic->shown);
 	free(traffic);
 }
@@ -417,6 +476,7 @@ const struct source_ops traffic_source = {
 	.open = traffic_open,
 	.announce = traffic_announce,
 	.sample = traffic_sample,
+	.finish = traffic_finish,
 	.notified = traffic_notified,
 	.check = traffic_check,
 	.close = traffic_close,

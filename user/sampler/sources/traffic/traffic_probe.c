@@ -160,6 +160,11 @@ struct traffic_slot traffic_probe_read(const struct traffic_probe *probe, int cp
 	return copy;
 }
 
+int traffic_probe_slots_fd(const struct traffic_probe *probe)
+{
+	return bpf_map__fd(probe->bpf->maps.slots);
+}
+
 uint64_t traffic_probe_recursion_misses(const struct traffic_probe *probe)
 {
 	uint64_t misses = 0;

@@ -27,5 +27,7 @@ int traffic_probe_follow_requeues(struct traffic_probe *probe, bool follows, str
 /* Cumulative, whatever interfaces have had the slot. A packet taken back makes it step back. */
 struct traffic_slot traffic_probe_read(const struct traffic_probe *probe, int cpu, unsigned slot);
 
+int traffic_probe_slots_fd(const struct traffic_probe *probe);
+
 /* How often the kernel has skipped a program because it was running on that CPU already. */
 uint64_t traffic_probe_recursion_misses(const struct traffic_probe *probe);

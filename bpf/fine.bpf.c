@@ -1,0 +1,81 @@
+/* At each tick of a CPU's fine timer, appends its counters and traffic to that CPU's ring. */
+#include "fine_slot.h"
+#include "reading.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+const volatile __u32 keeps_waits;
+const volatile __u32 interface_count;
+const volatile __u32 cpu_limit;
+const volatile __u32 capacity;
+
+/* The traffic programs' own. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct traffic_slot);
+} traffic SEC(".maps");
+
+/* The loader sizes both. This one is indexed by CPU. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, __u32);
+	__type(value, struct fine_head);
+} heads SEC(".maps");
+
+/* Indexed by cpu * capacity + place. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct fine_slot));
+} rings SEC(".maps");
+
+static __always_inline void put(struct fine_slot *slot, __u32 *words, __u64 *checksum, __u64 word)
+{
+	slot->words[(*words)++] = word;
+	*checksum = fine_checksum_add(*checksum, word);
+}
+
+SEC("perf_event")
+int on_fine_tick(void *ctx)
+{
+	__u32 cpu = bpf_get_smp_processor_id(), key = cpu, words = 0;
+	struct fine_head *head = bpf_map_lookup_elem(&heads, &key);
+	__u64 now_ns = bpf_ktime_get_ns(), checksum;
+	struct fine_slot *slot;
+
+	if (!head)
+		return 0;
+	key = cpu * capacity + head->count % capacity;
+	slot = bpf_map_lookup_elem(&rings, &key);
+	if (!slot)
+		return 0;
+	checksum = fine_checksum_add(head->count, now_ns);
+	for (__u32 i = 0; i < event_count && i < TICK_EVENTS_MAX; i++) {
+		struct bpf_perf_event_value value;
+
+		read_event(cpu * event_count + i, &value, now_ns);
+		put(slot, &words, &checksum, value.counter);
+		if (keeps_waits)
+			put(slot, &words, &checksum, value.enabled - value.running);
+	}
+	for (__u32 i = 0; i < interface_count && i < TRAFFIC_INTERFACES_MAX; i++) {
+		const struct traffic_slot *counts;
+
+		key = traffic_slot_index(i, cpu, cpu_limit);
+		counts = bpf_map_lookup_elem(&traffic, &key);
+		if (!counts)
+			return 0;
+		for (int direction = 0; direction < TRAFFIC_DIRECTIONS; direction++) {
+			put(slot, &words, &checksum, counts->counts[direction].bytes);
+			put(slot, &words, &checksum, counts->counts[direction].packets);
+		}
+	}
+	slot->time_ns = now_ns;
+	slot->checksum = checksum;
+	head->count++;
+	return 0;
+}
