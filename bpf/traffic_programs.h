@@ -14,7 +14,6 @@
 #include "kernel_types.h"
 #include "traffic_slot.h"
 
-#define NETDEV_TX_BUSY 0x10
 #define HEADER_UNSET 0xffff
 #define IPV6_HEADER_BYTES 40
 #define UDP_HEADER_BYTES 8
@@ -65,7 +64,7 @@ static __always_inline __u32 transport_offset(const struct sk_buff *skb)
 
 /* A GSO or GRO buffer counts as its segments, each with its own headers. */
 static __always_inline void add_segments(struct traffic_count *count, const struct sk_buff *skb,
-					 __u32 segment_bytes, long link_bytes, long sign)
+					 __u32 segment_bytes, long link_bytes)
 {
 	const struct skb_shared_info *shared = (const void *)(skb->head + skb->end);
 	__u32 type = BPF_CORE_READ(shared, gso_type), headers = transport_offset(skb);
@@ -81,8 +80,8 @@ static __always_inline void add_segments(struct traffic_count *count, const stru
 	/* A buffer from a guest or a tun device comes without the number. */
 	if (!segments)
 		segments = skb->len > headers ? (skb->len - headers - 1) / segment_bytes + 1 : 1;
-	count->packets += sign * segments;
-	count->bytes += sign * (skb->len + (segments - 1) * headers + segments * link_bytes);
+	count->packets += segments;
+	count->bytes += skb->len + (segments - 1) * headers + segments * link_bytes;
 }
 
 static __always_inline bool find_watch(const struct net_device *dev, union traffic_watch *watch)
@@ -99,9 +98,8 @@ static __always_inline bool find_watch(const struct net_device *dev, union traff
 	return false;
 }
 
-/* `sign` is a constant: 1, or -1 to take a packet back. */
 static __always_inline int count_packet(const struct sk_buff *skb, const struct net_device *dev,
-					enum traffic_direction direction, long sign)
+					enum traffic_direction direction)
 {
 	union traffic_watch watch;
 	struct traffic_slot *slot;
@@ -118,10 +116,10 @@ static __always_inline int count_packet(const struct sk_buff *skb, const struct 
 						    -(long)watch.transmit_padding_bytes;
 	segment_bytes = segment_size((const void *)(skb->head + skb->end));
 	if (__builtin_expect(segment_bytes != 0, 0)) {
-		add_segments(&slot->counts[direction], skb, segment_bytes, link_bytes, sign);
+		add_segments(&slot->counts[direction], skb, segment_bytes, link_bytes);
 	} else {
-		slot->counts[direction].bytes += sign * (skb->len + link_bytes);
-		slot->counts[direction].packets += sign;
+		slot->counts[direction].bytes += skb->len + link_bytes;
+		slot->counts[direction].packets++;
 	}
 	return 0;
 }
@@ -132,23 +130,11 @@ int on_receive(void **args)
 {
 	const struct sk_buff *skb = args[0];
 
-	return count_packet(skb, skb->dev, TRAFFIC_RECEIVE, 1);
+	return count_packet(skb, skb->dev, TRAFFIC_RECEIVE);
 }
 
 SEC("tp_btf/net_dev_start_xmit")
 int on_transmit(void **args)
 {
-	return count_packet(args[0], args[1], TRAFFIC_TRANSMIT, 1);
-}
-
-/*
- * A packet that the driver hands back will pass on_transmit again. Only then is the buffer still
- * there. This runs for every packet of the node, so the loader attaches it only where needed.
- */
-SEC("tp_btf/net_dev_xmit")
-int on_transmitted(void **args)
-{
-	if ((int)(long)args[1] != NETDEV_TX_BUSY)
-		return 0;
-	return count_packet(args[0], args[2], TRAFFIC_TRANSMIT, -1);
+	return count_packet(args[0], args[1], TRAFFIC_TRANSMIT);
 }

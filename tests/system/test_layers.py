@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from fabric import Sysfs
-from lab import Sampler, guest_files, needs_root, report, run, wait_until
+from lab import Sampler, guest_files, needs_root, report, wait_until
 from logs import header, read, record, rows
 from network import connect
 
@@ -110,13 +110,10 @@ def test_a_veths_peer_is_no_layer(log, namespace):
 
 
 @needs_root
-def test_packets_that_the_driver_hands_back_count_once(log, namespace):
+@pytest.mark.parametrize("hands_back", [True, False])
+def test_packets_that_the_driver_hands_back_are_marked(log, namespace, hands_back):
     near, far = namespace(), namespace()
     connect(near, far)
-
-    def programs():
-        return run("ls", "-l", f"/proc/{sampler.process.pid}/fd", status=None).stdout.count(
-            "bpf_link")
 
     def flood():
         with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sender:
@@ -127,28 +124,25 @@ def test_packets_that_the_driver_hands_back_count_once(log, namespace):
     def queue():
         return near.run("tc", "-s", "qdisc", "show", "dev", "ib0").stdout
 
-    # The peer takes packets from a ring, on a thread that the sender outruns.
-    far.run("ethtool", "-K", "peer0", "gro", "on")
-    near.run("ethtool", "-K", "ib0", "tso", "off", "gso", "off")
-    far.run("unshare", "-m", "sh", "-c",
-            "mount -t sysfs none /sys && echo 1 >/sys/class/net/peer0/threaded")
-    with far.discard(), Sampler(log, "-i", "50ms", prefix=near.prefix) as sampler:
-        assert programs() == 2
-        near.run("tc", "qdisc", "add", "dev", "ib0", "root", "pfifo", "limit", "100000")
-        wait_until(lambda: programs() == 3)
-        for _ in range(10):
-            near.call(flood)
-            if has_requeued := "requeues 0" not in queue():
-                break
+    if hands_back:
+        # The peer takes packets from a ring, on a thread that the sender outruns.
+        far.run("ethtool", "-K", "peer0", "gro", "on")
+        near.run("ethtool", "-K", "ib0", "tso", "off", "gso", "off")
+        far.run("unshare", "-m", "sh", "-c",
+                "mount -t sysfs none /sys && echo 1 >/sys/class/net/peer0/threaded")
+    near.run("tc", "qdisc", "add", "dev", "ib0", "root", "pfifo", "limit", "100000")
+    with far.discard(), Sampler(log, "-i", "1h", "-S", "1h", prefix=near.prefix):
+        near.call(flood)
         wait_until(lambda: "backlog 0b" in queue())
-        near.run("tc", "qdisc", "del", "dev", "ib0", "root")
-        wait_until(lambda: programs() == 2)
-    if not has_requeued:
-        pytest.skip("this kernel's veth hands no packets back")
-    total = report(log, "--total").where(scope="traffic", name="ib0")
+    total = report(log, "--total").where(scope="traffic", name="ib0", metric="tx_packets", cpu="")
     sent = near.netdev("ib0")["tx_packets"]
-    assert total.value(metric="tx_packets", state=None) == sent
-    assert total.value(metric="tx_bytes", state=None) == sent * 1000
+    if not hands_back:
+        assert total.numbers() == [sent]
+        assert "scaled" not in log.read_text()
+    elif total.numbers()[0] <= 1.002 * sent:
+        pytest.skip("this kernel's veth handed too few packets back")
+    else:
+        assert total.states() == ["scaled"]
 
 
 @pytest.mark.parametrize("driver, link_layer, once", [

@@ -11,7 +11,6 @@ static const struct {
 	const char *kind;
 	unsigned traits;
 } kinds[] = {
-	{ "veth", LINK_REQUEUES },
 	{ "bond", LINK_NO_RECEIVE },
 	{ "team", LINK_NO_RECEIVE },
 	{ "vrf", LINK_NO_RECEIVE },

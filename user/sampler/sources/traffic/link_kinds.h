@@ -12,9 +12,6 @@ enum link_trait {
 	LINK_ON_PARENT = 2,
 	/* It sends through whichever interface a route or a rule chooses. */
 	LINK_ON_ANY = 4,
-	/* Under load its driver hands packets back, if it has a queueing discipline to take them.
-	 */
-	LINK_REQUEUES = 8,
 };
 
 bool link_has(const struct link *link, enum link_trait trait);

@@ -48,8 +48,7 @@ static void store(struct links *links, struct link link, uint64_t now_ns)
 	else
 		link.named_ns = links->last_named_ns = now_ns;
 	links->changed |= !known || link.named_ns != known->named_ns || link.type != known->type ||
-			  link.master != known->master || link.parent != known->parent ||
-			  link.has_qdisc != known->has_qdisc;
+			  link.master != known->master || link.parent != known->parent;
 	if (!known)
 		links->items = array_insert(links->items, &links->count, &links->capacity,
 					    sizeof(link), at);
@@ -71,14 +70,6 @@ static void read_kind(const struct rtattr *link_info, struct link *link)
 	     at = RTA_NEXT(at, left))
 		if (at->rta_type == IFLA_INFO_KIND)
 			copy_string(at, link->kind, sizeof(link->kind));
-}
-
-static bool is_queueing(const struct rtattr *qdisc)
-{
-	char kind[IFNAMSIZ];
-
-	copy_string(qdisc, kind, sizeof(kind));
-	return strcmp(kind, "noqueue") != 0 && strcmp(kind, "noop") != 0;
 }
 
 static void take_link(struct links *links, const struct nlmsghdr *message, uint64_t now_ns)
@@ -114,8 +105,6 @@ static void take_link(struct links *links, const struct nlmsghdr *message, uint6
 			link.parent = *(const int *)RTA_DATA(at);
 		else if (type == IFLA_LINK_NETNSID)
 			parent_is_foreign = true;
-		else if (type == IFLA_QDISC)
-			link.has_qdisc = is_queueing(at);
 	}
 	if (parent_is_foreign)
 		link.parent = 0;
@@ -141,9 +130,6 @@ static int receive(struct links *links, int fd, uint64_t now_ns)
 		}
 		if (message->nlmsg_type == RTM_NEWLINK || message->nlmsg_type == RTM_DELLINK)
 			take_link(links, message, now_ns);
-		/* They do not say which default takes a deleted one's place. */
-		links->is_behind |= message->nlmsg_type == RTM_NEWQDISC ||
-				    message->nlmsg_type == RTM_DELQDISC;
 	}
 	return 0;
 }
@@ -187,21 +173,6 @@ int links_open(struct links *links, struct error *err)
 		return error_set(err, "allow netlink sockets for this process",
 				 "cannot list the network interfaces: %s", strerror(errno));
 	return 0;
-}
-
-void links_follow_qdiscs(struct links *links, bool follows)
-{
-	const int group = RTNLGRP_TC;
-
-	if (follows == links->follows_qdiscs)
-		return;
-	setsockopt(links->fd, SOL_NETLINK,
-		   follows ? NETLINK_ADD_MEMBERSHIP : NETLINK_DROP_MEMBERSHIP, &group,
-		   sizeof(group));
-	links->follows_qdiscs = follows;
-	/* One may have changed since the last listing. */
-	if (follows)
-		links->is_behind = links->changed = true;
 }
 
 void links_close(struct links *links)

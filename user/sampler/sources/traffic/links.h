@@ -13,7 +13,6 @@ struct link {
 	char kind[16]; /* veth, bond, vlan...; empty for most hardware */
 	int master; /* the ifindex of the bond or bridge that it is a port of, or 0 */
 	int parent; /* IFLA_LINK, if that is in our namespace; or 0 */
-	bool has_qdisc; /* one that can hold packets; see links_follow_qdiscs() */
 	unsigned short type; /* ARPHRD_ */
 	unsigned char address_bytes;
 	bool listed; /* seen in the listing under way */
@@ -26,8 +25,8 @@ struct links {
 	size_t count;
 	size_t capacity;
 	uint64_t last_named_ns;
-	bool follows_qdiscs;
-	bool is_behind; /* events were lost or say too little: the next update lists again */
+	bool is_behind; /* events were lost, or a listing was disturbed: the next update lists again
+			 */
 	bool changed; /* for the user of the list to clear */
 };
 
@@ -37,8 +36,5 @@ void links_close(struct links *links);
 
 /* Takes in what the kernel has announced. */
 void links_update(struct links *links);
-
-/* Keeps `has_qdisc` up to date or not. Its events come with those of all traffic filters. */
-void links_follow_qdiscs(struct links *links, bool follows);
 
 const struct link *links_find(const struct links *links, int ifindex);

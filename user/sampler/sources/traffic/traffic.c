@@ -8,6 +8,7 @@
 #include "sampler/sources/source.h"
 #include "sampler/sources/traffic/link_kinds.h"
 #include "sampler/sources/traffic/readings.h"
+#include "sampler/sources/traffic/requeues.h"
 #include "sampler/sources/traffic/traffic_probe.h"
 
 enum { RX_BYTES, RX_PACKETS, TX_BYTES, TX_PACKETS };
@@ -30,13 +31,13 @@ static const char *const rates[][2] = {
 struct watched {
 	struct link link;
 	bool in_use;
-	bool began; /* during this interval; also if its requeued packets were taken back only since
-		     */
+	bool began; /* during this interval */
 	bool ended; /* during this interval; the slot is free after the next sample */
 	bool receives;
 	bool is_stacked; /* now or before */
 	uint64_t since_ns;
 	uint64_t until_ns;
+	struct requeues requeues;
 	struct traffic_slot *previous; /* by CPU */
 };
 
@@ -116,6 +117,7 @@ static bool begin_watching(struct traffic *traffic, const struct link *link)
 		.began = true,
 		.receives = !link_has(link, LINK_NO_RECEIVE),
 		.since_ns = monotonic_ns(),
+		.requeues = requeues_start(link->ifindex),
 		.previous = slot->previous,
 	};
 	return slot->in_use;
@@ -164,26 +166,6 @@ static void note_layers(struct traffic *traffic)
 	}
 }
 
-/* Pays for exactness on every packet only while a watched interface needs it. */
-static int follow_requeues(struct traffic *traffic, struct error *err)
-{
-	bool may_requeue = false, requeues = false;
-
-	for (struct watched *slot = traffic->slots; slot < traffic->slots + traffic->slot_limit;
-	     slot++) {
-		const struct link *link = links_find(&traffic->links, slot->link.ifindex);
-
-		if (!slot->in_use || slot->ended || !link_has(link, LINK_REQUEUES))
-			continue;
-		slot->began |= link->has_qdisc && !slot->link.has_qdisc;
-		slot->link.has_qdisc = link->has_qdisc;
-		may_requeue = true;
-		requeues |= link->has_qdisc;
-	}
-	links_follow_qdiscs(&traffic->links, may_requeue);
-	return traffic_probe_follow_requeues(traffic->probe, requeues, err);
-}
-
 static int choose_interfaces(struct traffic *traffic, struct error *err)
 {
 	const struct link *links = traffic->links.items, *end = links + traffic->links.count;
@@ -209,8 +191,7 @@ static int choose_interfaces(struct traffic *traffic, struct error *err)
 		notice("all chosen interfaces are watched again");
 	traffic->left_out = left_out;
 	note_layers(traffic);
-	if (traffic_probe_set_attached(traffic->probe, watched > 0, err) == 0 &&
-	    follow_requeues(traffic, err) == 0)
+	if (traffic_probe_set_attached(traffic->probe, watched > 0, err) == 0)
 		return 0;
 	for (unsigned i = 0; i < traffic->slot_limit; i++) {
 		traffic_probe_unwatch(traffic->probe, traffic->slots[i].link.ifindex);
@@ -229,18 +210,21 @@ static void traffic_notified(void *state)
 		error_print(&err);
 }
 
-/* A packet may be taken back after a sample has counted it. The next ones make up for it. */
-static void hold_highest(const struct traffic_count *before, struct traffic_count *after)
-{
-	after->bytes = MAX(after->bytes, before->bytes);
-	after->packets = MAX(after->packets, before->packets);
-}
-
 static void set_direction(struct value *values, const struct traffic_count *before,
 			  const struct traffic_count *after, enum state state)
 {
 	values[0] = (struct value){ after->bytes - before->bytes, state };
 	values[1] = (struct value){ after->packets - before->packets, state };
+}
+
+static void mark_sent_as_estimates(struct block *block)
+{
+	for (size_t row = 0; row < block->row_count; row++) {
+		struct value *values = block_values(block, row);
+
+		for (int i = TX_BYTES; i <= TX_PACKETS; i++)
+			values[i].state = state_worse(values[i].state, STATE_SCALED);
+	}
 }
 
 /* Returns whether any packet passed. */
@@ -249,6 +233,7 @@ static bool fill_block(struct traffic *traffic, struct watched *slot, uint64_t n
 {
 	enum state state = slot->began || slot->ended ? STATE_PARTIAL : STATE_OK;
 	uint64_t elapsed_ns = (slot->ended ? slot->until_ns : now_ns) - slot->since_ns;
+	uint64_t sent = 0;
 	bool any_packets = false;
 
 	for (int cpu = 0; cpu < traffic->cpu_limit; cpu++) {
@@ -257,7 +242,6 @@ static bool fill_block(struct traffic *traffic, struct watched *slot, uint64_t n
 			traffic_probe_read(traffic->probe, cpu, (unsigned)(slot - traffic->slots));
 		struct value *values;
 
-		hold_highest(&before->counts[TRAFFIC_TRANSMIT], &after.counts[TRAFFIC_TRANSMIT]);
 		if (memcmp(before, &after, sizeof(after)) != 0)
 			any_packets = traffic->shown[cpu] = true;
 		if (!traffic->shown[cpu])
@@ -270,8 +254,11 @@ static bool fill_block(struct traffic *traffic, struct watched *slot, uint64_t n
 			values[RX_BYTES] = values[RX_PACKETS] = value_none(STATE_UNDEFINED);
 		set_direction(&values[TX_BYTES], &before->counts[TRAFFIC_TRANSMIT],
 			      &after.counts[TRAFFIC_TRANSMIT], state);
+		sent += values[TX_PACKETS].count;
 		*before = after;
 	}
+	if (requeues_spoil(&slot->requeues, slot->link.ifindex, sent))
+		mark_sent_as_estimates(block);
 	slot->since_ns = now_ns;
 	slot->began = false;
 	return any_packets;

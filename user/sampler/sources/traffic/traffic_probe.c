@@ -119,33 +119,16 @@ void traffic_probe_unwatch(struct traffic_probe *probe, int ifindex)
 
 int traffic_probe_set_attached(struct traffic_probe *probe, bool attached, struct error *err)
 {
-	struct traffic_bpf *bpf = probe->bpf;
 	int result = 0;
 
 	if (attached == probe->attached)
 		return 0;
-	if (attached && (!(bpf->links.on_receive = bpf_program__attach(bpf->progs.on_receive)) ||
-			 !(bpf->links.on_transmit = bpf_program__attach(bpf->progs.on_transmit))))
+	if (attached && traffic_bpf__attach(probe->bpf) < 0)
 		result = loading_error(err, errno, WHAT);
 	probe->attached = attached && result == 0;
 	if (!probe->attached)
 		traffic_bpf__detach(probe->bpf);
 	return result;
-}
-
-int traffic_probe_follow_requeues(struct traffic_probe *probe, bool follows, struct error *err)
-{
-	struct bpf_link **link = &probe->bpf->links.on_transmitted;
-
-	if (!follows) {
-		bpf_link__destroy(*link);
-		*link = NULL;
-	} else if (!*link) {
-		*link = bpf_program__attach(probe->bpf->progs.on_transmitted);
-		if (!*link)
-			return loading_error(err, errno, WHAT);
-	}
-	return 0;
 }
 
 struct traffic_slot traffic_probe_read(const struct traffic_probe *probe, int cpu, unsigned slot)

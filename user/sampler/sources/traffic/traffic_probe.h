@@ -21,10 +21,7 @@ void traffic_probe_unwatch(struct traffic_probe *probe, int ifindex);
 /* While detached, the programs cost a packet nothing. */
 int traffic_probe_set_attached(struct traffic_probe *probe, bool attached, struct error *err);
 
-/* While attached: takes back the packets that a driver refuses, at a cost to every packet. */
-int traffic_probe_follow_requeues(struct traffic_probe *probe, bool follows, struct error *err);
-
-/* Cumulative, whatever interfaces have had the slot. A packet taken back makes it step back. */
+/* Cumulative, whatever interfaces have had the slot. */
 struct traffic_slot traffic_probe_read(const struct traffic_probe *probe, int cpu, unsigned slot);
 
 int traffic_probe_slots_fd(const struct traffic_probe *probe);
