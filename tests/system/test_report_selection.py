@@ -192,7 +192,7 @@ def test_a_campaign_is_summed_by_the_labels_in_its_paths(tmp_path):
 
 @pytest.mark.parametrize("later_host, options", [("a", ["--total"]), ("b", ["--group-by", "N"])])
 @pytest.mark.parametrize("schemas, own, states", [
-    (SCHEMAS, "COUNTER G 0 1 1 1\n", ["ok"]),
+    (SCHEMAS, "COUNTER G 0 1 2 2\n", ["ok"]),
     (SCHEMAS.replace("counter G", "counter H"), "COUNTER H 0 1 1 1\n", ["partial"]),
     (SCHEMAS.replace("CYCLES", "STALLS"), "COUNTER G 0 1 1 1\n", ["partial"]),
     ("MODE user\n" + SCHEMAS, "COUNTER G 0 1 1 1\n", ["partial"]),
