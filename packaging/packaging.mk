@@ -19,7 +19,7 @@ install_filled = install -D -m $(1) $(2) "$(DESTDIR)$(3)" && sed -i \
 	$(foreach name,VERSION BINDIR DATADIR DOCDIR SYSCONFDIR,-e 's|@$(name)@|$($(name))|g') \
 	"$(DESTDIR)$(3)"
 
-.PHONY: install uninstall man dist deb rpm
+.PHONY: install uninstall man dist deb rpm portable
 
 man: $(BUILD)/man/bpfsample.1
 
@@ -73,3 +73,7 @@ rpm: dist
 		--define '_sourcedir $(PACKAGES)' --define '_rpmdir $(PACKAGES)' \
 		--define '_rpmfilename %%{NAME}-%%{VERSION}-%%{RELEASE}.%%{ARCH}.rpm' \
 		packaging/bpfsample.spec
+
+portable:
+	@$(HAND_BACK) $(FRESH_MAKE) tools/portable $(BUILD)/portable \
+		$(PACKAGES)/$(RELEASE)-portable-$(shell uname -m).tar.gz

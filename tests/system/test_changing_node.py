@@ -38,7 +38,8 @@ def hotplug(request, tmp_path_factory):
         stop
 
         ulimit -l 4
-        setpriv --bounding-set=-sys_resource bpfsample -o small -- true 2>memlock.err || true
+        setpriv --bounding-set=-sys_resource \
+            bpfsample --with counters,traffic -o small -- true 2>memlock.err || true
         """, "--kernel", request.param, "--cpus", 3, "--qemu", "-smp 3,maxcpus=8")
 
 
@@ -113,7 +114,7 @@ def changes(tmp_path_factory):
         echo integrity >/sys/kernel/security/lockdown
         bpfsample -I lo -o integrity -- true
         echo confidentiality >/sys/kernel/security/lockdown
-        bpfsample -o never 2>lockdown.err || echo $? >>lockdown.err
+        bpfsample --with counters -o never 2>lockdown.err || echo $? >>lockdown.err
         """, "--module", "loop", "--module", "crc32c_generic", "--module", "ext4")
 
 

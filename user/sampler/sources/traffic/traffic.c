@@ -184,6 +184,11 @@ static int choose_interfaces(struct traffic *traffic, struct error *err)
 		else
 			left_out++;
 	}
+	/* An interface that has ended keeps its slot until the next sample, so room may still lack.
+	 */
+	for (unsigned i = 0; !left_out && i < traffic->slot_limit; i++)
+		if (traffic->slots[i].in_use && traffic->slots[i].ended)
+			left_out = traffic->left_out;
 	if (left_out && !traffic->left_out)
 		notice("some interfaces have no traffic rows, as at most %d can be watched; choose fewer with -I",
 		       TRAFFIC_INTERFACES_MAX);
