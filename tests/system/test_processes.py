@@ -1,0 +1,225 @@
+"""Where the time of jobs and processes went, against the kernel's other accounts of it."""
+
+import json
+import os
+import stat
+import subprocess
+from collections import Counter
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from lab import BPFSAMPLE, PROGRAMS, Sampler, bpfsample, needs_root, report, run, wait_until
+from test_jobs import CPU, NOBODY, SPIN, counted, guest_logs, tree  # noqa: F401
+
+BOTH = ["--only", "jobs,processes", "-i", "0.1"]
+ON_CPU = ["taskset", "-c", CPU]
+
+
+def inside(cgroup, *command):
+    return [str(word) for word in
+            ("sh", "-c", 'echo 0 >"$0/cgroup.procs"; exec "$@"', cgroup, *command)]
+
+
+@contextmanager
+def held(command):
+    """A load that says when it is ready, and ends with its stdin."""
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"ready\n"
+        yield process
+
+
+def of_job(rows, number):
+    """The rows of a job's processes, from totals."""
+    names = set(rows.where(scope="process", metric="job_number", value=number).column("name"))
+    return type(rows)(row for row in rows.where(scope="process") if row["name"] in names)
+
+
+def resident_bytes(pid):
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
+def test_time_and_waits_of_two_that_share_a_cpu(tree, log):
+    with Sampler(log, *BOTH, tree.option) as sampler:
+        user = tree.start("11", *ON_CPU, "setpriv", f"--reuid={NOBODY}", "sh", "-c", SPIN)
+        system = tree.start("12", *ON_CPU, "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M")
+        wait_until(lambda: min(tree.cpu_s("11"), tree.cpu_s("12")) > 0.6)
+        for process in user, system:
+            run("kill", "-STOP", process.pid)
+            wait_until(lambda: "State:\tT" in Path(f"/proc/{process.pid}/status").read_text())
+        sampler.wait_for_records()
+    rows = report(log, "--total")
+    for number, process, name, mode in (11, user, "sh", "user_s"), (12, system, "dd", "system_s"):
+        cpu_ns, wait_ns, _ = map(int, Path(f"/proc/{process.pid}/schedstat").read_text().split())
+        job = rows.where(scope="job", name=number)
+        own = rows.where(scope="process", name=f"{name}/{process.pid}")
+        both = of_job(rows, number)
+        assert wait_ns > 0.4e9
+        # Before its move, a sample may have met it outside the job.
+        assert sum(both.where(metric="cpu_s").numbers()) == pytest.approx(cpu_ns / 1e9, rel=0.02)
+        assert counted(job, metric="wait_s") == pytest.approx(wait_ns / 1e9, rel=0.1)
+        assert counted(job, metric=mode) > 0.8 * counted(job, metric="cpu_s")
+        assert counted(job, metric="user_s") + counted(job, metric="system_s") == pytest.approx(
+            counted(job, metric="cpu_s"), abs=1e-8)
+        assert own.value(metric=mode) > 0.8 * own.value(metric="cpu_s")
+        assert own.value(metric="last_cpu") == CPU and own.value(metric="allowed_cpus") == 1
+        assert job.value(metric="threads") == job.value(metric="allowed_cpus") == 1
+        assert counted(job, metric="io_wait_s") < 0.5 * wait_ns / 1e9
+        on_cpu = rows.where(scope="jobcpu", name=number, cpu=CPU)
+        assert on_cpu.where(metric="allowed").numbers() == [1]
+        assert on_cpu.where(metric="wait_s").numbers()[0] > 0.8 * wait_ns / 1e9
+    assert rows.value(scope="process", name=f"sh/{user.pid}", metric="owner_uid") == NOBODY
+
+
+def test_reads_and_the_time_blocked_on_them(tree, log, tmp_path, program):
+    data, blocks = tmp_path / "data", 3000
+    if run("dd", "if=/dev/urandom", f"of={data}", "bs=4k", "count=1", "oflag=direct",
+           status=None).returncode or run("stat", "-f", "-c%T", tmp_path).stdout == "tmpfs\n":
+        pytest.skip("the folder for tests is on no disk")
+    load = program("task_load")
+    with Sampler(log, *BOTH, tree.option):
+        times = run(*inside(tree.make("7"), load, "direct", blocks, data)).stdout
+        run(*inside(tree.make("8"), "dd", "if=/dev/zero", "of=/dev/null", "bs=100", "count=5000",
+                    "status=none"))
+    wall_s, cpu_s, wait_s = map(float, times.split())
+    rows = report(log, "--total")
+    job = rows.where(scope="job", name=7)
+    assert counted(job, metric="io_wait_s") == pytest.approx(wall_s - cpu_s - wait_s, rel=0.2,
+                                                             abs=0.2 * cpu_s)
+    assert blocks <= counted(job, metric="reads") < blocks + 100
+    for metric in "file_read_bytes", "storage_read_bytes":
+        assert counted(job, metric=metric) == pytest.approx(blocks * 4096, rel=0.1)
+    assert sum(of_job(rows, 7).where(metric="read_bytes").numbers()) == pytest.approx(
+        blocks * 4096, rel=0.01)
+    job = rows.where(scope="job", name=8)
+    assert 5000 <= counted(job, metric="writes") <= 5001
+    assert 500000 <= counted(job, metric="file_write_bytes") <= 500002
+    assert counted(job, metric="storage_write_bytes") == 0
+
+
+def test_short_processes_lose_no_time_and_take_no_room(tree, log, program):
+    load = program("task_load")
+    with Sampler(log, *BOTH, "-i", "1h", tree.option) as sampler:
+        run(*inside(tree.make("1"), load, "short", 10000))
+        before = resident_bytes(sampler.process.pid)
+        run(*inside(tree.make("1"), load, "short", 30000))
+        assert resident_bytes(sampler.process.pid) < before + (4 << 20)
+    rows = report(log, "--total")
+    times = of_job(rows, 1).where(metric="cpu_s")
+    assert sum(times.numbers()) == pytest.approx(tree.cpu_s("1"), rel=0.02)
+    assert "task_load/many@1" in times.column("name") and len(times) <= 15
+    assert rows.value(scope="tasklimit", metric="lost_tasks") == 0
+
+
+def test_a_record_says_when_exits_were_lost(tree, log, program):
+    load = program("task_load")
+    with Sampler(log, *BOTH, tree.option) as sampler:
+        with sampler.between_records():
+            run(*inside(tree.make("1"), load, "short", 15000))
+        sampler.wait_for_records(3)
+    rows = report(log)
+    assert sum(rows.where(scope="tasklimit").numbers()) > 0
+    assert rows.where(scope="job", name="other", metric="reads").states()[-2:] == ["partial", "ok"]
+    assert "ended faster than they were read" in sampler.stderr
+
+
+def test_rows_are_few_and_add_up(tree, log, program):
+    load = program("task_load")
+    with Sampler(log, *BOTH, tree.option) as sampler, \
+            held(inside(tree.make("1"), load, "processes", 300)), \
+            held(inside(tree.make("2"), load, "threads", 3000)), \
+            held(inside(tree.make("3"), load, "leaderless", 64)):
+        sampler.wait_for_records(3)
+        sampler.stop()
+    rows = report(log)
+    sums = {"job": Counter(), "process": Counter()}
+    for row in rows:
+        if row["scope"] in sums and row["metric"] in ("threads", "rss_bytes", "reads", "wait_s"):
+            sums[row["scope"]][row["start"], row["metric"]] += float(row["value"])
+    assert sums["process"] == pytest.approx(sums["job"])
+    last = rows.where(start=rows[-1]["start"])
+    assert [last.value(scope="job", name=job, metric="threads") for job in "123"] == [301, 3001, 2]
+    assert 64 << 20 <= last.value(scope="job", name=3, metric="rss_bytes") < 80 << 20
+    assert len(of_job(last, 1).where(metric="threads")) <= 15
+    assert last.value(scope="process", name="rest@1", metric="threads") > 280
+
+
+@needs_root
+def test_names_stay_text(log, tmp_path):
+    names = ["<b>&\"'</script>", "=1+cmd|' /C'!A0", "\x1b[2J\x1b]0;x\x07", "a b\nEND 1,%41", "\udcff/\\"]
+    work = ("import ctypes, os, sys, time; ctypes.CDLL(None).prctl(15, os.fsencode(sys.argv[1]))\n"
+            "while time.process_time() < 0.2: pass")
+    with Sampler(log, "--only", "processes", "-i", "0.1"):
+        children = [subprocess.Popen(["python3", "-c", work, name, "secret-argument"])
+                    for name in names]
+        assert [child.wait() for child in children] == [0] * len(names)
+    assert b"secret-argument" not in log.read_bytes() and b"\x1b" not in log.read_bytes()
+    shown = {name: bpfsample("report", "--format", name, log, errors="replace").stdout
+             for name in ("text", "csv", "json", "html", "prom", "influx")}
+    assert [name for name, text in shown.items() if "\x1b" in text or "\x07" in text] == []
+    assert names[0] not in shown["html"] and f",'{names[1]}/" in shown["csv"]
+    found = {json.loads(line).get("name") for line in shown["json"].splitlines()}
+    assert {f"{name}/{child.pid}" for name, child in zip(names[:4], children)} <= found
+
+
+@needs_root
+@pytest.mark.parametrize("hidepid, source, mode", [
+    (2, "processes", 0o600), (1, "processes", 0o600), (0, "processes", 0o644), (2, "memory", 0o644)])
+def test_a_log_with_names_is_as_private_as_proc(tmp_path, hidepid, source, mode):
+    script = f"""mount -t proc -o hidepid={hidepid} proc /proc; umask 022; : >old.log
+                 "$@" -o new.log; "$@" -o old.log; "$@" >shell.log"""
+    if tuple(map(int, os.uname().release.split(".")[:2])) < (5, 8):
+        pytest.skip("before Linux 5.8 all mounts of /proc share their options")
+    run("unshare", "-m", "sh", "-ec", script, "sh", BPFSAMPLE, "--only", source, "-n", 1, "-i",
+        "10ms", cwd=tmp_path)
+    assert {path.name: stat.S_IMODE(path.stat().st_mode) for path in tmp_path.glob("*.log")} == {
+        "new.log": mode, "old.log": mode, "shell.log": mode}
+
+
+@needs_root
+def test_processes_add_nothing_to_a_context_switch(log):
+    with Sampler(log, "--only", "processes") as sampler:
+        links = {int(line.split()[1]) for path in Path(f"/proc/{sampler.process.pid}/fdinfo").iterdir()
+                 for line in path.read_text().splitlines() if line.startswith("prog_id")}
+        names = {json.loads(run("bpftool", "-j", "prog", "show", "id", link).stdout)["name"]
+                 for link in links}
+    assert {"list_tasks", "on_task_exit"} <= names and "on_switch" not in names
+
+
+@needs_root
+def test_in_a_pid_namespace_the_rows_are_partial(log):
+    run("unshare", "-p", "-f", BPFSAMPLE, "--only", "processes", "-n", 1, "-i", "10ms", "-o", log)
+    assert report(log).where(scope="process", metric="cpu_s").states() == ["partial"]
+
+
+@pytest.mark.parametrize("kernel", ["5.10", "6.12"])
+def test_throttling_swap_and_victims_in_a_guest(kernel, tmp_path):
+    guest_logs(f"""
+        echo +cpu >$C/cgroup.subtree_control
+        truncate -s 64M image; losetup /dev/loop0 image; mkswap /dev/loop0 >&2
+        start log -i 0.5 --only jobs,processes --jobs='/*'
+        mkdir $C/1 $C/2 $C/3; echo 25000 100000 >$C/1/cpu.max
+        echo 8M >$C/2/memory.max; echo 16M >$C/3/memory.max
+        job 1 timeout 1 sh -c '{SPIN}'
+        job 2 dd if=/dev/zero of=/dev/null bs=32M count=1
+        job 4 task_load direct 200 /dev/loop0 >&2
+        swapon /dev/loop0
+        mkfifo end; job 3 task_load leaderless 32 <end >ready & exec 3>end
+        until [ -s ready ]; do sleep 0.1; done; await 2
+        stop; echo ==stat; cat $C/1/cpu.stat
+    """, tmp_path, "--kernel", kernel, "--module", "loop", "--add", PROGRAMS / "task_load.c")
+    rows = report(tmp_path / "log", "--total")
+    jobs = rows.where(scope="job")
+    truth = dict(line.split() for line in (tmp_path / "stat").read_text().strip().splitlines())
+    assert jobs.value(name=1, metric="throttled_s") == pytest.approx(
+        int(truth["throttled_usec"]) / 1e6, rel=0.1) and int(truth["throttled_usec"]) > 2e5
+    assert jobs.value(name=1, metric="quota_cpus") == 0.25
+    assert jobs.value(name=2, metric="throttled_s") == 0
+    assert [jobs.value(name=job, metric="oom_kills") for job in "123"] == [0, 1, 0]
+    victim = rows.where(scope="victim", metric="job_number")
+    assert victim.numbers() == [2] and victim.column("name")[0].startswith("dd/")
+    swapped = jobs.value(name=3, metric="swap_bytes")
+    assert swapped > 14 << 20
+    assert swapped + jobs.value(name=3, metric="rss_bytes") == pytest.approx(33 << 20, rel=0.1)
+    assert jobs.value(name=4, metric="io_wait_s") > 0 == jobs.value(name=1, metric="io_wait_s")
