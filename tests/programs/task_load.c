@@ -30,8 +30,9 @@ static void *wait_for_end(void *unused)
 
 static void *sleep_on(void *unused)
 {
-	for (;;)
-		pause();
+	while (pause() < 0)
+		continue;
+	return NULL;
 }
 
 static void announce(void)

@@ -143,6 +143,9 @@ def test_rows_are_few_and_add_up(tree, log, program):
     assert 64 << 20 <= last.value(scope="job", name=3, metric="rss_bytes") < 80 << 20
     assert len(of_job(last, 1).where(metric="threads")) <= 15
     assert last.value(scope="process", name="rest@1", metric="threads") > 280
+    table = bpfsample("report", "--total", log).stdout.split("Processes: the busiest 15 of")[1]
+    times = [float(line.split("|")[2]) for line in table.split("\n\n")[0].splitlines()[4:-1]]
+    assert len(times) == 15 and times == sorted(times, reverse=True)
 
 
 @needs_root

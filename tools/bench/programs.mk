@@ -21,7 +21,7 @@ $(BUILD)/bench/%: $(BUILD)/obj/tools/bench/programs/%.o $(ARCHIVE)
 	$(LINK)
 
 # Known loads that the tests use too.
-bench-programs: $(BUILD)/bench/touch_pages
+bench-programs: $(BUILD)/bench/touch_pages $(BUILD)/bench/task_load
 
 $(BUILD)/bench/%: $(BUILD)/obj/tests/programs/%.o
 	@mkdir -p $(@D)

@@ -7,6 +7,7 @@
 #include "lib/base/terminal.h"
 #include "lib/log/tables.h"
 #include "lib/model/job.h"
+#include "report/formats/busiest.h"
 #include "report/formats/columns.h"
 #include "report/formats/format.h"
 #include "report/formats/job_text.h"
@@ -200,7 +201,7 @@ static void list_blocks(struct text *text, const struct sample *sample)
 		const struct block *block = &sample->record->blocks[i];
 
 		/* Jobs have their tables at the end, which --follow never reaches. */
-		if (has_table(text, block) ||
+		if (has_table(text, block) || (busiest_shows(block) && !has_chosen_metrics(text)) ||
 		    (block_is_of_job(block) && !has_chosen_metrics(text) && !text->report->follow))
 			continue;
 		if (has_chosen_metrics(text)) {
@@ -215,6 +216,8 @@ static void list_blocks(struct text *text, const struct sample *sample)
 	}
 	list_blanks(&blanks, text->out);
 	buffer_add_char(text->out, '\n');
+	if (!has_chosen_metrics(text))
+		busiest_add(text->out, sample->record);
 }
 
 static void add_tables(struct text *text, const struct sample *sample)

@@ -1,0 +1,118 @@
+"""--with processes among 2,000 processes, and all sources beside a job that fills the node."""
+
+import os
+import signal
+import subprocess
+import time
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Iterator
+
+import peers
+from harness import (BPFSAMPLE, Command, Part, added, cpu_ns, descriptor_sum, on_cpu, output,
+                     program, running, two_cpus)
+from parts.disturbance import INTERVAL_US, stolen_us
+from parts.jobs import cgroup_root, make_cgroup
+
+PROCESSES = 2000
+WORKERS = 4
+SECONDS = 10
+PROFILE_HZ = 19
+# Long enough that the peers' steps of 10 ms are well below the limit.
+WORK_S = 1.5
+
+
+def spent_ns(process: "subprocess.Popen[bytes] | None") -> int:
+    """With the run time of its BPF programs, while the kernel's statistics are on.
+
+    An iterator runs within the sampler's system call, so it counts twice.
+    """
+    assert process
+    return cpu_ns(process.pid) + descriptor_sum(process.pid, "run_time_ns")
+
+
+@contextmanager
+def sleepers(count: int) -> Iterator[None]:
+    with subprocess.Popen([program("task_load"), "processes", str(count)], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as load:
+        assert load.stdout
+        load.stdout.readline()
+        yield
+
+
+def spinner(cleanup: ExitStack, *prefix: object) -> int:
+    process = subprocess.Popen([*map(str, prefix), "sh", "-c", "while :; do :; done"])
+    cleanup.callback(process.wait)
+    cleanup.callback(process.kill)
+    return process.pid
+
+
+def beside_peers(part: Part) -> None:
+    log = part.scratch / "processes.log"
+    commands: dict[str, Command] = {
+        "bpfsample --only processes": [BPFSAMPLE, "--only", "processes", "-i", 1, "-o", log],
+        "top -b": ["top", "-b", "-d", 1],
+        "pidstat": ["pidstat", 1],
+    }
+    with ExitStack() as cleanup:
+        cleanup.enter_context(sleepers(PROCESSES))
+        tools = {name: cleanup.enter_context(running(command, 0.8))
+                 for name, command in commands.items()}
+        before = {name: spent_ns(tool) for name, tool in tools.items()}
+        end = time.monotonic() + SECONDS
+        workers = [spinner(cleanup) for _ in range(WORKERS)]
+        time.sleep(end - time.monotonic())
+        us = [part.figure(name, "us a sample", [(spent_ns(tool) - before[name]) / SECONDS / 1e3])
+              for name, tool in tools.items()]
+        while min(map(cpu_ns, workers)) < WORK_S * 1e9:
+            time.sleep(0.1)
+        for pid in workers:
+            os.kill(pid, signal.SIGSTOP)
+        time.sleep(1.1)
+        pids = ",".join(map(str, workers))
+        top = [line.split() for line in output("top", "-b", "-n", 1, "-p", pids).splitlines()]
+        top_s = {int(row[0]): 60 * int(row[-2].split(":")[0]) + float(row[-2].split(":")[1])
+                 for row in top[-WORKERS:]}
+        pidstat = [line.split() for line in output("pidstat", "-T", "CHILD", "-p", pids).splitlines()]
+        pidstat_s = {int(row[-5]): (int(row[-4]) + int(row[-3])) / 1e3 for row in pidstat[-WORKERS:]}
+    totals = peers.our_totals(log)
+    part.target("processes / top -b", us[0] / us[1], 0.1)
+    part.target("processes / pidstat", us[0] / us[2], 0.05)
+    for name, theirs in ("top", top_s), ("pidstat", pidstat_s):
+        part.target(f"largest difference from the CPU times of {name}, %", max(
+            100 * abs(totals["process", f"sh/{pid}", "cpu_s"] / theirs[pid] - 1)
+            for pid in workers), 2)
+
+
+def taken_from_job(part: Part, top: Path) -> None:
+    """All that the sampler and its programs run for is taken from the job, and so is the way into
+    and out of each timer's interrupt. That is measured as a spinning process sees it."""
+    home, busy = two_cpus()
+    cpus = sorted(os.sched_getaffinity(0))
+    bare_tick = on_cpu(home, program("floor"), "tick", busy, INTERVAL_US)
+    ticks = part.interleave({"nothing": partial(stolen_us, [], busy),
+                             "tick": partial(stolen_us, bare_tick, busy)}, 5)
+    tick_us = part.figure("a timer's interrupt with no program", "us", added(ticks, "tick", "nothing"))
+    with ExitStack() as cleanup:
+        make_cgroup(top / "job", cleanup)
+        for cpu in cpus:
+            (top / "job" / "cgroup.procs").write_text(str(spinner(cleanup, *on_cpu(cpu))))
+        cleanup.enter_context(running([program("floor"), "stats"]))
+        tools = {interval_s: cleanup.enter_context(running(
+            [BPFSAMPLE, "--with", "all", f"--jobs=/{top.name}/*", "-i", interval_s, "-n", 1000,
+             "-o", part.scratch / f"all-{interval_s}.log"], 1.3)) for interval_s in (SECONDS, 1)}
+        before = {interval_s: spent_ns(tool) for interval_s, tool in tools.items()}
+        time.sleep(SECONDS)
+        for interval_s, tool in tools.items():
+            own_us = (spent_ns(tool) - before[interval_s]) / SECONDS / 1e3 / len(cpus)
+            taken_us = own_us + (PROFILE_HZ + 1 / interval_s) * tick_us
+            part.figure(f"all sources, -i {interval_s}", "us a second and core", [taken_us],
+                        f"{own_us:.0f} of them in the sampler and its programs")
+            part.target(f"taken from a job that fills the node, -i {interval_s}, %",
+                        taken_us / 1e4, 0.1)
+
+
+def measure(part: Part) -> None:
+    beside_peers(part)
+    taken_from_job(part, cgroup_root() / f"bpfsample-bench-{os.getpid()}")
