@@ -10,9 +10,11 @@ from pathlib import Path
 
 import pytest
 
+import test_jobs
 from lab import BPFSAMPLE, PROGRAMS, Sampler, bpfsample, needs_root, report, run, wait_until
-from test_jobs import CPU, NOBODY, SPIN, counted, guest_logs, tree  # noqa: F401
+from test_jobs import CPU, NOBODY, SPIN, counted, guest_logs
 
+tree = test_jobs.tree
 BOTH = ["--only", "jobs,processes", "-i", "0.1"]
 ON_CPU = ["taskset", "-c", CPU]
 
@@ -150,7 +152,8 @@ def test_rows_are_few_and_add_up(tree, log, program):
 
 @needs_root
 def test_names_stay_text(log, tmp_path):
-    names = ["<b>&\"'</script>", "=1+cmd|' /C'!A0", "\x1b[2J\x1b]0;x\x07", "a b\nEND 1,%41", "\udcff/\\"]
+    names = ["<b>&\"'</script>", "=1+cmd|' /C'!A0", "\x1b[2J\x1b]0;x\x07", "a b\nEND 1,%41",
+             "\udcff/\\"]
     work = ("import ctypes, os, sys, time; ctypes.CDLL(None).prctl(15, os.fsencode(sys.argv[1]))\n"
             "while time.process_time() < 0.2: pass")
     with Sampler(log, "--only", "processes", "-i", "0.1"):
@@ -168,7 +171,8 @@ def test_names_stay_text(log, tmp_path):
 
 @needs_root
 @pytest.mark.parametrize("hidepid, source, mode", [
-    (2, "processes", 0o600), (1, "processes", 0o600), (0, "processes", 0o644), (2, "memory", 0o644)])
+    (2, "processes", 0o600), (1, "processes", 0o600), (0, "processes", 0o644),
+    (2, "memory", 0o644)])
 def test_a_log_with_names_is_as_private_as_proc(tmp_path, hidepid, source, mode):
     script = f"""mount -t proc -o hidepid={hidepid} proc /proc; umask 022; : >old.log
                  "$@" -o new.log; "$@" -o old.log; "$@" >shell.log"""
@@ -183,7 +187,8 @@ def test_a_log_with_names_is_as_private_as_proc(tmp_path, hidepid, source, mode)
 @needs_root
 def test_processes_add_nothing_to_a_context_switch(log):
     with Sampler(log, "--only", "processes") as sampler:
-        links = {int(line.split()[1]) for path in Path(f"/proc/{sampler.process.pid}/fdinfo").iterdir()
+        links = {int(line.split()[1])
+                 for path in Path(f"/proc/{sampler.process.pid}/fdinfo").iterdir()
                  for line in path.read_text().splitlines() if line.startswith("prog_id")}
         names = {json.loads(run("bpftool", "-j", "prog", "show", "id", link).stdout)["name"]
                  for link in links}

@@ -74,8 +74,9 @@ def beside_peers(part: Part) -> None:
         top = [line.split() for line in output("top", "-b", "-n", 1, "-p", pids).splitlines()]
         top_s = {int(row[0]): 60 * int(row[-2].split(":")[0]) + float(row[-2].split(":")[1])
                  for row in top[-WORKERS:]}
-        pidstat = [line.split() for line in output("pidstat", "-T", "CHILD", "-p", pids).splitlines()]
-        pidstat_s = {int(row[-5]): (int(row[-4]) + int(row[-3])) / 1e3 for row in pidstat[-WORKERS:]}
+        pidstat = output("pidstat", "-T", "CHILD", "-p", pids).splitlines()
+        pidstat_s = {int(row[-5]): (int(row[-4]) + int(row[-3])) / 1e3
+                     for row in map(str.split, pidstat[-WORKERS:])}
     totals = peers.our_totals(log)
     part.target("processes / top -b", us[0] / us[1], 0.1)
     part.target("processes / pidstat", us[0] / us[2], 0.05)
@@ -93,7 +94,8 @@ def taken_from_job(part: Part, top: Path) -> None:
     bare_tick = on_cpu(home, program("floor"), "tick", busy, INTERVAL_US)
     ticks = part.interleave({"nothing": partial(stolen_us, [], busy),
                              "tick": partial(stolen_us, bare_tick, busy)}, 5)
-    tick_us = part.figure("a timer's interrupt with no program", "us", added(ticks, "tick", "nothing"))
+    tick_us = part.figure("a timer's interrupt with no program", "us",
+                          added(ticks, "tick", "nothing"))
     with ExitStack() as cleanup:
         make_cgroup(top / "job", cleanup)
         for cpu in cpus:

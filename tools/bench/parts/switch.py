@@ -20,7 +20,8 @@ def measure(part: Part) -> None:
     jobs = [*plain, f"--jobs=/{top}/job_*"]
     builds: dict[str, Command] = {"the baseline": [os.environ["BASELINE"], *jobs],
                                   "this build": [BPFSAMPLE, *jobs, "--with", "processes"]}
-    places = {"within a job": (first, cpu, sibling, cpu), "between jobs": (first, cpu, stranger, cpu)}
+    places = {"within a job": (first, cpu, sibling, cpu),
+              "between jobs": (first, cpu, stranger, cpu)}
     runs = {f"{build}, {place}": partial(switch_ns, log, builds[build], *places[place])
             for place in places for build in builds}
     runs["without --jobs"] = partial(switch_ns, log, [BPFSAMPLE, *plain], *places["within a job"])
