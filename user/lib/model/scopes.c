@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "lib/model/fs.h"
+#include "lib/model/gpu.h"
 #include "lib/model/job.h"
 #include "lib/model/profile.h"
 
@@ -39,6 +41,23 @@ const struct scope scopes[] = {
 	{ .name = "numa", .title = "NUMA nodes" },
 	{ .name = "tcp", .title = "TCP" },
 	{ .name = "disk", .title = "Disks", .panel = "busy_s read_bytes write_bytes reads writes" },
+	/* Lustre counts no retransmissions, and before 2.14 no times. */
+	{ .name = FS_SCOPE,
+	  .title = "File systems",
+	  .reaches_back = true,
+	  .needed_field = FS_READ,
+	  .panel = "read_bytes write_bytes metadata_ops reads writes retransmissions",
+	  .alarms = "@(retransmissions|timeouts)" },
+	/* Each kind of GPU lacks some values. */
+	{ .name = GPU_SCOPE,
+	  .title = "GPUs",
+	  .needed_field = GPU_MEMORY,
+	  .panel = "busy_s memory_bytes power_watts temperature_celsius clock_hz",
+	  .alarms = "@(thermal|other)_throttled_s" },
+	{ .name = JOB_GPU_SCOPE,
+	  .title = "GPUs of jobs",
+	  .needed_field = JOB_GPU_HELD,
+	  .panel = "busy_s memory_bytes processes" },
 	{ .name = "pressure", .title = "Pressure" },
 	/* Nothing is wrong with a job that has no end yet, no limit, or no controller for I/O. */
 	{ .name = JOB_SCOPE,

@@ -12,6 +12,7 @@ extern const struct source_ops counters_source, jobs_source, traffic_source, sna
 	memory_source, disks_source, pressure_source, ports_source, own_cost_source;
 extern const struct source_ops numa_source, tcp_source, fine_source;
 extern const struct source_ops processes_source;
+extern const struct source_ops fs_source;
 extern const struct source_ops profile_source;
 
 enum { BY_DEFAULT = 1, ALWAYS = 2, NEEDS_BPF = 4 };
@@ -34,6 +35,7 @@ static const struct source_row {
 	{ &profile_source, NEEDS_BPF },
 	{ &processes_source, NEEDS_BPF },
 	{ &ports_source, BY_DEFAULT },
+	{ &fs_source, BY_DEFAULT },
 	/* It opens only with --fine or --peaks. */
 	{ &fine_source, ALWAYS },
 	{ &own_cost_source, ALWAYS },
