@@ -27,6 +27,8 @@ static const char *const commands[] = {
 	"report --from -10s A B",
 	"report --job 7 A B",
 	"report --format prom --scope counter,job,port --metric *c* --host *a* A B",
+	"report --fine --format csv A",
+	"report --fine --total --node-only --from 1700000000.5 A B",
 	"compare A B",
 	"compare --format json --whole --tolerance 1 A B",
 	"compare --format csv --node-only A B",

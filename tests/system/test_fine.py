@@ -15,6 +15,8 @@ from lab import (BPFSAMPLE, PROGRAMS, PROMPTLY, Rows, Sampler, bpfsample, guest_
                  records, report)
 from network import connect
 
+ARM64 = ["--arch", "arm64", "--skip-idle", "--add", PROGRAMS / "square_wave.c",
+         "--add", PROGRAMS / "loop.c", "--add", PROGRAMS / "own_counters.c"]
 STEPPED = ["--scope", "counter,traffic"]
 
 
@@ -140,6 +142,7 @@ def test_stalled_sampler_marks_lost_steps_and_keeps_its_totals(namespace, log):
     assert rows.where(scope="traffic").states() == ["ok"]
     assert max(rows.where(metric="lost_steps").numbers()) > 100
     assert "partial" in rows.where(metric="tx_packets_peak_per_s").states()
+    assert report(log, "--total").where(metric="tx_packets_peak_per_s").states() == ["partial"]
     steps = check_steps(log).where(metric="tx_packets", cpu=0)
     assert steps.states()[:3] == ["ok", "partial", "ok"]
     lost = steps.where(state="partial")[0]
@@ -240,9 +243,7 @@ def arm64(request, tmp_path_factory):
         bpfsample -i 0.1 --user -g $seven -g r04,r05,r06,r07 --fine 10ms -o shared -- loop 150000000
         bpfsample -i 0.1 --fine 5ms --peaks=20ms -o yield -- sh -c '
             sleep 0.25; own_counters 6 0.2; sleep 0.7'
-        """, "--arch", "arm64", "--skip-idle", "--kernel", request.param,
-        *(word for name in ("square_wave", "loop", "own_counters")
-          for word in ("--add", PROGRAMS / f"{name}.c")))
+        """, *ARM64, "--kernel", request.param)
 
 
 def test_square_wave_in_instructions_is_recovered(arm64):

@@ -213,6 +213,23 @@ struct value combine_over_time(enum field_kind kind, struct value earlier, struc
 	return later;
 }
 
+static struct value higher(struct value a, struct value b)
+{
+	if (!state_has_number(a.state) || !state_has_number(b.state))
+		return value_sum(a, b);
+	return (struct value){ a.count > b.count ? a.count : b.count,
+			       state_worse(a.state, b.state) };
+}
+
+/* An interval whose peak is in doubt may have had the highest. One too short to have any has not.
+ */
+static struct value higher_peak(struct value earlier, struct value later)
+{
+	if (earlier.state == STATE_UNDEFINED || later.state == STATE_UNDEFINED)
+		return earlier.state == STATE_UNDEFINED ? later : earlier;
+	return higher(earlier, later);
+}
+
 void block_add_later(struct block *total, const struct block *later)
 {
 	const struct schema *schema = total->schema;
@@ -241,20 +258,17 @@ void block_add_later(struct block *total, const struct block *later)
 
 				means_of(total, row)[i] = mean;
 			}
-			values[i] = combine_over_time(schema->fields[i].kind, values[i], added[i]);
+			if (schema->fields[i].kind == FIELD_PEAK &&
+			    schema->fields[i].across == ACROSS_MAX)
+				values[i] = higher_peak(values[i], added[i]);
+			else
+				values[i] = combine_over_time(schema->fields[i].kind, values[i],
+							      added[i]);
 		}
 		total->rows[row].elapsed_ns += later->rows[from].elapsed_ns;
 		for (size_t i = schema->field_count; i < schema_width(schema); i++)
 			values[i] = value_none(STATE_ELSEWHERE);
 	}
-}
-
-static struct value higher(struct value a, struct value b)
-{
-	if (!state_has_number(a.state) || !state_has_number(b.state))
-		return value_sum(a, b);
-	return (struct value){ a.count > b.count ? a.count : b.count,
-			       state_worse(a.state, b.state) };
 }
 
 static struct value field_over_rows(const struct block *block, size_t index)
