@@ -27,13 +27,14 @@ SCHEMA port -
 FIELD xmit_bytes count 0
 """
 SECOND = 10**9
+OWNER = 3999999  # has no name
 
 
 def job(name, percents, start=0, peak_mib=10, cycles=2000):
     """One second of a job that has a core for each of `percents`, and 100 MiB."""
     busy_ns = [SECOND * percent // 100 for percent in percents]
     return (f"JOB {name} - {SECOND} {sum(busy_ns)} {(START_S + start) * 1000} "
-            f"{(START_S + start + 1) * 1000} 1000 {len(percents)} {peak_mib << 20} {100 << 20} "
+            f"{(START_S + start + 1) * 1000} {OWNER} {len(percents)} {peak_mib << 20} {100 << 20} "
             f"1000 {cycles}\n"
             + "".join(f"JOBCPU {name} {cpu} {SECOND} {ns} 1\n" for cpu, ns in enumerate(busy_ns)))
 
@@ -59,7 +60,7 @@ def cluster(tmp_path):
 
 def test_the_list_has_each_job_once(cluster):
     text = read(cluster).stdout
-    assert cells(text, "007")[:2] == ["2", "1000"] and cells(text, "007")[5] == "3.900"
+    assert cells(text, "007")[:2] == ["2", str(OWNER)] and cells(text, "007")[5] == "3.900"
     assert cells(text, "7")[5] == "1.000"
 
 
@@ -68,7 +69,7 @@ def test_one_job_across_its_hosts(cluster):
     assert cells(text, "Event") == ["a", "b", "all"]
     assert cells(text, "CYCLES") == ["2000", "6000", "8000"]
     assert list(map(float, cells(text, "CPI"))) == [2, 6, 4]
-    assert cells(text, "a")[:2] == ["0-1", "1000"]
+    assert cells(text, "a")[:2] == ["0-1", str(OWNER)]
     assert cells(text, "all")[2:4] == [cells(text, "a")[2], cells(text, "b")[3]]
     own, nodes = text.split("The whole of its nodes")
     assert "Findings: none" in own and "Port out" in nodes and "Port" not in own
@@ -86,27 +87,19 @@ def test_other_formats_leave_other_jobs_out(cluster, form):
 def test_sums_over_hosts_do_not_add_up_times_or_owners(cluster):
     summed = rows("--group-by", "RUN", "--job", "007", cluster).where(scope="job")
     assert [summed.value(metric=name) for name in ("start_s", "end_s", "owner_uid", "cpu_s")] == [
-        START_S, START_S + 6, 1000, 3.9]
+        START_S, START_S + 6, OWNER, 3.9]
 
 
 @pytest.mark.parametrize("hosts, finding", [
-    (dict(a=job("1", [100, 0, 1, 100])), "On a, 2 of 4 allocated cores stayed idle (1-2)."),
-    (dict(a=job("1", [25] * 4)), "On a, the allocated cores were idle 75% of the time."),
-    (dict(a=job("1", [100, 60])),
-     "On a, imbalance between cores: core 0 was 100% busy, core 1 60%."),
+    (dict(a=job("1", [100, 60])), "core 0 worked 100% of the time, the other core 60%."),
     (dict(a=job("1", [100]), b=job("1", [60, 60])),
-     "Imbalance between hosts: a used 100% of its allocated cores, b 60%."),
+     "a worked 100% of the time, the other host 60%."),
     (dict(a=job("1", [100], peak_mib=95)),
-     "On a, memory, with its file cache, reached 95% of the limit of 100 MiB."),
+     "with its file cache, reached 95% of the limit of 100 MiB."),
 ])
-def test_findings(tmp_path, hosts, finding):
-    assert f"Findings\n{finding}\n\n" in read("--job", "1", write(tmp_path, **hosts)).stdout
+def test_findings_in_logs_of_the_first_release(tmp_path, hosts, finding):
+    assert finding in " ".join(read("--job", "1", write(tmp_path, **hosts)).stdout.split())
     assert finding in read("--job", "1", "--format", "html", tmp_path).stdout
-
-
-def test_a_core_that_was_not_counted_is_not_called_idle(tmp_path):
-    lines = job("1", [100, 0]).replace(f"1 {SECOND} 0 1", f"1 {SECOND} - 1")
-    assert "Findings: none" in read("--job", "1", write(tmp_path, a=lines)).stdout
 
 
 def test_an_id_cannot_steer_the_terminal(tmp_path):

@@ -1,10 +1,12 @@
 /* bpfsample-report: the commands that read logs. bpfsample runs it for them. */
 #include "lib/base/options.h"
 #include "report/compare/command.h"
+#include "report/explain/command.h"
 #include "report/report.h"
 
 static const struct subcommand commands[] = {
 	{ "report", report_command },
+	{ "explain", explain_command },
 	{ "compare", compare_command },
 	{ 0 },
 };

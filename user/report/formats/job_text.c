@@ -1,8 +1,9 @@
 #include "report/formats/job_text.h"
 
 #include "lib/base/alloc.h"
+#include "lib/base/cpuset.h"
 #include "lib/model/job.h"
-#include "report/analysis/findings.h"
+#include "report/formats/diagnosis_text.h"
 #include "report/formats/summary.h"
 #include "report/read/moment.h"
 #include "report/read/rows.h"
@@ -41,7 +42,8 @@ static void start_overview(struct box *box, const char *first, const char *secon
 /* The cells after the first two. */
 static void add_overview(struct box *box, const struct job_total *job)
 {
-	box_add_count(box, job_total_value(job, JOB_OWNER));
+	buffer_add_owner(&box->text, job_total_value(job, JOB_OWNER));
+	box_end_text(box);
 	add_time(box, job_total_value(job, JOB_START));
 	add_time(box, job_total_value(job, JOB_END));
 	summary_add_figure(box, job_busy_cpus(job));
@@ -117,6 +119,18 @@ void job_text_list(const struct totals *totals, struct buffer *out)
 	job_totals_free(&jobs);
 }
 
+/* The CPUs that the job was given on that host. */
+static void find_allocated(const struct job_part *part, struct cpuset *cpus)
+{
+	int field = part->cpus ? schema_find_field(part->cpus->schema, JOB_CPU_ALLOCATED) : -1;
+
+	*cpus = (struct cpuset){ 0 };
+	for (size_t row = 0; field >= 0 && row < part->cpus->row_count; row++)
+		if (part->cpus->rows[row].cpu != WHOLE_NODE &&
+		    block_values(part->cpus, row)[field].count)
+			cpuset_add(cpus, part->cpus->rows[row].cpu);
+}
+
 static void add_hosts_table(const struct job_total *job, struct buffer *out)
 {
 	struct box box = { 0 };
@@ -125,7 +139,7 @@ static void add_hosts_table(const struct job_total *job, struct buffer *out)
 	start_overview(&box, "Host", "Cores");
 	for (size_t i = 0; i < job->count; i++) {
 		box_add_text(&box, job->parts[i].host->host);
-		job_part_allocated(&job->parts[i], &cpus);
+		find_allocated(&job->parts[i], &cpus);
 		cpuset_format(&cpus, &box.text);
 		box_add_text(&box, cpuset_count(&cpus) ? "" : "-");
 		add_overview(&box, &(struct job_total){ .parts = &job->parts[i], .count = 1 });
@@ -220,29 +234,32 @@ static void add_counts_tables(const struct job_total *job, struct buffer *out)
 	index_free(&schemas, NULL);
 }
 
-static void add_job(const struct job_total *job, struct buffer *out)
+static void add_job(const struct job_total *job, const struct job_case *diagnosed,
+		    struct buffer *out)
 {
-	AUTO_BUFFER struct buffer findings = { 0 };
-
 	buffer_add(out, "Job ");
 	buffer_add_printable(out, job->id);
 	buffer_add(out, job->parts[0].host->run->user_only ? ", events of user mode only\n" : "\n");
 	add_hosts_table(job, out);
 	add_counts_tables(job, out);
-	job_findings(job, &findings);
-	buffer_printf(out, "Findings%s\n%s\n", findings.length ? "" : ": none",
-		      buffer_string(&findings));
+	if (!diagnosed)
+		return;
+	diagnosis_text(diagnosed, out);
+	buffer_add_char(out, '\n');
 }
 
-bool job_text_tables(const struct totals *totals, struct buffer *out)
+bool job_text_tables(const struct totals *totals, struct job_evidence *evidence, struct buffer *out)
 {
+	struct diagnoses diagnoses = job_diagnoses(evidence);
 	struct index jobs = { 0 };
 	bool has_jobs;
 
 	job_totals_gather(&jobs, totals);
 	for (size_t i = 0; i < jobs.count; i++)
-		add_job(jobs.entries[i]->item, out);
+		add_job(jobs.entries[i]->item,
+			diagnoses_find(&diagnoses, jobs.entries[i]->key.data), out);
 	has_jobs = jobs.count;
 	job_totals_free(&jobs);
+	diagnoses_free(&diagnoses);
 	return has_jobs;
 }

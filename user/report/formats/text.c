@@ -24,6 +24,7 @@ struct text {
 	struct tables tables;
 	struct column_cache columns;
 	struct summary summary;
+	struct job_evidence evidence; /* with --job */
 	size_t list_width;
 	uint64_t interval_count; /* of those that are shown, before the summary or after it */
 	bool has_summary; /* it is written, and the samples come a second time */
@@ -56,6 +57,7 @@ static void *begin(const struct report *report)
 	struct text *text = xcalloc(1, sizeof(*text));
 
 	text->report = report;
+	text->evidence.only_job = report->selection->job;
 	text->out = &report->out->text;
 	text->summary.totals.skips_job_cpus = !report->selection->job &&
 					      !report->selection->metrics.count;
@@ -267,8 +269,11 @@ static void take(void *state, const struct sample *sample)
 		if (!defers_intervals(text))
 			show_interval(text, sample);
 	}
-	if (!text->has_summary)
-		summary_add(&text->summary, sample);
+	if (text->has_summary)
+		return;
+	summary_add(&text->summary, sample);
+	if (text->evidence.only_job)
+		job_evidence_add(&text->evidence, sample);
 }
 
 static void show_total(struct text *text, const struct host_summary *host, bool with_tables)
@@ -339,7 +344,7 @@ static void show_summary(struct text *text)
 
 	summary_settle(&text->summary);
 	shows_job = text->report->selection->job && !has_chosen_metrics(text) &&
-		    job_text_tables(&text->summary.totals, text->out);
+		    job_text_tables(&text->summary.totals, &text->evidence, text->out);
 	if (shows_job)
 		buffer_add(
 			text->out,
@@ -368,6 +373,7 @@ static void end(void *state)
 	struct text *text = state;
 
 	summary_free(&text->summary);
+	job_evidence_free(&text->evidence);
 	column_cache_free(&text->columns);
 	tables_free(&text->tables);
 	free(text);

@@ -165,6 +165,7 @@ static void take_sample(void *context, const struct sample *sample)
 	reading->run_start_ns = sample->stamp.run_start_ns;
 	host_timeline_place(reading->timeline, &named, reading->source);
 	named.cpus_key = key_of_cpus(sample->record);
+	named.unselected = sample->record;
 	named.record = selected_part(reading, &named);
 	if (named.record && !host_timeline_give(reading->timeline, &named, may_overlap,
 						&(struct sink){ .take = pass_on, .context = feed }))

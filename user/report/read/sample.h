@@ -32,6 +32,7 @@ struct sample {
 	/* The next are set by the stream, and valid during the call alone. */
 	const char *host; /* the run's host; with --group-by and in its totals, the group */
 	const char *path;
+	const struct record *unselected; /* as it was logged: all blocks, and all its time */
 	uint64_t cpus_key; /* differs if other CPUs were counted, which --node-only would hide */
 	/* How it stands to the samples that its host has given before. */
 	bool starts_run;

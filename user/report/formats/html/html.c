@@ -4,7 +4,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/json.h"
-#include "report/analysis/findings.h"
+#include "report/formats/diagnosis_text.h"
 #include "report/formats/format.h"
 #include "report/formats/html/host_json.h"
 #include "report/formats/html/job_spans.h"
@@ -40,6 +40,7 @@ struct history {
 struct html {
 	const struct report *report;
 	struct summary summary;
+	struct job_evidence evidence; /* with --job */
 	struct tracks tracks;
 	struct index histories; /* by host */
 	bool is_published;
@@ -50,6 +51,7 @@ static void *begin(const struct report *report)
 	struct html *html = xcalloc(1, sizeof(*html));
 
 	html->report = report;
+	html->evidence.only_job = report->selection->job;
 	html->summary.totals.skips_job_cpus = !report->selection->job;
 	html->tracks.selection = report->selection;
 	if (report->follow)
@@ -117,6 +119,8 @@ static void take(void *state, const struct sample *sample)
 	struct history *history = history_of(html, sample->host);
 
 	summary_add(&html->summary, sample);
+	if (html->evidence.only_job)
+		job_evidence_add(&html->evidence, sample);
 	html->is_published = false;
 	if (sample->since_boot || sample->group_size || rec->end_ms <= rec->start_ms)
 		return;
@@ -205,18 +209,16 @@ static void add_findings(struct summary *summary, struct json *json)
 static void add_job_findings(struct html *html, struct json *json)
 {
 	AUTO_BUFFER struct buffer lines = { 0 };
-	struct index jobs = { 0 };
+	struct diagnoses diagnoses = job_diagnoses(&html->evidence);
 
-	if (html->report->selection->job)
-		job_totals_gather(&jobs, &html->summary.totals);
-	for (size_t i = 0; i < jobs.count; i++) {
-		if (jobs.count > 1) {
-			buffer_add_printable(&lines, jobs.entries[i]->key.data);
+	for (size_t i = 0; i < diagnoses.count; i++) {
+		if (diagnoses.count > 1) {
+			buffer_add_printable(&lines, diagnoses.jobs[i].total->id);
 			buffer_add(&lines, ":\n");
 		}
-		job_findings(jobs.entries[i]->item, &lines);
+		diagnosis_lines(&diagnoses.jobs[i], &lines);
 	}
-	job_totals_free(&jobs);
+	diagnoses_free(&diagnoses);
 	json_text(json, "jobFindings", buffer_string(&lines));
 }
 
@@ -270,6 +272,7 @@ static void end(void *state)
 	index_free(&html->histories, free_history);
 	tracks_free(&html->tracks);
 	summary_free(&html->summary);
+	job_evidence_free(&html->evidence);
 	free(html);
 }
 

@@ -4,6 +4,7 @@ DYGRAPHS_LICENCE ?= /usr/share/doc/libjs-dygraphs/copyright
 PAGE := user/report/formats/html/page
 PAGE_SCRIPTS := $(addprefix $(PAGE)/,text.js series.js panels.js charts.js heat.js jobs.js \
 	summary.js tables.js page.js)
+EXPLAIN_SCRIPTS := $(addprefix $(PAGE)/,text.js series.js panels.js charts.js jobs.js explain.js)
 CHART_LIBRARY := $(DYGRAPHS)/dygraph.min.js $(DYGRAPHS)/dygraph.min.css $(DYGRAPHS_LICENCE)
 
 $(filter-out $(wildcard $(CHART_LIBRARY)),$(CHART_LIBRARY)):
@@ -11,6 +12,8 @@ $(filter-out $(wildcard $(CHART_LIBRARY)),$(CHART_LIBRARY)):
 		"or set DYGRAPHS and DYGRAPHS_LICENCE" >&2; exit 1
 
 $(BUILD)/page.js: $(DYGRAPHS)/dygraph.min.js $(PAGE_SCRIPTS)
+$(BUILD)/explain.js: $(DYGRAPHS)/dygraph.min.js $(EXPLAIN_SCRIPTS)
+$(BUILD)/page.js $(BUILD)/explain.js:
 	@mkdir -p $(@D)
 	sed '/^\/\/# sourceMappingURL/d' $^ >$@
 
@@ -22,14 +25,16 @@ $(BUILD)/page-licence.html: $(DYGRAPHS_LICENCE)
 	@mkdir -p $(@D)
 	sed 's/&/\&amp;/g; s/</\&lt;/g' $< >$@
 
-$(BUILD)/page.html: $(PAGE)/page.html $(addprefix $(BUILD)/,page.js page.css page-licence.html)
-	sed -e '/^@SCRIPTS@$$/r $(BUILD)/page.js' -e '/^@STYLES@$$/r $(BUILD)/page.css' \
+$(BUILD)/page.html $(BUILD)/explain.html: $(BUILD)/%.html: $(PAGE)/page.html \
+		$(addprefix $(BUILD)/,%.js page.css page-licence.html)
+	sed -e '/^@SCRIPTS@$$/r $(BUILD)/$*.js' -e '/^@STYLES@$$/r $(BUILD)/page.css' \
 		-e '/^@LICENCE@$$/r $(BUILD)/page-licence.html' -e '/^@[A-Z]*@$$/d' $< >$@
 
 $(BUILD)/obj/user/report/formats/html/html.o: $(BUILD)/page.html
+$(BUILD)/obj/user/report/explain/page.o: $(BUILD)/explain.html
 
 .PHONY: lint-page
 lint: lint-page
 # A Node.js that is not Debian's does not look among Debian's modules.
 lint-page:
-	NODE_PATH=/usr/share/nodejs eslint --format unix $(PAGE_SCRIPTS)
+	NODE_PATH=/usr/share/nodejs eslint --format unix $(PAGE)/*.js

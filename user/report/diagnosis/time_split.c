@@ -1,0 +1,231 @@
+#include "report/diagnosis/time_split.h"
+
+#include <math.h>
+
+#include "lib/base/alloc.h"
+#include "report/diagnosis/thresholds.h"
+
+#define for_each_core(core, split)                     \
+	for (struct core_split *core = (split)->cores; \
+	     core < (split)->cores + (split)->core_count; core++)
+
+static struct core_split *add_core(struct time_split *split, const struct node_interval *node,
+				   int cpu, double run_s)
+{
+	struct core_split *core =
+		ARRAY_APPEND(split->cores, split->core_count, split->core_capacity);
+	double idle_s = node->cpus[cpu].idle_s, free_s = fmax(0, split->elapsed_s - run_s);
+
+	*core = (struct core_split){ .cpu = cpu, .run_s = run_s, .others_s = NAN, .idle_s = NAN };
+	if (is_known(idle_s)) {
+		core->others_s = fmin(free_s, fmax(0, node->elapsed_s - idle_s - run_s));
+		core->idle_s = free_s - core->others_s;
+	}
+	return core;
+}
+
+static size_t count_rows(struct view cpus, enum quantity flag)
+{
+	size_t count = 0;
+
+	for (size_t row = 0; cpus.block && row < cpus.block->row_count; row++)
+		count += view_at(cpus, row, flag) > 0;
+	return count;
+}
+
+/* A job that may run anywhere has rows only for the CPUs that it ran on. */
+static void add_unlisted_cores(struct time_split *split, const struct node_interval *node,
+			       const struct block *listed)
+{
+	for (int cpu = 0; (size_t)cpu < node->cpu_limit; cpu++)
+		if (is_known(node->cpus[cpu].idle_s) &&
+		    (!listed || block_find_row(listed, cpu) == listed->row_count))
+			add_core(split, node, cpu, 0)->is_usable = true;
+}
+
+static void list_cores(struct time_split *split, const struct node_interval *node,
+		       const struct job_interval *job)
+{
+	const struct block *block = job->cpus.block;
+	double allowed = view_get(job->row, Q_ALLOWED_CPUS);
+	size_t online = 0;
+
+	split->core_count = split->usable_count = 0;
+	split->is_allocated = count_rows(job->cpus, Q_ALLOCATED);
+	for (size_t row = 0; block && row < block->row_count; row++) {
+		double run_s = view_at(job->cpus, row, Q_CPU);
+		int cpu = block->rows[row].cpu;
+		struct core_split *core;
+
+		if (!is_known(run_s) || (size_t)cpu >= node->cpu_limit)
+			continue;
+		core = add_core(split, node, cpu, run_s);
+		core->wait_s = or_zero(view_at(job->cpus, row, Q_WAIT));
+		/* Its tasks may have ended before their affinity was read. */
+		core->is_usable =
+			split->is_allocated ?
+				view_at(job->cpus, row, Q_ALLOCATED) > 0 :
+				view_at(job->cpus, row, Q_ALLOWED) > 0 ||
+					(view_has(job->cpus, Q_ALLOWED) &&
+					 run_s > thresholds.unused_core * split->elapsed_s);
+	}
+	for (size_t cpu = 0; cpu < node->cpu_limit; cpu++)
+		online += is_known(node->cpus[cpu].idle_s);
+	if (!split->is_allocated && allowed >= (double)online) {
+		for_each_core(core, split) core->is_usable = true;
+		add_unlisted_cores(split, node, block);
+	}
+	for_each_core(core, split) split->usable_count += core->is_usable;
+}
+
+/* Whether the process that waited most could not use all the job's cores. False if unknown. */
+static bool waits_pinned(const struct time_split *split, const struct job_interval *job)
+{
+	double most_s = 0, allowed = NAN;
+
+	for (size_t i = 0; i < job->processes.count; i++) {
+		struct view process = job->processes.items[i];
+
+		if (view_get(process, Q_WAIT) > most_s) {
+			most_s = view_get(process, Q_WAIT);
+			allowed = view_get(process, Q_ALLOWED_CPUS);
+		}
+	}
+	return allowed < (double)split->usable_count;
+}
+
+static bool is_unused(const struct time_split *split, const struct core_split *core)
+{
+	return core->is_usable &&
+	       core->run_s + core->wait_s < thresholds.unused_core * split->elapsed_s;
+}
+
+/*
+ * Each core's lost_s[kind] holds a claim. Grants them in proportion, up to `most_s`, and returns
+ * their sum.
+ */
+static double grant(struct time_split *split, enum time_kind kind, double most_s)
+{
+	double claimed_s = 0, granted_s;
+
+	for_each_core(core, split) claimed_s += core->lost_s[kind];
+	granted_s = fmax(0, fmin(claimed_s, most_s));
+	for_each_core(core, split) core->lost_s[kind] *= share_of(granted_s, claimed_s);
+	return split->lost_s[kind] = granted_s;
+}
+
+static double blame_neighbours(struct time_split *split, double wait_s, bool is_pinned)
+{
+	double near_s = 0, far_s = 0, free_s = 0, far_share;
+
+	/* First the cores on which it waited. Threads that can move were kept from the others too.
+	 */
+	for_each_core(core, split)
+	{
+		double others_s = or_zero(core->others_s);
+
+		core->lost_s[TIME_NEIGHBOUR] = fmin(others_s, core->wait_s);
+		near_s += core->lost_s[TIME_NEIGHBOUR];
+		if (!(is_pinned && is_unused(split, core)))
+			far_s += others_s - core->lost_s[TIME_NEIGHBOUR];
+		free_s += others_s + or_zero(core->idle_s);
+	}
+	far_share = fmin(1, share_of(fmax(0, wait_s - near_s), far_s));
+	for_each_core(core, split) if (!(is_pinned && is_unused(split, core)))
+		core->lost_s[TIME_NEIGHBOUR] +=
+		far_share * (or_zero(core->others_s) - core->lost_s[TIME_NEIGHBOUR]);
+	/* What others ran while it was throttled, they did not take from it. */
+	return grant(split, TIME_NEIGHBOUR,
+		     fmin(wait_s, free_s - or_zero(split->lost_s[TIME_THROTTLED])));
+}
+
+static double blame_pinning(struct time_split *split, double wait_s)
+{
+	bool is_any_full = false;
+
+	for_each_core(core, split) is_any_full |= core->run_s + core->lost_s[TIME_NEIGHBOUR] +
+							  or_zero(split->lost_s[TIME_THROTTLED]) >=
+						  thresholds.full_core * split->elapsed_s;
+	for_each_core(core, split) if (is_any_full && is_unused(split, core))
+		core->lost_s[TIME_PINNING] =
+		fmax(0, split->elapsed_s - core->run_s - core->lost_s[TIME_NEIGHBOUR]);
+	return grant(split, TIME_PINNING, wait_s);
+}
+
+/* Returns the wait that no cause explains. */
+static double share_out_wait(struct time_split *split, const struct job_interval *job)
+{
+	double left_s = split->wait_s - or_zero(split->lost_s[TIME_THROTTLED]);
+	double capacity_s = (double)split->usable_count * split->elapsed_s;
+
+	left_s -= blame_neighbours(split, left_s, waits_pinned(split, job));
+	left_s -= blame_pinning(split, left_s);
+	split->lost_s[TIME_CROWDED] =
+		capacity_s > 0 && split->run_s + split->wait_s >=
+					  thresholds.threads_a_core * capacity_s ?
+			left_s :
+			0;
+	return left_s - split->lost_s[TIME_CROWDED];
+}
+
+/* The hypervisor takes from whoever runs. */
+static void count_steal(struct time_split *split, const struct node_interval *node)
+{
+	for_each_core(core, split)
+	{
+		const struct cpu_interval *cpu = &node->cpus[core->cpu];
+		double stolen_s = cpu->steal_s *
+				  fmin(1, share_of(core->run_s, node->elapsed_s - cpu->idle_s));
+
+		core->lost_s[TIME_STEAL] = is_known(stolen_s) ? fmin(stolen_s, core->run_s) : 0;
+		if (is_known(stolen_s))
+			add_known(&split->lost_s[TIME_STEAL], core->lost_s[TIME_STEAL]);
+	}
+}
+
+static void count_idle(struct time_split *split, double unexplained_s)
+{
+	double idle_s = NAN;
+
+	for_each_core(core, split)
+	{
+		if (!core->is_usable)
+			continue;
+		core->lost_s[TIME_IDLE] = or_zero(core->idle_s);
+		add_known(&idle_s, core->idle_s);
+	}
+	/* A limit that the log does not show leaves cores idle while threads wait. */
+	if (is_known(split->lost_s[TIME_THROTTLED]))
+		unexplained_s = split->lost_s[TIME_THROTTLED];
+	if (is_known(idle_s))
+		grant(split, TIME_IDLE,
+		      idle_s - unexplained_s - or_zero(split->lost_s[TIME_PINNING]) -
+			      or_zero(split->lost_s[TIME_BLOCKED]));
+}
+
+bool time_split_make(struct time_split *split, const struct node_interval *node,
+		     const struct job_interval *job)
+{
+	double unexplained_s = 0;
+	bool has_idle_times = false;
+
+	split->elapsed_s = (double)job->row.block->rows[0].elapsed_ns / 1e9;
+	split->run_s = view_get(job->row, Q_CPU);
+	split->wait_s = view_get(job->row, Q_WAIT);
+	if (!is_known(split->run_s) || !(split->elapsed_s > 0))
+		return false;
+	for (size_t kind = 0; kind < TIME_KINDS; kind++)
+		split->lost_s[kind] = NAN;
+	split->lost_s[TIME_BLOCKED] = view_get(job->row, Q_IO_WAIT);
+	split->lost_s[TIME_THROTTLED] = view_get(job->row, Q_THROTTLED);
+	/* The kernel books both when they end, which may be in different intervals. */
+	if (split->lost_s[TIME_THROTTLED] > or_zero(split->wait_s))
+		split->wait_s = split->lost_s[TIME_THROTTLED];
+	list_cores(split, node, job);
+	for_each_core(core, split) has_idle_times |= is_known(core->idle_s);
+	if (has_idle_times && is_known(view_get(job->row, Q_WAIT)))
+		unexplained_s = share_out_wait(split, job);
+	count_steal(split, node);
+	count_idle(split, unexplained_s);
+	return true;
+}

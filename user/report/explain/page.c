@@ -1,0 +1,230 @@
+#include "report/explain/page.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "lib/base/alloc.h"
+#include "lib/model/job.h"
+#include "report/diagnosis/time_parts.h"
+#include "report/diagnosis/words.h"
+#include "report/formats/html/timeline.h"
+
+/* Shared among a job's hosts. */
+#define PAGE_SLOTS 20000
+#define HOST_SLOTS_MAX 2000
+#define DIGITS 4
+#define DATA_MARK "@DATA@"
+
+__asm__(".pushsection .rodata.explain_template, \"a\"\n"
+	".globl explain_template\n"
+	".hidden explain_template\n"
+	"explain_template: .incbin \"" BUILD_FOLDER "/explain.html\"\n"
+	".byte 0\n"
+	".popsection");
+
+extern const char explain_template[];
+
+enum {
+	RUNNING,
+	CORES,
+	WAITING,
+	NEIGHBOUR,
+	THROTTLED,
+	BLOCKED,
+	RESIDENT,
+	SWAPPED,
+	READ,
+	WRITTEN,
+	TRACKS
+};
+
+static const struct {
+	const char *chart, *line;
+} tracks[TRACKS] = {
+	[RUNNING] = { "CPU [cores]", "running" },
+	[CORES] = { "CPU [cores]", "its cores" },
+	[WAITING] = { "Waiting [threads]", "for a CPU" },
+	[NEIGHBOUR] = { "Waiting [threads]", "behind others" },
+	[THROTTLED] = { "Waiting [threads]", "throttled" },
+	[BLOCKED] = { "Waiting [threads]", "on I/O" },
+	[RESIDENT] = { "Memory [MiB]", "resident" },
+	[SWAPPED] = { "Memory [MiB]", "in swap" },
+	[READ] = { "I/O [MB/s]", "read" },
+	[WRITTEN] = { "I/O [MB/s]", "written" },
+};
+
+static size_t slot_limit(const struct job_page *page)
+{
+	return MAX(TIMELINE_SLOTS_MIN, MIN(HOST_SLOTS_MAX, PAGE_SLOTS / page->timelines.count));
+}
+
+void job_page_observe(void *context, const struct evidence *host, const struct node_interval *node,
+		      const struct job_interval *job, const struct time_split *split)
+{
+	struct job_page *page = context;
+	struct timeline *line = index_item(&page->timelines, ADDRESS_KEY(host), sizeof(*line));
+	const double per_s = 1 / split->elapsed_s;
+	const double values[TRACKS] = {
+		[RUNNING] = split->run_s * per_s,
+		[CORES] = split->usable_count ? (double)split->usable_count : __builtin_nan(""),
+		[WAITING] = split->wait_s * per_s,
+		[NEIGHBOUR] = split->lost_s[TIME_NEIGHBOUR] * per_s,
+		[THROTTLED] = split->lost_s[TIME_THROTTLED] * per_s,
+		[BLOCKED] = split->lost_s[TIME_BLOCKED] * per_s,
+		[RESIDENT] = view_get(job->row, Q_RSS) * 0x1p-20,
+		[SWAPPED] = view_get(job->row, Q_SWAP) * 0x1p-20,
+		[READ] = view_get(job->row, Q_FILE_READ) * 1e-6 * per_s,
+		[WRITTEN] = view_get(job->row, Q_FILE_WRITTEN) * 1e-6 * per_s,
+	};
+	uint64_t from_ms, to_ms;
+
+	job_interval_times(node, job, &from_ms, &to_ms);
+	if (to_ms <= from_ms)
+		return;
+	timeline_start(line, from_ms, to_ms, slot_limit(page));
+	for (size_t i = 0; i < TRACKS; i++)
+		timeline_set(line, i,
+			     (struct real){ values[i],
+					    is_known(values[i]) ? STATE_OK : STATE_MISSING });
+}
+
+/* Empties `text`. */
+static void add_text(struct json *json, const char *key, struct buffer *text)
+{
+	json_text(json, key, buffer_string(text));
+	buffer_clear(text);
+}
+
+static void add_verdicts(struct json *json, struct verdict verdicts[CHECKS])
+{
+	json_open(json, "verdicts", '[');
+	for (struct verdict *verdict = verdicts; verdict < verdicts + CHECKS; verdict++) {
+		json_open(json, NULL, '{');
+		json_text(json, "name", verdict->check->name);
+		json_text(json, "state", verdict_state_names[verdict->state]);
+		add_text(json, "text", &verdict->text);
+		add_text(json, "advice", &verdict->advice);
+		json_u64(json, "start", verdict->from_ms);
+		json_u64(json, "end", verdict->to_ms);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
+static void add_time_parts(struct json *json, const struct job_case *job)
+{
+	struct time_part parts[TIME_PARTS_MAX];
+	size_t count = job_time_parts(job, parts);
+
+	json_open(json, "parts", '[');
+	for (size_t i = 0; i < count; i++) {
+		json_open(json, NULL, '{');
+		json_text(json, "group", parts[i].group);
+		json_text(json, "title", parts[i].title);
+		json_text(json, "time", duration_words(parts[i].seconds).text);
+		json_double(json, "share", parts[i].share);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
+/* Each is its label, and its seconds at work, in MPI and waiting for a CPU. */
+static void add_ranks(struct json *json, const struct evidence *host)
+{
+	const struct index *processes = &host->detail->ranks.processes;
+
+	json_open(json, "ranks", '[');
+	for (size_t i = 0; i < processes->count; i++) {
+		const struct rank *rank = processes->entries[i]->item;
+
+		if (!rank->is_member)
+			continue;
+		json_open(json, NULL, '[');
+		json_text(json, NULL, rank->label);
+		buffer_printf(json_value(json, NULL), "%.4g,%.4g,%.4g", rank->work_s, rank->mpi_s,
+			      rank->wait_s);
+		json_close(json, ']');
+	}
+	json_close(json, ']');
+}
+
+static void add_hosts(struct json *json, struct job_page *page, const struct job_case *job)
+{
+	json_open(json, "hosts", '[');
+	for (size_t i = 0; i < job->count; i++) {
+		const struct evidence *host = job->hosts[i];
+		struct timeline *line =
+			index_item(&page->timelines, ADDRESS_KEY(host), sizeof(*line));
+
+		timeline_settle(line, slot_limit(page));
+		json_open(json, NULL, '{');
+		json_text(json, "name", host->host);
+		timeline_format(line, DIGITS, json, "timeline");
+		add_ranks(json, host);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
+static void add_job(struct json *json, struct job_page *page, const struct job_case *job,
+		    bool in_full)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	struct verdict verdicts[CHECKS];
+
+	checks_run(job, verdicts);
+	json_open(json, NULL, '{');
+	json_text(json, "id", job->total->id);
+	job_describe(job, &text);
+	add_text(json, "about", &text);
+	verdicts_summarise(verdicts, &text);
+	add_text(json, "summary", &text);
+	if (in_full) {
+		job_describe_use(job, &text);
+		add_text(json, "use", &text);
+		add_verdicts(json, verdicts);
+		add_time_parts(json, job);
+		add_hosts(json, page, job);
+	}
+	json_close(json, '}');
+	verdicts_free(verdicts);
+}
+
+void job_page_write(struct job_page *page, const struct diagnoses *diagnoses, bool in_full,
+		    struct output *out)
+{
+	const char *mark = strstr(explain_template, DATA_MARK);
+	struct json json = { .out = &out->text };
+
+	buffer_add_span(&out->text,
+			(struct span){ explain_template, (size_t)(mark - explain_template) });
+	json_open(&json, NULL, '{');
+	json_text(&json, "version", VERSION);
+	json_open(&json, "tracks", '[');
+	for (size_t i = 0; i < TRACKS; i++) {
+		json_open(&json, NULL, '{');
+		json_text(&json, "chart", tracks[i].chart);
+		json_text(&json, "line", tracks[i].line);
+		json_close(&json, '}');
+	}
+	json_close(&json, ']');
+	json_open(&json, "jobs", '[');
+	for (size_t i = 0; i < diagnoses->count; i++) {
+		add_job(&json, page, &diagnoses->jobs[i], in_full);
+		output_spill(out);
+	}
+	json_close(&json, ']');
+	json_close(&json, '}');
+	buffer_add(&out->text, mark + strlen(DATA_MARK));
+}
+
+static void free_timeline(void *line)
+{
+	timeline_free(line);
+	free(line);
+}
+
+void job_page_free(struct job_page *page)
+{
+	index_free(&page->timelines, free_timeline);
+}

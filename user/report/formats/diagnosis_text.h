@@ -1,0 +1,13 @@
+/* A job's findings as text, for `explain` and `report --job`. */
+#pragma once
+
+#include "report/diagnosis/diagnosis.h"
+
+/* What was found and what to try, how its time divides, and what was clear or not checked. */
+void diagnosis_text(const struct job_case *job, struct buffer *out);
+
+/* Only what was found and what was not checked, a line each. */
+void diagnosis_lines(const struct job_case *job, struct buffer *out);
+
+/* A line for each job. */
+void diagnosis_list(const struct diagnoses *diagnoses, struct buffer *out);

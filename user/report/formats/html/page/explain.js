@@ -1,0 +1,177 @@
+/* The page of `explain`: the list of jobs, or one job's findings, time, charts and ranks. */
+/* global byId, make, makeNote, makeTable, plural, formatNumber, TimeAxis */
+/* global seriesOf, resample, evenSlots, typicalLength, gapsOf, addChart, addJobs, LINE_COLOURS */
+"use strict";
+
+const GROUP_COLOURS = { running: LINE_COLOURS[0], waiting: LINE_COLOURS[1], blocked: LINE_COLOURS[3] };
+const RANK_PARTS = [["At work", LINE_COLOURS[0]], ["In MPI", LINE_COLOURS[2]],
+  ["Waiting for a CPU", LINE_COLOURS[1]]];
+const RANKS_SHOWN_MAX = 256;
+const SUM_STEPS_MAX = 1000;
+
+/* `pieces` are [share of the full width, colour]. */
+function makeBar(pieces) {
+  const bar = make("div", ...pieces.map(([share, colour]) => {
+    const piece = make("div");
+
+    Object.assign(piece.style, { width: `${100 * share}%`, height: "12px", background: colour });
+    return piece;
+  }));
+  const cell = make("td", bar);
+
+  bar.style.display = "flex";
+  cell.style.width = "50%";
+  return cell;
+}
+
+function makeWordsCell(text) {
+  const cell = make("td", text);
+
+  Object.assign(cell.style, { textAlign: "left", whiteSpace: "normal" });
+  return cell;
+}
+
+function makeCard(title, headings, rows) {
+  return [make("h2", title), make("div.card", makeTable(headings, rows))];
+}
+
+function makeFinding({ name, text, advice }, index) {
+  const tile = make("div.tile.finding", make("strong", `${index + 1}. ${name}`), make("p", text),
+    makeNote(`Try: ${advice}.`));
+
+  Object.assign(tile.style, { maxWidth: "none", color: "inherit", fontSize: "inherit" });
+  return tile;
+}
+
+function summariseJob(job) {
+  const found = job.verdicts.filter(verdict => verdict.state === "found");
+
+  return [
+    found.length ? make("div.tiles", ...found.map(makeFinding)) :
+      make("p", make("strong", `Findings: ${job.summary}.`)),
+    ...makeCard("The time of its threads", ["Spent", "Time", "Share", ""],
+      job.parts.map(({ group, title, time, share }) => [`${group} ${title}`, time,
+        `${Math.round(100 * share)}%`, makeBar([[share, GROUP_COLOURS[group]]])])),
+    makeNote(job.use),
+  ];
+}
+
+/* The hosts' records do not line up, so they are summed in equal steps. */
+function sumOf(all, whole) {
+  if (all.length === 1)
+    return all[0];
+  const count = Math.min(SUM_STEPS_MAX,
+    Math.ceil((whole[1] - whole[0]) / Math.max(...all.map(typicalLength))));
+  const stepped = all.map(series => resample(series, whole, count).mean);
+  const mean = Array.from({ length: count }, (_, step) => stepped.map(each => each[step])
+    .reduce((sum, value) => Number.isNaN(value) ? sum : sum + value, null));
+
+  return { slots: evenSlots(whole, count), low: mean, mean, high: mean };
+}
+
+function chartJob(axis, tracks, job, hosts) {
+  const charts = new Map();
+  const events = job.verdicts.filter(verdict => verdict.state === "found" && verdict.start);
+  const backdrop = {
+    gaps: gapsOf(hosts.flatMap(host => host.timeline.slots).sort((a, b) => a[0] - b[0])),
+    jobs: events.map(event => ({ ...event, hasStart: true, hasEnd: true })),
+  };
+
+  axis.clear();
+  if (events.length)
+    addJobs(axis, "Events", events);
+  tracks.forEach(({ chart, line }, index) => {
+    const all = hosts.map(host => seriesOf(host.timeline, index)).filter(Boolean);
+    const lines = charts.get(chart) || [];
+
+    if (all.length && (!lines.length || all.some(series => series.high.some(Boolean)))) {
+      charts.set(chart, [...lines,
+        { label: line, series: sumOf(all, axis.whole), colour: LINE_COLOURS[lines.length] }]);
+    }
+  });
+  for (const [title, lines] of charts)
+    addChart(axis, title, lines, backdrop);
+  axis.draw();
+}
+
+function compareRanks({ hosts }) {
+  const ranks = hosts.flatMap(host => host.ranks.map(([label, ...seconds]) =>
+    ({ label: hosts.length > 1 ? `${host.name} ${label}` : label, seconds })))
+    .sort((a, b) => b.seconds[0] - a.seconds[0]);
+  const longest = ranks.reduce((most, { seconds: [work, mpi, wait] }) =>
+    Math.max(most, work + mpi + wait), 0);
+  const shown = ranks.filter((_, i) =>
+    i < RANKS_SHOWN_MAX / 2 || i >= ranks.length - RANKS_SHOWN_MAX / 2);
+
+  if (ranks.length < 2)
+    return [];
+  return [
+    ...makeCard("Its ranks, the busiest first",
+      ["Process", ...RANK_PARTS.map(([title]) => `${title} [s]`), ""],
+      shown.map(({ label, seconds }) => [label, ...seconds.map(formatNumber),
+        makeBar(seconds.map((each, i) => [each / longest, RANK_PARTS[i][1]]))])),
+    shown.length < ranks.length ?
+      makeNote(`Left out: ${plural(ranks.length - shown.length, "rank")} in the middle.`) : "",
+  ];
+}
+
+function listChecks({ verdicts }) {
+  return [["not_checked", "Not checked"], ["clear", "Clear"]].flatMap(([state, title]) => {
+    const rows = verdicts.filter(verdict => verdict.state === state)
+      .map(({ name, text }) => [name, makeWordsCell(text)]);
+
+    return rows.length ? makeCard(title, ["Check", ""], rows) : [];
+  });
+}
+
+/* Several jobs in full are the attempts of one id. Each has a choice for all its hosts, and one for each. */
+function showJobs({ jobs, tracks }) {
+  const choices = jobs.flatMap(job => [
+    { job, hosts: job.hosts, label: jobs.length > 1 ? `all of ${job.id}` : "all" },
+    ...job.hosts.length > 1 ? job.hosts.map(host => ({ job, hosts: [host], label: host.name })) : [],
+  ]);
+  let axis = null;
+
+  function show({ job, hosts }) {
+    const times = job.hosts.flatMap(host => host.timeline.slots).flat();
+
+    byId("title").textContent = `Job ${job.id}`;
+    byId("subtitle").textContent = job.about;
+    byId("summary").replaceChildren(...summariseJob(job));
+    byId("tables").replaceChildren(...compareRanks(job), ...listChecks(job));
+    if (axis)
+      axis.clear();
+    if (!times.length)
+      return;
+    const whole = [times.reduce((a, b) => Math.min(a, b)), times.reduce((a, b) => Math.max(a, b))];
+
+    axis = axis || new TimeAxis(whole);
+    axis.whole = whole;
+    axis.zoom(whole);
+    chartJob(axis, tracks, job, hosts);
+  }
+
+  byId("host").append(...choices.map(({ label }) => make("option", label)));
+  byId("host").addEventListener("change", () => show(choices[byId("host").selectedIndex]));
+  byId("host-label").hidden = choices.length < 2;
+  show(choices[0]);
+}
+
+function listJobs({ jobs }) {
+  byId("title").textContent = `${plural(jobs.length, "job")}, the sickest first`;
+  byId("bar").hidden = true;
+  byId("summary").append(make("div.card", makeTable(["Job", "Findings", "Owner, place and time"],
+    jobs.map(({ id, about, summary }) => [id, makeWordsCell(summary), makeWordsCell(about)]))),
+  makeNote("With --job ID the page shows one job in full."));
+}
+
+function main() {
+  const explained = JSON.parse(byId("data").textContent);
+
+  byId("version").textContent = explained.version;
+  (explained.jobs[0].verdicts ? showJobs : listJobs)(explained);
+  document.title = `${byId("title").textContent} - bpfsample`;
+  performance.mark("drawn");
+}
+
+main();
