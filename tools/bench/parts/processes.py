@@ -2,34 +2,39 @@
 
 import os
 import signal
+import statistics
 import subprocess
 import time
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Iterator
 
 import peers
-from harness import (BPFSAMPLE, Command, Part, added, cpu_ns, descriptor_sum, on_cpu, output,
-                     program, running, two_cpus)
-from parts.disturbance import INTERVAL_US, stolen_us
+from harness import (BPFSAMPLE, Command, Part, cpu_ns, descriptor_sum, on_cpu, output,
+                     proc_number, program, running, two_cpus)
 from parts.jobs import cgroup_root, make_cgroup
 
 PROCESSES = 2000
 WORKERS = 4
 SECONDS = 10
 PROFILE_HZ = 19
+FAST_TICK_US = 203
+BPF_PROG_TYPE_TRACING = 26
 # Long enough that the peers' steps of 10 ms are well below the limit.
 WORK_S = 1.5
 
 
-def spent_ns(process: "subprocess.Popen[bytes] | None") -> int:
+def pid_of(process: "subprocess.Popen[bytes] | None") -> int:
+    assert process
+    return process.pid
+
+
+def spent_ns(pid: int) -> int:
     """With the run time of its BPF programs, while the kernel's statistics are on.
 
     An iterator runs within the sampler's system call, so it counts twice.
     """
-    assert process
-    return cpu_ns(process.pid) + descriptor_sum(process.pid, "run_time_ns")
+    return cpu_ns(pid) + descriptor_sum(pid, "run_time_ns")
 
 
 @contextmanager
@@ -57,7 +62,7 @@ def beside_peers(part: Part) -> None:
     }
     with ExitStack() as cleanup:
         cleanup.enter_context(sleepers(PROCESSES))
-        tools = {name: cleanup.enter_context(running(command, 0.8))
+        tools = {name: pid_of(cleanup.enter_context(running(command, 0.8)))
                  for name, command in commands.items()}
         before = {name: spent_ns(tool) for name, tool in tools.items()}
         end = time.monotonic() + SECONDS
@@ -86,31 +91,48 @@ def beside_peers(part: Part) -> None:
             for pid in workers), 2)
 
 
+def interrupt_us() -> list[float]:
+    """What a timer with no program takes from a spinning process. Most gaps are its interrupts."""
+    cpu = two_cpus()[1]
+    with running([program("floor"), "tick", cpu, FAST_TICK_US]):
+        runs = [output(*on_cpu(cpu, program("clock_gaps"), 100)).splitlines() for _ in range(5)]
+    return [statistics.median(int(line.split()[1]) for line in lines) / 1e3 for lines in runs]
+
+
+def events_ns(pid: int) -> int:
+    """The run time of the programs on tracepoints, which goes by what else the node does."""
+    infos = [path for path in Path(f"/proc/{pid}/fdinfo").iterdir()
+             if proc_number(path, "prog_type") == BPF_PROG_TYPE_TRACING]
+    return sum(proc_number(path, "run_time_ns") for path in infos)
+
+
+def switches() -> int:
+    return int(Path("/proc/stat").read_text().split("\nctxt ")[1].split()[0])
+
+
 def taken_from_job(part: Part, top: Path) -> None:
-    """All that the sampler and its programs run for is taken from the job, and so is the way into
-    and out of each timer's interrupt. That is measured as a spinning process sees it."""
-    home, busy = two_cpus()
+    """The job loses all that the sampler and its programs run for, and the timers' interrupts."""
     cpus = sorted(os.sched_getaffinity(0))
-    bare_tick = on_cpu(home, program("floor"), "tick", busy, INTERVAL_US)
-    ticks = part.interleave({"nothing": partial(stolen_us, [], busy),
-                             "tick": partial(stolen_us, bare_tick, busy)}, 5)
-    tick_us = part.figure("a timer's interrupt with no program", "us",
-                          added(ticks, "tick", "nothing"))
+    tick_us = part.figure("a timer's interrupt with no program", "us", interrupt_us())
     with ExitStack() as cleanup:
         make_cgroup(top / "job", cleanup)
         for cpu in cpus:
             (top / "job" / "cgroup.procs").write_text(str(spinner(cleanup, *on_cpu(cpu))))
         cleanup.enter_context(running([program("floor"), "stats"]))
-        tools = {interval_s: cleanup.enter_context(running(
+        pids = {interval_s: pid_of(cleanup.enter_context(running(
             [BPFSAMPLE, "--with", "all", f"--jobs=/{top.name}/*", "-i", interval_s, "-n", 1000,
-             "-o", part.scratch / f"all-{interval_s}.log"], 1.3)) for interval_s in (SECONDS, 1)}
-        before = {interval_s: spent_ns(tool) for interval_s, tool in tools.items()}
+             "-o", part.scratch / f"all-{interval_s}.log"], 1.3))) for interval_s in (SECONDS, 1)}
+        before = {pid: (spent_ns(pid), events_ns(pid)) for pid in pids.values()}
+        switches_before = switches()
         time.sleep(SECONDS)
-        for interval_s, tool in tools.items():
-            own_us = (spent_ns(tool) - before[interval_s]) / SECONDS / 1e3 / len(cpus)
+        part.figure("context switches meanwhile", "a second and core",
+                    [(switches() - switches_before) / SECONDS / len(cpus)])
+        for interval_s, pid in pids.items():
+            own_us, events_us = ((now - then) / SECONDS / 1e3 / len(cpus) for now, then in
+                                 zip((spent_ns(pid), events_ns(pid)), before[pid]))
             taken_us = own_us + (PROFILE_HZ + 1 / interval_s) * tick_us
             part.figure(f"all sources, -i {interval_s}", "us a second and core", [taken_us],
-                        f"{own_us:.0f} of them in the sampler and its programs")
+                        f"{events_us:.0f} of them on tracepoints and in the iterator")
             part.target(f"taken from a job that fills the node, -i {interval_s}, %",
                         taken_us / 1e4, 0.1)
 

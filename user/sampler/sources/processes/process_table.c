@@ -1,6 +1,7 @@
 #include "sampler/sources/processes/process_table.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "lib/base/alloc.h"
 
@@ -116,7 +117,9 @@ void process_table_take(void *context, const struct task_change *change)
 		memcpy(process->name, task->name, sizeof(process->name));
 		process->pid = task->pid;
 		process->cpu = task->cpu;
+		process->start_ns = task->start_ns;
 	}
+	process->start_ns = MIN(process->start_ns, task->start_ns);
 	/* A thread's last reading may come after its job has left the job table. */
 	if (!process->job || (change->affinity_words && !is_of_job(process, change->job)))
 		process->job = find_job(table, change->job);

@@ -22,6 +22,8 @@ struct process {
 	bool has_several_owners;
 	bool was_alive; /* at this sample or the one before */
 	bool is_shown;
+	bool was_busy; /* in the latest interval whose rows were chosen */
+	uint64_t start_ns; /* of its oldest thread that was seen */
 	struct process_job *job;
 	struct task_usage usage;
 	/* Of the thread that ran and waited longest. */

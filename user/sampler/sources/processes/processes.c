@@ -1,7 +1,9 @@
 /* The source of processes: a row for each job's busiest, and one for the job's rest. */
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/clock.h"
 #include "lib/model/job.h"
 #include "sampler/sources/processes/process_table.h"
 #include "sampler/sources/source.h"
@@ -10,6 +12,7 @@
 #define ROWS_MAX 2048
 /* One that runs for this part of the time has a row, as each rank of a job should. */
 #define BUSY_PART 10
+#define BUSY_MIN_NS NS_PER_MS
 
 enum { CPU_TIME, OWNER, LAST_CPU, FIRST_USAGE };
 
@@ -28,7 +31,7 @@ struct processes {
 	struct process_table table;
 	/* Of the record being made. */
 	const struct task_states *states;
-	uint64_t elapsed_ns;
+	uint64_t now_ns, elapsed_ns;
 	struct process **listed;
 	size_t listed_count, listed_capacity;
 };
@@ -101,13 +104,19 @@ static void list(struct processes *processes, struct process *process)
 	processes->listed[processes->listed_count++] = process;
 }
 
+/* A busy process has a row in its first and last interval too, so that its total is whole. */
 static void consider(struct processes *processes, struct process *process)
 {
-	const uint64_t *counts = process->usage.counts;
+	uint64_t cpu_ns = process->usage.counts[COUNT_CPU_NS];
+	uint64_t age_ns = processes->now_ns - MIN(process->start_ns, processes->now_ns);
+	uint64_t life_ns = process->was_alive ? MIN(age_ns, processes->elapsed_ns) :
+						processes->elapsed_ns;
+	bool is_busy = cpu_ns >= MAX(life_ns / BUSY_PART, BUSY_MIN_NS);
 
 	rank(process);
-	if (counts[COUNT_CPU_NS] >= processes->elapsed_ns / BUSY_PART || counts[COUNT_OOM_KILLS])
+	if (is_busy || (process->was_busy && cpu_ns) || process->usage.counts[COUNT_OOM_KILLS])
 		list(processes, process);
+	process->was_busy = is_busy;
 }
 
 static void sum_unless_shown(struct processes *processes, struct process *process)
@@ -194,6 +203,7 @@ static void processes_sample(void *state, struct sampling *sample)
 	const struct index *jobs = &processes->table.jobs;
 
 	processes->states = task_watch_read(processes->watch, sample->now_ns);
+	processes->now_ns = sample->now_ns;
 	processes->elapsed_ns = sample->now_ns - sample->previous_ns;
 	process_table_fold(&processes->table);
 	choose_rows(processes);
