@@ -111,14 +111,17 @@ static __always_inline __u32 state_of(struct task_struct___usage *task)
 	return bpf_core_field_exists(task->__state) ? task->__state : old->state;
 }
 
-/* A counter lacks what the CPUs have yet to add to it, so it can be below zero. */
-#define PAGES(mm, counter_index)                                                   \
-	({                                                                         \
-		struct mm_struct___atomic *old = (void *)(mm);                     \
-		__s64 pages = bpf_core_type_exists(struct mm_rss_stat___atomic) ?  \
-				      old->rss_stat.count[counter_index].counter : \
-				      (mm)->rss_stat[counter_index].count;         \
-		pages & ~(pages >> 63);                                            \
+/*
+ * A counter lacks what the CPUs have yet to add to it, so it can be below zero. Linux 5.10's
+ * verifier allows no plain load from the older form.
+ */
+#define PAGES(mm, counter_index)                                                                  \
+	({                                                                                        \
+		struct mm_struct___atomic *old = (void *)(mm);                                    \
+		__s64 pages = bpf_core_type_exists(struct mm_rss_stat___atomic) ?                 \
+				      BPF_CORE_READ(old, rss_stat.count[counter_index].counter) : \
+				      (mm)->rss_stat[counter_index].count;                        \
+		pages & ~(pages >> 63);                                                           \
 	})
 
 /* Only one thread of a process has it, as a rule, so that sums count it once. */

@@ -206,6 +206,7 @@ def test_throttling_swap_and_victims_in_a_guest(kernel, tmp_path):
     guest_logs(f"""
         echo +cpu >$C/cgroup.subtree_control
         truncate -s 64M image; losetup /dev/loop0 image; mkswap /dev/loop0 >&2
+        bpfsample --only processes -n 1 -i 10ms >/dev/null || exit
         start log -i 0.5 --only jobs,processes --jobs='/*'
         mkdir $C/1 $C/2 $C/3; echo 25000 100000 >$C/1/cpu.max
         echo 8M >$C/2/memory.max; echo 16M >$C/3/memory.max
@@ -216,7 +217,8 @@ def test_throttling_swap_and_victims_in_a_guest(kernel, tmp_path):
         mkfifo end; job 3 task_load leaderless 32 <end >ready & exec 3>end
         until [ -s ready ]; do sleep 0.1; done; await 2
         stop; echo ==stat; cat $C/1/cpu.stat
-    """, tmp_path, "--kernel", kernel, "--module", "loop", "--add", PROGRAMS / "task_load.c")
+    """, tmp_path, "--kernel", kernel, "--timeout", 120, "--module", "loop",
+               "--add", PROGRAMS / "task_load.c")
     rows = report(tmp_path / "log", "--total")
     jobs = rows.where(scope="job")
     truth = dict(line.split() for line in (tmp_path / "stat").read_text().strip().splitlines())
