@@ -1,5 +1,7 @@
 """A requeued job, or a reused id, in logs written by hand."""
 
+import pwd
+
 import pytest
 
 from logs import START_S, header, read, record, rows
@@ -30,11 +32,15 @@ def run_of(*records, host="a", at=0, boot=""):
         for number, lines in enumerate(records))
 
 
+def uid_of(owner):
+    return int(owner) if owner.isdigit() else pwd.getpwnam(owner).pw_uid
+
+
 def listed(*arguments):
     """Each job in the text's list: its hosts, owner and CPU time."""
     table = [[cell.strip() for cell in line.split("|")[1:-1]]
              for line in read(*arguments).stdout.split("Jobs; --job")[1].splitlines()]
-    return {row[0]: (int(row[1]), int(row[2]), float(row[6].strip("*~ ")))
+    return {row[0]: (int(row[1]), uid_of(row[2]), float(row[6].strip("*~ ")))
             for row in table if row and row[0] != "Job"}
 
 
