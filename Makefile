@@ -34,7 +34,7 @@ OUR_LDFLAGS := -pthread -Wl,--gc-sections,--as-needed,-z,relro,-z,now
 
 # Each program is one folder of user/, linked with what it uses of user/lib and with these.
 SAMPLER_LIBS := -lbpf -lelf -lz -ldeflate -libmad -libumad -ldl -lm
-REPORT_LIBS := -lz -ldeflate -lm
+REPORT_LIBS := -lz -ldeflate -lncursesw -ltinfo -lm
 TRACE_LIBS := -lbpf -lelf -lz -liberty -lZydis -ldl -lm
 # Tests and benchmarks reach into all three.
 LIBS = $(SAMPLER_LIBS) $(REPORT_LIBS) $(TRACE_LIBS)

@@ -9,7 +9,7 @@ ExclusiveArch:  x86_64 aarch64
 BuildRequires:  gcc make clang bpftool
 BuildRequires:  libbpf-devel >= 0.8
 BuildRequires:  elfutils-libelf-devel zlib-devel libdeflate-devel rdma-core-devel libpfm-devel
-BuildRequires:  binutils-devel
+BuildRequires:  binutils-devel ncurses-devel
 BuildRequires:  zydis-devel >= 4
 # The build also needs dygraphs: set DYGRAPHS and DYGRAPHS_LICENCE in the environment.
 BuildRequires:  systemd-rpm-macros

@@ -3,11 +3,13 @@
 #include "report/compare/command.h"
 #include "report/explain/command.h"
 #include "report/report.h"
+#include "report/top/command.h"
 
 static const struct subcommand commands[] = {
 	{ "report", report_command },
 	{ "explain", explain_command },
 	{ "compare", compare_command },
+	{ "top", top_command },
 	{ 0 },
 };
 

@@ -8,8 +8,6 @@
 #include "report/formats/format.h"
 #include "report/formats/readable.h"
 
-#define COLUMN_WIDTH 5
-#define HEADING_LINES 3
 /* Between two headings, where there is no terminal to go by. */
 #define PAGE_LINES 40
 
@@ -50,23 +48,6 @@ static void *begin(const struct report *report)
 	return line;
 }
 
-/* The name's first word, the rest of it, and the unit. */
-static struct span heading_word(size_t figure, int row)
-{
-	struct span rest = span_of(figure_table[figure].name), first = span_take_until(&rest, ' ');
-
-	return row == 0 ? first : row == 1 ? rest : span_of(figure_table[figure].unit ?: "");
-}
-
-static int width_of(size_t figure)
-{
-	size_t width = COLUMN_WIDTH;
-
-	for (int row = 0; row < HEADING_LINES; row++)
-		width = MAX(width, heading_word(figure, row).length);
-	return (int)width;
-}
-
 static void end_line(struct buffer *out)
 {
 	while (out->length && out->data[out->length - 1] == ' ')
@@ -76,11 +57,11 @@ static void end_line(struct buffer *out)
 
 static void add_heading(struct line *line, uint64_t time_ms, struct buffer *out)
 {
-	static const char *const dates[HEADING_LINES] = { "%Y", "%b %d", "%Z" };
+	static const char *const dates[FIGURE_HEADING_LINES] = { "%Y", "%b %d", "%Z" };
 	const struct heading *heading = &line->heading;
 	int rows = terminal_size(line->report->out->fd).rows;
 
-	for (int row = 0; row < HEADING_LINES; row++) {
+	for (int row = 0; row < FIGURE_HEADING_LINES; row++) {
 		buffer_clear(&line->cell);
 		if (time_ms)
 			readable_time(&line->cell, dates[row], time_ms);
@@ -89,11 +70,12 @@ static void add_heading(struct line *line, uint64_t time_ms, struct buffer *out)
 			buffer_printf(out, " %-*s", heading->host_width, row ? "" : "Host");
 		for (size_t i = 0; i < figure_count; i++)
 			if (heading->figures & FIGURE_BIT(i))
-				buffer_printf(out, " %*.*s", width_of(i),
-					      SPAN_ARG(heading_word(i, row)));
+				buffer_printf(out, " %*.*s", readable_column_width(i),
+					      SPAN_ARG(readable_heading(i, row)));
 		end_line(out);
 	}
-	line->lines_left = rows > 2 * HEADING_LINES ? rows - HEADING_LINES - 1 : PAGE_LINES;
+	line->lines_left = rows > 2 * FIGURE_HEADING_LINES ? rows - FIGURE_HEADING_LINES - 1 :
+							     PAGE_LINES;
 }
 
 /* Columns stay once they have come, so that a device which comes and goes moves none. */
@@ -151,7 +133,7 @@ static void take(void *state, const struct sample *sample)
 			continue;
 		buffer_clear(cell);
 		readable_number(cell, values[i]);
-		buffer_printf(out, " %*s", width_of(i), buffer_string(cell));
+		buffer_printf(out, " %*s", readable_column_width(i), buffer_string(cell));
 	}
 	readable_alarms(out, sample->record, "  ! ");
 	end_line(out);

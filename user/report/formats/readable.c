@@ -2,11 +2,30 @@
 
 #include <fnmatch.h>
 #include <math.h>
+#include <sys/param.h>
 #include <time.h>
 
 #include "lib/base/number.h"
+#include "report/analysis/figure_table.h"
 
 #define ALARMS_NAMED_MAX 16
+#define COLUMN_WIDTH_MIN 5
+
+struct span readable_heading(size_t figure, int line)
+{
+	struct span rest = span_of(figure_table[figure].name), first = span_take_until(&rest, ' ');
+
+	return line == 0 ? first : line == 1 ? rest : span_of(figure_table[figure].unit ?: "");
+}
+
+int readable_column_width(size_t figure)
+{
+	size_t width = COLUMN_WIDTH_MIN;
+
+	for (int line = 0; line < FIGURE_HEADING_LINES; line++)
+		width = MAX(width, readable_heading(figure, line).length);
+	return (int)width;
+}
 
 static int decimals_of(double number)
 {

@@ -4,6 +4,12 @@
 #include "lib/base/buffer.h"
 #include "lib/model/record.h"
 
+#define FIGURE_HEADING_LINES 3
+
+/* A line over a figure's narrow column: its name's first word, the rest of it, or its unit. */
+struct span readable_heading(size_t figure, int line);
+int readable_column_width(size_t figure);
+
 /* Three digits or so, with figure_format's marks: 0, 0.25, 12.5, 1250, 99*, -. */
 void readable_number(struct buffer *out, struct real value);
 

@@ -1,0 +1,4 @@
+/* bpfsample top */
+#pragma once
+
+int top_command(int argc, char **argv);
