@@ -227,10 +227,13 @@ static __always_inline void enter(struct registers *registers, union probe_cooki
 static __always_inline void add_to_total(const struct thread *thread, __u32 function, int is_timed)
 {
 	struct mpi_total_key key = { thread->process.slot, function };
-	struct mpi_total zero = {}, *total = bpf_map_lookup_elem(&totals, &key);
+	struct mpi_total *total = bpf_map_lookup_elem(&totals, &key);
+	__u64 now_ns = bpf_ktime_get_ns();
 
 	if (!total) {
-		bpf_map_update_elem(&totals, &key, &zero, BPF_NOEXIST);
+		struct mpi_total first = { .first_ns = thread->entry_ns };
+
+		bpf_map_update_elem(&totals, &key, &first, BPF_NOEXIST);
 		total = bpf_map_lookup_elem(&totals, &key);
 	}
 	if (!total) {
@@ -238,8 +241,9 @@ static __always_inline void add_to_total(const struct thread *thread, __u32 func
 		return;
 	}
 	__sync_fetch_and_add(&total->calls, 1);
+	total->last_ns = now_ns;
 	if (is_timed)
-		__sync_fetch_and_add(&total->time_ns, bpf_ktime_get_ns() - thread->entry_ns);
+		__sync_fetch_and_add(&total->time_ns, now_ns - thread->entry_ns);
 	else
 		total->time_ns = MPI_TIME_UNKNOWN;
 }

@@ -66,6 +66,7 @@ struct mpi_total_key {
 struct mpi_total {
 	__u64 calls;
 	__u64 time_ns; /* from MPI_TIME_UNKNOWN on, the end of some call was not seen */
+	__u64 first_ns, last_ns; /* the first entry and the last return */
 };
 
 struct mpi_losses {

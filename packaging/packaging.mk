@@ -41,7 +41,7 @@ install: all man
 	test -e "$(DESTDIR)$(SYSCONFDIR)/default/bpfsample" || \
 		install -D -m 644 packaging/systemd/default "$(DESTDIR)$(SYSCONFDIR)/default/bpfsample"
 	install -D -m 644 -t "$(DESTDIR)$(DATADIR)/bpfsample" packaging/systemd/retention.conf \
-		contrib/grafana/bpfsample-nodes.json
+		contrib/grafana/bpfsample-nodes.json $(wildcard contrib/simgrid/*)
 	@$(call install_filled,755,packaging/slurm/prolog,$(DATADIR)/bpfsample/slurm/prolog)
 	@$(call install_filled,755,packaging/slurm/epilog,$(DATADIR)/bpfsample/slurm/epilog)
 	install -D -m 644 -t "$(DESTDIR)$(DOCDIR)" $(wildcard README.md CHANGELOG.md LICENSE*)

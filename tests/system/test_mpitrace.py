@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import BPFSAMPLE, PROGRAMS, bpfsample, guest, needs_root, run, wait_until
+from lab import BPFSAMPLE, PROGRAMS, ROOT, bpfsample, guest, needs_root, run, wait_until
 
 TOOLS = ("mpicc.mpich", "mpicc.openmpi", "smpirun", "gfortran", "g++")
 pytestmark = [needs_root, pytest.mark.skipif(not all(map(shutil.which, TOOLS)),
@@ -24,12 +24,7 @@ ISOLATED = ("unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "s
             "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
             "OMPI_MCA_rmaps_base_oversubscribe=1", "OMPI_MCA_mpi_yield_when_idle=1",
             "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader,tcp", "OMPI_MCA_btl_tcp_if_include=lo")
-PLATFORM = """<?xml version="1.0"?>
-<!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">
-<platform version="4.1">
-  <cluster id="c" prefix="n" suffix="" radical="0-3" speed="1Gf" bw="10Gbps" lat="2us"/>
-</platform>
-"""
+SIMGRID = ROOT / "contrib" / "simgrid"
 TYPE_BYTES = {0: 8, 1: 4, 2: 1, 5: 4, 6: 1}
 STAND_IN = PROGRAMS / "mpi_stand_in.c"
 
@@ -81,10 +76,8 @@ def read_profile():
 
 
 def smpirun(ranks, *arguments):
-    Path("platform.xml").write_text(PLATFORM)
-    Path("hosts.txt").write_text("n0\nn1\nn2\nn3\n")
-    done = run("smpirun", "-np", ranks, "-platform", "platform.xml", "-hostfile", "hosts.txt",
-               *arguments)
+    done = run("smpirun", "-np", ranks, "-platform", SIMGRID / "platform.xml",
+               "-hostfile", SIMGRID / "hosts.txt", *arguments)
     return done.stdout + done.stderr
 
 
@@ -174,6 +167,35 @@ def test_the_profile_and_the_index(job):
     assert profile[1, "Recv"][:3] == (5, 0, 22222 * 8)
     assert profile[1, "Alltoall"][:3] == (2, 16, 16)
     assert profile[1, "Alltoallv"][:3] == (2, 3 * 207 * 4, 3 * 114 * 4)
+
+
+@both_libraries
+def test_the_profile_sums_up_the_ranks_by_time(job):
+    text = mpitrace(*job("features", "compute"), options=("--compute", "time")).stdout
+    ranks = read_profile()
+    run_s, in_mpi = map(float, re.search(r"Run: (\S+) s .*; (\S+)% in MPI", text).groups())
+    rows = [(name, *map(float, cells.split()))
+            for name, cells in re.findall(r"^MPI_(\w+) +(.*)", text, re.M)]
+    assert {name for name, *_ in rows} == {name for _, name in ranks}
+    assert [row[4] for row in rows] == sorted((row[4] for row in rows), reverse=True)
+    for name, calls, share, *times in rows:
+        each = [ranks.get((rank, name), (0, 0, 0, 0)) for rank in (0, 1)]
+        seconds = sorted(cells[3] for cells in each)
+        assert calls == sum(cells[0] for cells in each)
+        assert times == pytest.approx([seconds[0], sum(seconds) / 2, seconds[1]], abs=2e-6)
+        assert share == pytest.approx(100 * times[1] / run_s, abs=0.3)
+    # One rank computes for 0.1 s between two barriers.
+    assert run_s * (1 - in_mpi / 100) > 0.04
+    assert 0 < float(re.search(r"^Probes: at least \S+% of the run, at (\S+) us", text, re.M)[1])
+    assert "explain" not in text
+
+
+def test_the_profile_says_when_the_probes_slow_the_job():
+    run("mpicc.mpich", "-O2", ROOT / "tools/bench/mpi_loop.c", "-o", "polls")
+    text = mpitrace("mpirun.mpich", "-n", 1, "./polls", "poll", 200000).stdout
+    assert re.search(r"^Function .*\nMPI_Test +200000 ", text, re.M)
+    assert float(re.search(r"^Probes: at least (\S+)%", text, re.M)[1]) > 5
+    assert "bpfsample explain" in text
 
 
 @both_libraries

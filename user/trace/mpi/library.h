@@ -8,6 +8,7 @@ struct library_function {
 	struct signature signature;
 	uint64_t address; /* as linked */
 	uint64_t offset; /* in the file */
+	unsigned step_count; /* single steps that its probes take in every call */
 };
 
 struct library {

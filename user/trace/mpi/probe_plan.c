@@ -21,9 +21,24 @@ static void add_jumps_away(const struct walk *walk, uint32_t plan, struct probe_
 					.cookie = { .function = plan, .jumps_away = true } });
 }
 
+/* arm64 simulates a return, and steps nearly every first instruction. */
+static unsigned count_steps(const struct walk *walk, struct probe_point entry,
+			    size_t probed_return_count)
+{
+#ifdef __aarch64__
+	return 1;
+#else
+	const struct instruction *first = walk_instruction_at(walk, walk->entry);
+	bool is_moved = first && entry.offset != binary_offset_of(walk->binary, walk->entry);
+
+	return !(is_moved || (first && first->is_emulated)) +
+	       (probed_return_count && probed_return_count == walk->return_count);
+#endif
+}
+
 /* If a call leaves by a way that has no probe, the next call notices and the trace is refused. */
 static void add_function(struct probe_points *points, const struct binary *binary,
-			 const struct library_function *function, uint32_t plan)
+			 struct library_function *function, uint32_t plan)
 {
 	enum function_kind kind = function->signature.function->kind;
 	struct probe_point entry = { .offset = function->offset, .cookie.enters = true };
@@ -34,7 +49,7 @@ static void add_function(struct probe_points *points, const struct binary *binar
 		entry = sites_entry(&walk, ENTRY_NEEDS_ARGUMENTS);
 	entry.cookie.function = plan;
 	probe_points_add(points, entry);
-	sites_add_returns(&walk, true, points);
+	function->step_count = count_steps(&walk, entry, sites_add_returns(&walk, true, points));
 	if (kind == KIND_START)
 		add_jumps_away(&walk, plan, points);
 	walk_free(&walk);

@@ -1,4 +1,4 @@
-/* The table of calls, bytes and time for each rank and function. */
+/* Where the job's time went: by function over all ranks, and then for each rank. */
 #pragma once
 
 #include "trace/mpi/recording.h"

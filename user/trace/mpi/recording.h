@@ -16,6 +16,7 @@ enum compute_unit { COMPUTE_ANY, COMPUTE_INSTRUCTIONS, COMPUTE_TIME };
 struct function_total {
 	char name[48];
 	struct mpi_total total;
+	uint64_t probe_ns; /* what the probes add to one call; 0 if unknown */
 };
 
 struct recording_summary {

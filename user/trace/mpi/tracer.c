@@ -14,6 +14,7 @@
 #include "lib/base/file.h"
 #include "lib/bpf/loading.h"
 #include "mpi.skel.h"
+#include "trace/mpi/probe_cost.h"
 #include "trace/mpi/ranks.h"
 
 #define DRAIN_EVERY_MS 10
@@ -30,6 +31,7 @@ struct tracer {
 	struct mpi_bpf *skeleton;
 	struct ring_buffer *ring;
 	struct ranks ranks;
+	struct probe_cost cost;
 	struct spool *spools; /* by slot */
 	bool has_run;
 	bool has_failed; /* in a way that spoils every rank's trace */
@@ -132,6 +134,8 @@ static struct function_total *read_totals(const struct tracer *tracer, uint32_t 
 
 		span_copy(span_of(library->functions[i].signature.name), functions[i].name,
 			  sizeof(functions[i].name));
+		functions[i].probe_ns = tracer->cost.call_ns +
+					library->functions[i].step_count * tracer->cost.step_ns;
 		has_calls |= !bpf_map_lookup_elem(bpf_map__fd(tracer->skeleton->maps.totals), &key,
 						  &functions[i].total);
 	}
@@ -198,6 +202,9 @@ static int trace(struct tracer *tracer, struct child *child, struct recordings *
 	ranks_init(&tracer->ranks, tracer->skeleton, tracer->settings->compute_unit);
 	if (follow(tracer, child, err) < 0)
 		return -1;
+	if (tracer->ranks.count)
+		tracer->cost = probe_cost_measure(tracer->skeleton, (uint32_t)tracer->ranks.count,
+						  tracer->settings->compute_unit);
 	for (uint32_t slot = 0; slot < tracer->ranks.count; slot++)
 		collect(tracer, slot, all);
 	if (all->count || !tracer->has_run)

@@ -113,6 +113,8 @@ static void take_points(struct probe_group *group, struct probe_points *points)
 int probes_add(struct probes *probes, const struct binary *binary,
 	       const struct bpf_program *program, struct probe_points *points, struct error *err)
 {
+	/* Over all sets, as it is part of an event's name. */
+	static size_t event_count;
 	struct probe_group *group;
 
 	if (!points->count)
@@ -124,7 +126,7 @@ int probes_add(struct probes *probes, const struct binary *binary,
 	take_points(group, points);
 	if (probes_use_links())
 		return 0;
-	group->event = trace_event_define(group, probes->group_count, err);
+	group->event = trace_event_define(group, ++event_count, err);
 	return group->event ? 0 : -1;
 }
 
