@@ -157,6 +157,13 @@ static void read_again_if_wanted(struct reporter *reporter)
 	stream_read(&reporter->stream);
 }
 
+static enum steps_wanted steps_wanted_by(const struct settings *settings)
+{
+	if (settings->fine)
+		return STEPS_ALONE;
+	return settings->format->takes_steps && !settings->group_by ? STEPS_TOO : STEPS_NONE;
+}
+
 static int write_report(struct settings *settings, struct string_list paths, struct output *out)
 {
 	struct catalog catalog = { 0 };
@@ -167,6 +174,7 @@ static int write_report(struct settings *settings, struct string_list paths, str
 			    .selection = &settings->selection,
 			    .figures = &figures,
 			    .total = settings->total,
+			    .fine = settings->fine,
 			    .follow = settings->follow,
 			    .can_read_again = !settings->follow && !has_pipe(paths) },
 		.stream = { .paths = paths,
@@ -174,7 +182,7 @@ static int write_report(struct settings *settings, struct string_list paths, str
 			    .catalog = &catalog,
 			    .sink = { .take = take, .pause = catch_up, .context = &reporter },
 			    .follow = settings->follow,
-			    .steps = settings->fine ? STEPS_ALONE : STEPS_NONE,
+			    .steps = steps_wanted_by(settings),
 			    .group_by = settings->group_by,
 			    .output_path = out->path },
 		.grouping = { .keys = settings->group_by,

@@ -80,7 +80,6 @@ const struct scope scopes[] = {
 	{ .name = VICTIM_SCOPE, .title = "Killed for lack of memory", .alarms = TASK_OOM_KILLS },
 	{ .name = PROFILE_SCOPE,
 	  .title = "Samples by process and binary",
-	  .is_job_detail = true,
 	  .starts_with_job = true },
 	{ .name = JOB_LIMIT_SCOPE, .title = "Jobs past the limit" },
 	{ .name = TASK_LIMIT_SCOPE, .title = "Threads past the limit", .alarms = TASK_LIMIT_LOST },

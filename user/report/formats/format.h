@@ -12,6 +12,7 @@ struct report {
 	struct figure_rows *figures; /* a format that sums itself passes samples through it */
 	size_t host_count; /* as far as the starts of the files show; more may turn up */
 	bool total; /* also with --group-by, where each sample is a whole group */
+	bool fine; /* steps come in place of the intervals */
 	bool follow;
 	bool can_read_again; /* no input is a pipe, and they are not followed */
 };
@@ -22,6 +23,8 @@ struct format {
 	bool sums_itself;
 	/* It gets no scope `figure`, but all blocks that the selected figures are made from. */
 	bool makes_figures;
+	/* After each interval it gets that one's fine steps. It must sum itself. */
+	bool takes_steps;
 	/* Not called if the inputs fail and give no sample. Returns the state. */
 	void *(*begin)(const struct report *report);
 	/* A host's samples come in the order of their time, as a rule; hosts may alternate. */

@@ -5,9 +5,6 @@
 #include "lib/base/alloc.h"
 #include "report/read/moment.h"
 
-/* Below this, a figure such as the CPI is that of the idle loop. */
-#define SIGNIFICANT_BUSY_PERCENT 10
-
 bool summary_is_significant(size_t figure, const struct real *values)
 {
 	for (size_t i = 0; figure_table[figure].needs_activity && i < figure_count; i++)

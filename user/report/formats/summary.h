@@ -5,6 +5,9 @@
 #include "report/analysis/figures.h"
 #include "report/analysis/totals.h"
 
+/* Below this, a figure such as the CPI is that of the idle loop. */
+#define SIGNIFICANT_BUSY_PERCENT 10
+
 /* An interval in which a figure was at its lowest or highest. */
 struct extreme {
 	struct real value;
