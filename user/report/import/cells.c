@@ -8,6 +8,7 @@
 #include "lib/base/number.h"
 
 #define NO_BREAK_SPACE "\xc2\xa0"
+#define NARROW_NO_BREAK_SPACE "\xe2\x80\xaf"
 #define COLOUR_START "\033["
 #define NUMBER_TEXT_MAX_BYTES 48
 
@@ -47,6 +48,32 @@ bool cells_split(struct cells *cells, struct span line, struct span separator)
 		if (!end)
 			return true;
 		line = span_after(line, cell.length + separator.length);
+	}
+	return false;
+}
+
+static bool is_blank(char letter)
+{
+	return letter == ' ' || letter == '\t';
+}
+
+bool cells_split_words(struct cells *cells, struct span line)
+{
+	const char *at = line.data, *end = at + line.length;
+
+	for (cells->count = 0; cells->count < CELLS_MAX;) {
+		const char *start;
+
+		while (at < end && is_blank(*at))
+			at++;
+		if (at == end)
+			return true;
+		for (start = at; at < end && !is_blank(*at);)
+			at++;
+		if (cells->count == cells->capacity)
+			cells->items = array_reserve(cells->items, &cells->capacity,
+						     cells->count + 1, sizeof(struct span));
+		cells->items[cells->count++] = (struct span){ start, (size_t)(at - start) };
 	}
 	return false;
 }
@@ -101,19 +128,31 @@ bool take_prefix(struct span *text, const char *prefix)
 	return true;
 }
 
+/* Only what sar and perf write on a terminal: ESC [ 1;32 m. */
+static bool take_colour(struct span *line)
+{
+	struct span rest = *line;
+
+	if (!take_prefix(&rest, COLOUR_START))
+		return false;
+	while (rest.length && (isdigit((unsigned char)rest.data[0]) || rest.data[0] == ';'))
+		rest = span_after(rest, 1);
+	if (!span_starts(rest, "m"))
+		return false;
+	*line = span_after(rest, 1);
+	return true;
+}
+
 struct span line_as_typed(struct span line, struct buffer *room)
 {
-	if (!holds(line, NO_BREAK_SPACE[0]) && !holds(line, COLOUR_START[0]))
+	if (!holds(line, NO_BREAK_SPACE[0]) && !holds(line, NARROW_NO_BREAK_SPACE[0]) &&
+	    !holds(line, COLOUR_START[0]))
 		return span_trim(line);
 	buffer_clear(room);
 	while (line.length) {
-		if (take_prefix(&line, NO_BREAK_SPACE)) {
+		if (take_prefix(&line, NO_BREAK_SPACE) || take_prefix(&line, NARROW_NO_BREAK_SPACE)) {
 			buffer_add_char(room, ' ');
-		} else if (take_prefix(&line, COLOUR_START)) {
-			while (line.length && !isalpha((unsigned char)line.data[0]))
-				line = span_after(line, 1);
-			line = span_after(line, line.length > 0);
-		} else {
+		} else if (!take_colour(&line)) {
 			buffer_add_char(room, line.data[0]);
 			line = span_after(line, 1);
 		}
@@ -139,6 +178,32 @@ bool cell_number(struct span cell, long double *number)
 	return end == text + cell.length && isfinite((double)*number);
 }
 
+bool cell_shown_number(struct span cell, struct shown_number *number)
+{
+	static const char units[] = "BKMGTP";
+	bool is_negative = span_starts(cell, "-");
+	const char *at = cell.data + is_negative, *end = cell.data + cell.length, *start = at, *unit;
+	double digits = 0, divisor = 1;
+
+	if (cell.length > NUMBER_TEXT_MAX_BYTES)
+		return false;
+	for (; at < end && *at >= '0' && *at <= '9'; at++)
+		digits = digits * 10 + (*at - '0');
+	if (at == start)
+		return false;
+	if (at < end && (*at == '.' || *at == ','))
+		for (at++; at < end && *at >= '0' && *at <= '9'; at++) {
+			digits = digits * 10 + (*at - '0');
+			divisor *= 10;
+		}
+	unit = at + 1 == end && *at ? strchr(units, toupper((unsigned char)*at)) : NULL;
+	if (unit)
+		divisor = ldexp(divisor, -10 * (int)(unit - units));
+	*number = (struct shown_number){ (is_negative ? -digits : digits) / divisor, 0.5 / divisor,
+					 unit };
+	return at == end || unit || (at + 1 == end && *at == '%');
+}
+
 size_t count_whole_numbers(struct span text)
 {
 	size_t count = 0;
@@ -156,4 +221,9 @@ struct value value_of_number(long double number, unsigned decimals)
 	if (count < 0)
 		return value_none(STATE_RESET);
 	return count <= UINT64_MAX ? value_ok((uint64_t)count) : value_none(STATE_SATURATED);
+}
+
+struct value value_of_count(long double number, unsigned decimals)
+{
+	return number < 0x1p63L ? value_of_number(number, decimals) : value_none(STATE_RESET);
 }

@@ -17,6 +17,9 @@ struct cells {
 
 /* False if there are more than CELLS_MAX. */
 bool cells_split(struct cells *cells, struct span line, struct span separator);
+
+/* The same for cells with any blanks between them. */
+bool cells_split_words(struct cells *cells, struct span line);
 void cells_free(struct cells *cells);
 
 /* Empty past the last. */
@@ -41,8 +44,21 @@ struct span line_as_typed(struct span line, struct buffer *room);
 /* A finite number, with a decimal point or comma. A long double holds any 64-bit count exactly. */
 bool cell_number(struct span cell, long double *number);
 
+/* A number that a tool has rounded for show. */
+struct shown_number {
+	double value;
+	double rounding; /* half a unit of its last digit */
+	bool is_bytes; /* it had a unit, as 21.8G */
+};
+
+/* With a decimal point or comma, and maybe % or a unit after it. */
+bool cell_shown_number(struct span cell, struct shown_number *number);
+
 /* How many whole numbers the text is; 0 if it holds anything else. */
 size_t count_whole_numbers(struct span text);
+
+/* An event's count. One of 2^63 or more is a negative difference that wrapped around. */
+struct value value_of_count(long double number, unsigned decimals);
 
 /* The number as the value of a field with so many decimals. */
 struct value value_of_number(long double number, unsigned decimals);

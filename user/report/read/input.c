@@ -10,6 +10,10 @@ static const struct input_kind *const kinds[] = {
 	&log_input,
 	&snapshot_input,
 	&likwid_input,
+	&sar_text_input,
+	&sadf_csv_input,
+	&sadf_json_input,
+	&collectl_input,
 	&perf_stat_input,
 };
 
@@ -113,11 +117,36 @@ bool input_recognise(struct input *input)
 	return false;
 }
 
+#define SA_FILE "a binary file of sar", "convert it with 'sadf -d FILE -- -u ALL -P ALL -n DEV -d -p -r'"
+#define NO_CONVERTER "no command converts it to a form that can be read"
+
+static const struct {
+	size_t offset;
+	const char *bytes, *name, *cure;
+} binaries[] = {
+	{ 0, "\x96\xd5", SA_FILE },
+	{ 0, "\xd5\x96", SA_FILE },
+	{ 0, "\xef\xbe\xed\xfe", "a raw file of atop", NO_CONVERTER },
+	{ 0, "\xfe\xed\xbe\xef", "a raw file of atop", NO_CONVERTER },
+	{ 4, "\x50\x05\x26", "an archive of PCP", NO_CONVERTER },
+	{ 0, "PERFILE2", "a binary file of perf",
+	  "if 'perf stat record' wrote it, convert it with 'perf stat report -i FILE'" },
+};
+
 void input_refuse_unknown(struct input *input)
 {
+	struct span head = lines_ahead(&input->lines);
 	AUTO_BUFFER struct buffer cure = { 0 };
 	struct error err;
 
+	for (size_t i = 0; i < ARRAY_SIZE(binaries); i++) {
+		if (head.length > binaries[i].offset &&
+		    span_starts(span_after(head, binaries[i].offset), binaries[i].bytes)) {
+			error_format(&err, binaries[i].cure, "it is %s", binaries[i].name);
+			input_refuse(input, &err);
+			return;
+		}
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
 		buffer_printf(&cure, "%s%s", i ? ", " : "these can be read: ", kinds[i]->name);
 	error_format(&err, buffer_string(&cure), "%s",

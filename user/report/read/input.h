@@ -46,6 +46,10 @@ extern const struct input_kind log_input;
 extern const struct input_kind snapshot_input;
 extern const struct input_kind likwid_input;
 extern const struct input_kind perf_stat_input;
+extern const struct input_kind sar_text_input;
+extern const struct input_kind sadf_csv_input;
+extern const struct input_kind sadf_json_input;
+extern const struct input_kind collectl_input;
 
 /* For kinds. The sample's run and schemas come from input->catalog; host and path are left unset.
  */

@@ -5,6 +5,10 @@
 
 #define ORIGIN_PERF_STAT "perf stat"
 
+/* The names of blocks in which a tool has summed the devices, or averaged the CPUs. */
+#define ORIGIN_ALL_DEVICES "(total)"
+#define ORIGIN_MEAN_CPU "(mean)"
+
 /* Takes the host from a HOST:name label in this path or title, if it has one. */
 void origin_find_host(struct run *run, const char *path);
 

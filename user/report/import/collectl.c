@@ -1,0 +1,193 @@
+/* collectl -P: a line for each interval, which starts with its end. Files have a banner above. */
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/cpuset.h"
+#include "report/import/rate_table.h"
+#include "report/import/wall_time.h"
+#include "report/read/origin.h"
+
+struct collectl_reader {
+	struct rate_table table;
+	struct zone zone;
+	size_t time_cells; /* Date and Time, or UTC */
+	uint64_t interval_ms; /* 0 if the file does not say */
+	struct period period; /* of the line before */
+	bool told_of_first;
+};
+
+static size_t split_heading(struct rate_table *table, struct span line)
+{
+	char separator = table->separator;
+	size_t time_cells = rate_table_split_heading(table, line, "Date") ? 2 :
+			    rate_table_split_heading(table, line, "UTC")  ? 1 :
+									    0;
+
+	if (time_cells && span_starts(cells_at(&table->cells, time_cells), "["))
+		return time_cells;
+	table->separator = separator;
+	return 0;
+}
+
+static bool is_sign(struct rate_table *table, struct span line)
+{
+	return span_starts(line, "# Collectl:") || split_heading(table, line);
+}
+
+static bool recognises(struct span head)
+{
+	return rate_table_recognises(head, is_sign);
+}
+
+static void *open_collectl(struct input *input)
+{
+	struct collectl_reader *reader = xcalloc(1, sizeof(*reader));
+
+	reader->table.rates = (struct rates){ .input = input, .tool = "collectl" };
+	origin_find_host(&reader->table.rates.run, input->path);
+	return reader;
+}
+
+static void close_collectl(void *state)
+{
+	rate_table_free(&((struct collectl_reader *)state)->table);
+	free(state);
+}
+
+static void take_gap(void *state)
+{
+	struct collectl_reader *reader = state;
+
+	rates_give(&reader->table.rates);
+	reader->period = (struct period){ 0 };
+}
+
+static void set_interval(struct collectl_reader *reader, struct span text)
+{
+	struct shown_number seconds;
+
+	take_gap(reader);
+	/* Processes and slabs have further intervals, as in 10:60. */
+	if (cell_shown_number(span_take_until(&text, ':'), &seconds) && seconds.value > 0 &&
+	    seconds.value < 1e6)
+		reader->interval_ms = (uint64_t)(seconds.value * 1000);
+}
+
+static void set_zone(struct zone *zone, struct span text)
+{
+	bool is_west = span_starts(text, "-");
+	uint64_t hhmm;
+
+	if (!text.length || !span_to_u64(span_after(text, 1), &hhmm) || hhmm > 2400)
+		return;
+	zone->is_fixed = true;
+	zone->offset_s = (int64_t)(hhmm / 100 * 3600 + hhmm % 100 * 60) * (is_west ? -1 : 1);
+}
+
+static void refuse(struct collectl_reader *reader, const char *cause, const char *cure)
+{
+	struct error err;
+
+	error_format(&err, cure, "%s", cause);
+	input_refuse(reader->table.rates.input, &err);
+}
+
+static void take_banner_line(struct collectl_reader *reader, struct span line)
+{
+	struct rates *rates = &reader->table.rates;
+	struct span key = span_take_word(&line), value;
+	bool has_subsystems = false;
+
+	for (; (value = span_take_word(&line)).length; key = value) {
+		has_subsystems |= span_is(key, "SubSys:");
+		if (span_is(key, "Host:"))
+			rates_set_host(rates, value);
+		else if (span_is(key, "TZ:"))
+			set_zone(&reader->zone, value);
+		else if (span_is(key, "Interval:"))
+			set_interval(reader, value);
+		else if (span_is(key, "NumCPUs:") &&
+			 (!span_to_u64(value, &rates->cpu_count) || rates->cpu_count > CPUS_MAX))
+			rates->cpu_count = 0;
+		else if (has_subsystems && span_is(key, "Options:") && !span_is(value, "Interval:") &&
+			 memchr(value.data, 'n', value.length))
+			refuse(reader, "its numbers are no rates", "run collectl without -on");
+	}
+}
+
+/* A line's interval starts where that of the line before ends, unless collectl stood still. */
+static void start_interval(struct collectl_reader *reader, uint64_t end_ms, bool has_milliseconds)
+{
+	uint64_t last_ms = reader->period.end_ms, length_ms = reader->interval_ms;
+	bool follows = last_ms && last_ms < end_ms &&
+		       (!length_ms || end_ms - last_ms <= 2 * length_ms + 1000);
+	struct input *input = reader->table.rates.input;
+
+	rates_give(&reader->table.rates);
+	reader->table.rates.has_milliseconds = has_milliseconds;
+	reader->period = (struct period){ follows ? last_ms : end_ms - length_ms, end_ms };
+	if (follows || length_ms || reader->told_of_first)
+		return;
+	input_notice(input, input->lines.number,
+		     "left out this first line, as nothing says how long its interval was");
+	reader->told_of_first = true;
+}
+
+static void take_row(struct collectl_reader *reader)
+{
+	struct rate_table *table = &reader->table;
+	struct span stamp = table->cells.count > reader->time_cells ?
+				    cells_join(&table->cells, 0, reader->time_cells - 1) :
+				    span_of("");
+	uint64_t end_ms = wall_time_parse(&reader->zone, stamp, reader->period.end_ms);
+
+	if (end_ms <= reader->interval_ms) {
+		rate_table_skip_row(table, "it starts with no time such as 20270104 14:26:41");
+		return;
+	}
+	if (end_ms != reader->period.end_ms)
+		start_interval(reader, end_ms,
+			       stamp.length > 4 && stamp.data[stamp.length - 4] == '.');
+	rate_table_add_row(table, reader->time_cells, reader->period);
+}
+
+static void take_line(void *state, struct span line)
+{
+	struct collectl_reader *reader = state;
+	struct span first, rest;
+	size_t time_cells;
+
+	rest = line = rate_table_split(&reader->table, line);
+	first = cells_at(&reader->table.cells, 0);
+	if (first.length && isdigit((unsigned char)first.data[0])) {
+		if (reader->time_cells)
+			take_row(reader);
+	} else if ((time_cells = split_heading(&reader->table, line))) {
+		reader->time_cells = time_cells;
+		rate_table_start(&reader->table, time_cells);
+	} else if (span_starts(line, ">>> ")) {
+		refuse(reader, "it is a raw file of collectl",
+		       "convert it with 'collectl -p FILE -P -sCDNm'");
+	} else if (take_prefix(&rest, "waiting for ")) {
+		set_interval(reader, span_take_word(&rest));
+	} else if (span_starts(first, "#")) {
+		take_banner_line(reader, line);
+	}
+}
+
+static void finish(void *state)
+{
+	rates_finish(&((struct collectl_reader *)state)->table.rates,
+		     "ask for them with 'collectl -P -sCDNm'");
+}
+
+const struct input_kind collectl_input = {
+	.name = "collectl -P",
+	.recognises = recognises,
+	.open = open_collectl,
+	.take_line = take_line,
+	.take_gap = take_gap,
+	.finish = finish,
+	.close = close_collectl,
+};
