@@ -5,6 +5,9 @@
 /* Guest time is left out: user time includes it. */
 #define BUSY_TIME "(user_s+nice_s+system_s+irq_s+softirq_s+steal_s)"
 #define ALL_TIME BUSY_TIME "+idle_s+iowait_s"
+/* sar's default table counts interrupts as system time. */
+#define PLAIN_BUSY_TIME "(user_s+nice_s+system_s+steal_s)"
+#define PLAIN_ALL_TIME PLAIN_BUSY_TIME "+idle_s+iowait_s"
 #define PORT_CHART "Port traffic, RDMA included"
 
 /* clang-format off */
@@ -13,9 +16,11 @@ const struct figure figure_table[] = {
 	  .is_cost = true, .needs_activity = true, .has_core_map = true },
 	{ "Clock", "MHz", "counter", .metric = "Clock [MHz]", .noise = 10 },
 	{ "CPU busy", "%", "time", "100*" BUSY_TIME, .per = ALL_TIME, .noise = 2,
+	  .plain_formula = "100*" PLAIN_BUSY_TIME, .plain_per = PLAIN_ALL_TIME,
 	  .is_headline = true, .is_activity = true, .has_core_map = true,
 	  .chart = "CPU", .line = "busy" },
 	{ "I/O wait", "%", "time", "100*iowait_s", .per = ALL_TIME, .noise = 2,
+	  .plain_formula = "100*iowait_s", .plain_per = PLAIN_ALL_TIME,
 	  .is_headline = true, .chart = "CPU", .line = "I/O wait" },
 	{ "Port out", "MB/s", "port", "xmit_bytes/time/1e6", .noise = 1, .is_headline = true,
 	  .chart = PORT_CHART, .line = "out" },

@@ -17,6 +17,8 @@ struct figure {
 	const char *scope;
 	const char *formula; /* over `time` and the fields' names */
 	const char *per; /* for a ratio: the sums of both formulas are divided. Or NULL */
+	const char *plain_formula,
+		*plain_per; /* for blocks that lack fields of those two; or NULL */
 	const char *metric; /* in place of a formula: a group's metric of this name */
 	double noise; /* the smallest difference between two hosts that is worth a mention */
 	bool is_headline; /* for views with little room. The first that hosts have ranks them */

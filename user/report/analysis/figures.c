@@ -59,6 +59,11 @@ static bool compile(struct figures *figures, size_t figure, const struct schema 
 		return find_metric(schema, row->metric, &recipe->metric);
 	recipe->formula = schema_compile(schema, row->formula, &err);
 	recipe->per = row->per ? schema_compile(schema, row->per, &err) : NULL;
+	if (!recipe->per && row->plain_per) {
+		formula_free(recipe->formula);
+		recipe->formula = schema_compile(schema, row->plain_formula, &err);
+		recipe->per = schema_compile(schema, row->plain_per, &err);
+	}
 	if (!recipe->formula || (row->per && !recipe->per))
 		return false;
 	for (size_t i = 0, fields = 0; (input = formula_input(recipe->formula, i)) >= 0; i++) {

@@ -150,7 +150,8 @@ struct span line_as_typed(struct span line, struct buffer *room)
 		return span_trim(line);
 	buffer_clear(room);
 	while (line.length) {
-		if (take_prefix(&line, NO_BREAK_SPACE) || take_prefix(&line, NARROW_NO_BREAK_SPACE)) {
+		if (take_prefix(&line, NO_BREAK_SPACE) ||
+		    take_prefix(&line, NARROW_NO_BREAK_SPACE)) {
 			buffer_add_char(room, ' ');
 		} else if (!take_colour(&line)) {
 			buffer_add_char(room, line.data[0]);
@@ -182,7 +183,8 @@ bool cell_shown_number(struct span cell, struct shown_number *number)
 {
 	static const char units[] = "BKMGTP";
 	bool is_negative = span_starts(cell, "-");
-	const char *at = cell.data + is_negative, *end = cell.data + cell.length, *start = at, *unit;
+	const char *at = cell.data + is_negative, *end = cell.data + cell.length, *start = at,
+		   *unit;
 	double digits = 0, divisor = 1;
 
 	if (cell.length > NUMBER_TEXT_MAX_BYTES)

@@ -110,8 +110,8 @@ static void take_banner_line(struct collectl_reader *reader, struct span line)
 		else if (span_is(key, "NumCPUs:") &&
 			 (!span_to_u64(value, &rates->cpu_count) || rates->cpu_count > CPUS_MAX))
 			rates->cpu_count = 0;
-		else if (has_subsystems && span_is(key, "Options:") && !span_is(value, "Interval:") &&
-			 memchr(value.data, 'n', value.length))
+		else if (has_subsystems && span_is(key, "Options:") &&
+			 !span_is(value, "Interval:") && memchr(value.data, 'n', value.length))
 			refuse(reader, "its numbers are no rates", "run collectl without -on");
 	}
 }

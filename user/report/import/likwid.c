@@ -4,7 +4,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/cpuset.h"
-#include "report/import/likwid_run.h"
+#include "report/import/likwid_timeline.h"
 #include "report/import/likwid_title.h"
 #include "report/read/origin.h"
 
@@ -23,6 +23,7 @@ enum place {
 struct likwid_reader {
 	struct input *input;
 	struct likwid_run run;
+	struct likwid_timeline timeline;
 	struct buffer line;
 	struct cells cells;
 	char separator; /* of `cells`; '|' in a box */
@@ -66,7 +67,7 @@ static bool recognises(struct span head)
 {
 	AUTO_BUFFER struct buffer room = { 0 };
 	AUTO_FREE struct likwid_table *table = xcalloc(1, sizeof(*table));
-	bool found = false, after_name = false;
+	bool found = false, after_name = false, after_cpus = false;
 	struct cells cells = { 0 };
 	struct span line;
 
@@ -76,6 +77,8 @@ static bool recognises(struct span head)
 		/* The frame is enough, as a program's output may fill the rest of the head. */
 		found = likwid_table_start(table, &cells) != LIKWID_NO_HEADING &&
 			(table->column_count || table->has_counters);
+		found |= after_cpus && (span_starts(line, "# GID") || span_starts(line, "#GID"));
+		after_cpus |= likwid_timeline_starts(line);
 		found |= after_name && span_starts(line, "CPU type:") &&
 			 head.length > INPUT_HEAD_MAX_BYTES / 2;
 		after_name = span_starts(line, "CPU name:");
@@ -109,6 +112,7 @@ static void close_likwid(void *state)
 	likwid_table_clear(&reader->table);
 	likwid_table_clear(&reader->heading);
 	likwid_run_free(&reader->run);
+	likwid_timeline_free(&reader->timeline);
 	cells_free(&reader->cells);
 	buffer_free(&reader->line);
 	free(reader);
@@ -236,8 +240,12 @@ static void take_csv_title(struct likwid_reader *reader)
 			return;
 		set_title(reader, &title);
 		skip_table(reader, "this title names no group");
-	} else if (is_first || !likwid_titles_equal(&title, &reader->title)) {
-		set_title(reader, &title);
+	} else {
+		/* likwid-mpirun 4.3 names a region only above its first table. */
+		if (!is_first && strcmp(title.region, "nil") == 0)
+			memcpy(title.region, reader->title.region, sizeof(title.region));
+		if (is_first || !likwid_titles_equal(&title, &reader->title))
+			set_title(reader, &title);
 	}
 	end_table(reader);
 	reader->announced_rows = has_rows ? value_of_number(rows, 0).count : 0;
@@ -370,6 +378,8 @@ static void take_line(void *state, struct span line)
 	enum likwid_heading heading;
 
 	line = line_as_typed(line, &reader->line);
+	if (likwid_timeline_take_line(&reader->timeline, &reader->run, line))
+		return;
 	reader->separator = split(&reader->cells, line);
 	if (!reader->cells.count)
 		return;
@@ -404,14 +414,14 @@ static void finish(void *state)
 	end_table(reader);
 	close_section(reader);
 	likwid_run_give(&reader->run);
-	if (!reader->had_table) {
+	if (!reader->had_table && !reader->timeline.had_line) {
 		error_format(&err, NULL, "LIKWID wrote no table into it");
 		input_refuse(reader->input, &err);
 	}
 }
 
 const struct input_kind likwid_input = {
-	.name = "the tables of likwid-perfctr and likwid-mpirun",
+	.name = "likwid-perfctr and likwid-mpirun",
 	.recognises = recognises,
 	.is_part_of_logs = true,
 	.open = open_likwid,

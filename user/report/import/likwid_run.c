@@ -6,7 +6,6 @@
 #include "lib/base/alloc.h"
 #include "report/read/origin.h"
 
-#define RUNTIME "Runtime (RDTSC) [s]"
 #define CALLS "call count"
 #define NS_DECIMALS 9
 #define FRACTION_DECIMALS 6
@@ -26,7 +25,7 @@ struct layout {
 
 static bool is_runtime(const char *name)
 {
-	return span_is_any_case(span_of(name), RUNTIME) ||
+	return span_is_any_case(span_of(name), LIKWID_RUNTIME) ||
 	       span_is_any_case(span_of(name), "RDTSC Runtime [s]");
 }
 
@@ -111,7 +110,7 @@ static void lay_out(struct layout *layout, const struct likwid_table *tables)
 		}
 	}
 	if (layout->runtime.table && !states_runtime)
-		add_metric(layout, RUNTIME, layout->runtime);
+		add_metric(layout, LIKWID_RUNTIME, layout->runtime);
 }
 
 static struct likwid_cell cell_of(struct source source, size_t column)
@@ -133,7 +132,7 @@ static void add_row(struct block *block, const struct layout *layout, int cpu, s
 		struct likwid_cell cell = cell_of(layout->values[i], column);
 
 		if (cell.state == STATE_OK)
-			values[i] = value_of_number(cell.number, schema->fields[i].decimals);
+			values[i] = value_of_count(cell.number, schema->fields[i].decimals);
 		else
 			lacks_event = true;
 	}

@@ -90,7 +90,7 @@ enum likwid_heading likwid_table_start(struct likwid_table *table, const struct 
 	return LIKWID_HEADING;
 }
 
-static bool parse_cell(struct span text, struct likwid_cell *cell)
+bool likwid_cell_parse(struct span text, struct likwid_cell *cell)
 {
 	*cell = (struct likwid_cell){ 0 };
 	if (cell_number(text, &cell->number))
@@ -119,12 +119,12 @@ bool likwid_table_add_row(struct likwid_table *table, struct cells *cells)
 	name = cells_name(cells, 0, last_of_name, true);
 	if (!name.length || name.length + counter.length >= NAME_MAX_BYTES ||
 	    (last_of_name && table->kind != LIKWID_METRICS) ||
-	    parse_cell(cells->items[first - 1], &unused))
+	    likwid_cell_parse(cells->items[first - 1], &unused))
 		return false;
 	table->cells = array_reserve(table->cells, &table->cell_capacity,
 				     first_cell + table->column_count, sizeof(*table->cells));
 	for (size_t i = 0; i < table->column_count; i++)
-		if (!parse_cell(cells->items[first + i], &table->cells[first_cell + i]))
+		if (!likwid_cell_parse(cells->items[first + i], &table->cells[first_cell + i]))
 			return false;
 	table->rows[table->row_count++] = (struct likwid_row){ span_dup(name), span_dup(counter) };
 	return true;

@@ -6,6 +6,8 @@
 #define LIKWID_ROWS_MAX 250
 #define LIKWID_CELLS_MAX (1 << 20)
 
+#define LIKWID_RUNTIME "Runtime (RDTSC) [s]"
+
 /* The first row that likwid-mpirun gives a region. */
 #define LIKWID_CALLS_ROW "Region calls"
 
@@ -45,6 +47,9 @@ struct likwid_table {
 	struct likwid_cell *cells;
 	size_t cell_capacity;
 };
+
+/* A number, or a word such as nan. */
+bool likwid_cell_parse(struct span text, struct likwid_cell *cell);
 
 void likwid_table_clear(struct likwid_table *table);
 

@@ -76,9 +76,11 @@ static struct event *find_event(struct perf_counts *counts, const struct perf_li
 
 static struct value value_of_line(const struct perf_line *line)
 {
-	struct value value = value_of_number(line->number, decimals_of(line));
+	struct value value = value_of_count(line->number, decimals_of(line));
 
 	if (!line->is_counted)
+		return value_none(STATE_MISSING);
+	if (line->running_percent > 100)
 		return value_none(STATE_MISSING);
 	if (line->running_percent < 100)
 		value.state = state_worse(value.state, STATE_SCALED);

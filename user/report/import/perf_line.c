@@ -8,7 +8,6 @@
 
 #define NS_DECIMALS 9
 #define COUNT_LINE_MAX_BYTES 4096
-#define UTILIZED "CPUs utilized"
 
 static bool parse_count(struct span text, struct perf_line *parsed)
 {
@@ -44,10 +43,24 @@ static bool is_whole_number(struct span text)
 	return span_to_u64(text, &number);
 }
 
-static bool is_place(struct span text)
+bool perf_is_place(struct span text)
 {
 	return (take_prefix(&text, "S") || take_prefix(&text, "N")) &&
 	       is_whole_number(span_take_until(&text, '-'));
+}
+
+/* As solver-4711. */
+bool perf_is_thread(struct span word)
+{
+	const char *dash = memrchr(word.data, '-', word.length);
+
+	return dash && dash > word.data &&
+	       is_whole_number(span_after(word, (size_t)(dash - word.data) + 1));
+}
+
+bool perf_line_take_cpu(struct span word, struct perf_line *parsed)
+{
+	return take_prefix(&word, "CPU") && parse_cpu(word, parsed);
 }
 
 static bool has_fraction(struct span text)
@@ -64,6 +77,11 @@ static bool is_rounded(struct span number)
 static bool has_nine_decimals(struct span text)
 {
 	return is_whole_number(span_take_until(&text, '.')) && text.length == NS_DECIMALS;
+}
+
+bool perf_line_take_end(struct span word, struct perf_line *parsed)
+{
+	return has_nine_decimals(word) && parse_end(word, parsed);
 }
 
 /* Also if it has marks between its thousands. */
@@ -92,7 +110,7 @@ static bool is_unit(struct span text)
 	struct span rest = text;
 
 	return !text.length || (isalpha((unsigned char)text.data[0]) &&
-				!take_prefix(&rest, "CPU") && !is_place(text));
+				!take_prefix(&rest, "CPU") && !perf_is_place(text));
 }
 
 static bool is_clock(struct span event)
@@ -137,6 +155,12 @@ static void drop_usual_pmu(struct span *event)
 		event->length -= pmu.length + 1;
 }
 
+bool perf_line_settle(struct perf_line *parsed, bool is_fractional)
+{
+	drop_usual_pmu(&parsed->event);
+	return is_name(parsed->event) && convert_unit(parsed, is_fractional);
+}
+
 /* The event may hold separators, so it reaches up to the running time and its percentage. */
 static bool parse_from_event(struct cells *cells, size_t first, struct perf_line *parsed)
 {
@@ -161,8 +185,6 @@ static bool parse_from_event(struct cells *cells, size_t first, struct perf_line
 			last--;
 		parsed->event = cells_name(cells, first, last, false);
 		drop_usual_pmu(&parsed->event);
-		if (cells->count == time + 4 && span_is(cells->items[time + 3], UTILIZED))
-			cell_number(cells->items[time + 2], &parsed->cpus_utilized);
 		return is_name(parsed->event);
 	}
 	return false;
@@ -180,11 +202,19 @@ static enum perf_line_kind parse_cells(struct cells *cells, struct perf_line *pa
 	if (has_nine_decimals(cell) || (has_fraction(cell) && !is_unit(cells_at(cells, 1))))
 		at += parse_end(cell, parsed);
 	cell = cells_at(cells, at);
-	if (take_prefix(&cell, "CPU") && parse_cpu(cell, parsed)) {
+	if (perf_line_take_cpu(cell, parsed)) {
 		at++;
-	} else if (is_place(cell)) {
+	} else if (perf_is_place(cell)) {
 		parsed->place = cell;
-		at += 2; /* and how many CPUs it has */
+		/* How many CPUs it has comes next, except for an event that is counted once a core.
+		 */
+		parsed->is_of_core = is_unit(cells_at(cells, at + 2)) &&
+				     is_name(cells_at(cells, at + 3));
+		at += parsed->is_of_core ? 1 : 2;
+	} else if (perf_is_thread(cell) && !is_numeric(cell)) {
+		parsed->place = cell;
+		parsed->is_of_thread = true;
+		at++;
 	}
 	/* A program's own table may start with a number too, but not with so many digits. */
 	is_marked = cells->count >= at + 4 &&
@@ -206,7 +236,11 @@ static enum perf_line_kind parse_cells(struct cells *cells, struct perf_line *pa
 		return convert_unit(parsed, has_fraction(count)) ? PERF_COUNT : PERF_DAMAGED;
 	for (size_t i = at; i < cells->count; i++)
 		is_marked |= span_is(cells->items[i], "100.00");
-	return is_marked ? PERF_DAMAGED : PERF_OTHER;
+	if (is_marked)
+		return PERF_DAMAGED;
+	return parse_count(count, parsed) && is_unit(parsed->unit) && is_name(cells_at(cells, at)) ?
+		       PERF_UNREAD :
+		       PERF_OTHER;
 }
 
 static enum perf_line_kind parse_with(struct perf_parser *parser, struct span line,
@@ -257,6 +291,19 @@ static enum perf_line_kind find_separator(struct perf_parser *parser, struct spa
 	return kind;
 }
 
+/* A thread's name may hold anything, but its id ends it. */
+static struct span after_thread(struct span line)
+{
+	uint64_t id;
+
+	while (line.length) {
+		span_take_until(&line, '-');
+		if (span_take_u64(&line, &id) && line.length && strchr(",;|\t", line.data[0]))
+			break;
+	}
+	return line;
+}
+
 static enum perf_line_kind parse_separated(struct perf_parser *parser, struct span line,
 					   struct perf_line *parsed)
 {
@@ -265,13 +312,16 @@ static enum perf_line_kind parse_separated(struct perf_parser *parser, struct sp
 
 	if (parser->separator[0])
 		kind = parse_with(parser, line, span_of(parser->separator), parsed);
-	if (kind != PERF_OTHER)
+	if (kind != PERF_OTHER && !(kind == PERF_UNREAD && parser->separator[0] == ' '))
 		return kind;
 	/* The first cell may have a decimal comma. */
 	if (take_prefix(&fraction, ",") && !span_starts(after_first_cell(fraction), ",") &&
 	    find_separator(parser, line, after_first_cell(fraction), parsed) == PERF_COUNT)
 		return PERF_COUNT;
 	kind = find_separator(parser, line, rest, parsed);
+	if (kind == PERF_OTHER &&
+	    find_separator(parser, line, after_thread(line), parsed) == PERF_COUNT)
+		return PERF_COUNT;
 	return kind == PERF_DAMAGED && parser->separator[0] ? PERF_OTHER : kind;
 }
 
@@ -311,12 +361,12 @@ static enum perf_line_kind parse_object(struct span line, struct perf_line *pars
 				      .is_mean = member(line, "\"variance\"").length };
 	if (!count.length)
 		return PERF_OTHER;
-	drop_usual_pmu(&parsed->event);
 	for (size_t i = 0; places[i] && !parsed->place.length; i++)
 		parsed->place = member(line, places[i]);
-	if (span_is(member(line, "\"metric-unit\""), UTILIZED))
-		cell_number(member(line, "\"metric-value\""), &parsed->cpus_utilized);
-	if (parse_count(count, parsed) && is_name(parsed->event) && convert_unit(parsed, false) &&
+	parsed->is_of_thread = member(line, "\"thread\"").length;
+	parsed->is_of_core = member(line, "\"core\"").length &&
+			     !member(line, "\"aggregate-number\"").length;
+	if (parse_count(count, parsed) && perf_line_settle(parsed, false) &&
 	    (!end.length || parse_end(end, parsed)) && (!cpu.length || parse_cpu(cpu, parsed)) &&
 	    cell_number(member(line, "\"event-runtime\""), &parsed->running_ns) &&
 	    cell_number(member(line, "\"pcnt-running\""), &parsed->running_percent))

@@ -1,4 +1,4 @@
-/* perf stat -x and -j: tells its runs and intervals apart, and works out their times. */
+/* perf stat: tells its runs and intervals apart, and works out their times. */
 #include <stdlib.h>
 #include <time.h>
 
@@ -7,10 +7,8 @@
 #include "lib/base/cpuset.h"
 #include "report/import/perf_counts.h"
 #include "report/import/perf_name.h"
+#include "report/import/perf_table.h"
 #include "report/read/origin.h"
-
-/* Below this, its three decimals say too little about the length of the run. */
-#define CPUS_UTILIZED_MIN 0.5
 
 struct perf_reader {
 	struct input *input;
@@ -19,22 +17,48 @@ struct perf_reader {
 	struct run run;
 	struct record record;
 	const struct schema *last_schema;
-	bool told_of_unit, told_of_guess;
+	bool told_of_unit, told_of_guess, told_of_unread, told_of_summary;
 	/* Of the run. */
-	bool has_heading;
+	bool has_heading, has_title;
 	bool is_guessed_run; /* only its first event says that it is another */
 	uint64_t started_ms; /* 0 if unknown */
 	uint64_t previous_end_ns;
 	size_t previous_count; /* of the last whole interval */
 	/* Of the interval. */
 	struct perf_counts counts;
+	struct perf_counts of_cores; /* they have a row for the node, where the others have CPUs */
 	uint64_t end_ns, duration_ns, first_line_number;
-	bool has_cpus, is_mean, is_damaged;
+	bool has_cpus, has_threads, is_mean, is_damaged;
+	bool has_ended; /* its table has */
 };
+
+static enum perf_line_kind parse(struct perf_parser *parser, struct span line,
+				 struct perf_line *parsed)
+{
+	struct perf_line separated;
+	/* With blanks for its separator, -x looks much like a table. */
+	enum perf_line_kind kind = parser->is_in_table ? PERF_OTHER :
+							 perf_line_parse(parser, line, parsed);
+	enum perf_line_kind in_table;
+
+	if (kind == PERF_COUNT)
+		return kind;
+	in_table = perf_table_parse(parser, line, parsed);
+	if (parser->is_in_table && (in_table == PERF_OTHER || in_table == PERF_UNREAD) &&
+	    perf_line_parse(parser, line, &separated) == PERF_COUNT) {
+		parser->is_in_table = false;
+		*parsed = separated;
+		return PERF_COUNT;
+	}
+	return in_table == PERF_OTHER ? kind : in_table;
+}
 
 /* Rows of other tables can have the shape of a count, but hardly its numbers. */
 static bool is_plausible(const struct perf_line *line)
 {
+	if (line->is_of_table)
+		return !line->end_ns || !line->cgroup.length || line->unit.length ||
+		       !line->is_counted;
 	return !line->is_counted || line->running_ns > NS_PER_MS ||
 	       (line->running_percent == 100 && !line->unit.length);
 }
@@ -50,8 +74,7 @@ static bool recognises(struct span head)
 	if (!memchr(head.data, '\n', head.length) && memchr(head.data, '\r', head.length))
 		return false; /* until its line ends are mended */
 	while (!found && span_take_line(&head, &line))
-		found = perf_line_parse(&parser, line_as_typed(line, &room), &parsed) ==
-				PERF_COUNT &&
+		found = parse(&parser, line_as_typed(line, &room), &parsed) == PERF_COUNT &&
 			is_plausible(&parsed);
 	cells_free(&parser.cells);
 	return found;
@@ -71,6 +94,7 @@ static void close_perf(void *state)
 	struct perf_reader *reader = state;
 
 	perf_counts_free(&reader->counts);
+	perf_counts_free(&reader->of_cores);
 	cells_free(&reader->parser.cells);
 	buffer_free(&reader->line);
 	record_free(&reader->record);
@@ -109,18 +133,38 @@ static bool counts_user_only(const struct schema *schema)
 
 		if (perf_name_parse(name).user_only)
 			found = true;
-		else if (!span_starts(name, "duration_time"))
+		else if (!span_starts(name, "duration_time") && !span_starts(name, "user_time") &&
+			 !span_starts(name, "system_time"))
 			return false;
 	}
 	return found;
 }
 
+static size_t count_of(const struct perf_reader *reader)
+{
+	return reader->counts.count + reader->of_cores.count;
+}
+
+static void add_block(struct perf_reader *reader, struct perf_counts *counts)
+{
+	const struct schema *schema;
+
+	if (!counts->schema)
+		return;
+	schema = catalog_keep_schema(reader->input->catalog, counts->schema);
+	counts->schema = NULL;
+	perf_counts_fill(counts, record_add_block(&reader->record, schema, schema->name));
+}
+
 static void give_interval(struct perf_reader *reader)
 {
-	const struct schema *schema =
-		catalog_keep_schema(reader->input->catalog, reader->counts.schema);
-	struct block *block;
+	struct record *rec = &reader->record;
+	const struct schema *schema;
 
+	record_clear(rec);
+	add_block(reader, &reader->counts);
+	add_block(reader, &reader->of_cores);
+	schema = rec->blocks->schema;
 	if (reader->is_guessed_run && schema != reader->last_schema && !reader->told_of_guess) {
 		input_notice(
 			reader->input, reader->first_line_number,
@@ -130,42 +174,44 @@ static void give_interval(struct perf_reader *reader)
 		reader->told_of_guess = true;
 	}
 	reader->last_schema = schema;
-	reader->counts.schema = NULL;
-	record_clear(&reader->record);
-	block = record_add_block(&reader->record, schema, schema->name);
-	perf_counts_fill(&reader->counts, block);
-	set_times(reader, block);
+	set_times(reader, rec->blocks);
+	if (rec->block_count > 1)
+		rec->blocks[1].rows->elapsed_ns = rec->elapsed_ns;
 	reader->run.user_only = counts_user_only(schema);
 	input_give(reader->input, (struct sample){ .run = origin_keep(reader->input, &reader->run,
 								      ORIGIN_PERF_STAT),
-						   .record = &reader->record });
+						   .record = rec,
+						   .is_to_the_second = true });
 }
 
 /* The last interval of a file may be one that perf is still writing. */
 static void close_interval(struct perf_reader *reader, bool is_last)
 {
-	if (!reader->counts.schema)
+	if (!count_of(reader))
 		return;
 	if (reader->is_damaged) {
 		reader->is_damaged = false;
-	} else if (reader->end_ns && reader->counts.count < reader->previous_count) {
+	} else if (reader->end_ns && count_of(reader) < reader->previous_count) {
 		if (!is_last)
 			input_damage(reader->input, reader->first_line_number,
 				     "skipped a damaged interval: it has %zu counts, not %zu",
-				     reader->counts.count, reader->previous_count);
+				     count_of(reader), reader->previous_count);
 	} else {
-		reader->previous_count = reader->counts.count;
+		/* perf leaves out the threads that counted nothing. */
+		reader->previous_count = reader->has_threads ? 0 : count_of(reader);
 		give_interval(reader);
 	}
 	reader->previous_end_ns = reader->end_ns;
 	reader->duration_ns = 0;
 	perf_counts_clear(&reader->counts);
+	perf_counts_clear(&reader->of_cores);
 }
 
 static void start_run(struct perf_reader *reader)
 {
 	close_interval(reader, false);
-	reader->has_heading = reader->is_guessed_run = false;
+	reader->has_heading = reader->has_title = reader->is_guessed_run = reader->has_ended =
+		false;
 	reader->started_ms = reader->previous_end_ns = reader->end_ns = 0;
 	reader->previous_count = 0;
 }
@@ -204,39 +250,51 @@ static void check_unit(struct perf_reader *reader, const struct perf_line *line)
 
 static void add_count(struct perf_reader *reader, const struct perf_line *line)
 {
-	const struct value *value = perf_counts_add(&reader->counts, line);
+	const struct value *value =
+		perf_counts_add(line->is_of_core ? &reader->of_cores : &reader->counts, line);
 
 	if (!value)
 		origin_refuse_excess(reader->input, "events", SCHEMA_FIELDS_MAX);
-	else if (reader->counts.count > RECORD_VALUES_MAX)
+	else if (count_of(reader) > RECORD_VALUES_MAX)
 		origin_refuse_excess(reader->input, "counts an interval", RECORD_VALUES_MAX);
 	else if (span_starts(line->event, "duration_time"))
 		reader->duration_ns = value->count;
-	else if (!reader->duration_ns && !line->has_cpu && !line->place.length &&
-		 line->cpus_utilized >= CPUS_UTILIZED_MIN)
-		reader->duration_ns = value_of_number(value->count / line->cpus_utilized, 0).count;
 }
 
 /* Runs appended from stderr have no heading. An event given twice is multiplexed, as a rule. */
 static bool repeats_run(struct perf_reader *reader, const struct perf_line *line)
 {
-	return !reader->has_heading && !line->end_ns && line->running_percent == 100 &&
-	       perf_counts_start_over(&reader->counts, line);
+	return !reader->has_heading && !reader->has_title && !line->end_ns &&
+	       line->running_percent == 100 &&
+	       perf_counts_start_over(reader->of_cores.count && !reader->counts.count ?
+					      &reader->of_cores :
+					      &reader->counts,
+				      line);
 }
 
 static void take_count(struct perf_reader *reader, const struct perf_line *line)
 {
+	bool has_cpus = line->has_cpu || line->is_of_core;
+
+	if (reader->has_ended)
+		start_run(reader);
 	if (line->cpu >= CPUS_MAX) {
 		origin_refuse_excess(reader->input, "CPUs", CPUS_MAX);
 		return;
 	}
-	/* --summary repeats the intervals' sums. */
-	if (reader->end_ns && !line->end_ns)
+	if (reader->end_ns && !line->end_ns) {
+		if (!reader->told_of_summary)
+			input_notice(
+				reader->input, reader->input->lines.number,
+				"left out these counts after the intervals, as --summary repeats "
+				"their sums; give another run a file of its own");
+		reader->told_of_summary = true;
 		return;
+	}
 	check_unit(reader, line);
 	if (line->end_ns < reader->end_ns ||
-	    (reader->counts.schema &&
-	     (line->has_cpu != reader->has_cpus || !line->end_ns != !reader->end_ns))) {
+	    (count_of(reader) &&
+	     (has_cpus != reader->has_cpus || !line->end_ns != !reader->end_ns))) {
 		start_run(reader);
 	} else if (repeats_run(reader, line)) {
 		start_run(reader);
@@ -244,10 +302,12 @@ static void take_count(struct perf_reader *reader, const struct perf_line *line)
 	} else if (line->end_ns != reader->end_ns) {
 		close_interval(reader, false);
 	}
-	if (!reader->counts.schema) {
+	if (!count_of(reader)) {
 		reader->end_ns = line->end_ns;
-		reader->has_cpus = line->has_cpu;
-		reader->is_mean = line->is_mean;
+		reader->has_cpus = has_cpus;
+		reader->has_threads = line->is_of_thread;
+		if (!reader->has_title)
+			reader->is_mean = line->is_mean;
 		reader->first_line_number = reader->input->lines.number;
 	}
 	add_count(reader, line);
@@ -258,7 +318,7 @@ static void take_gap(void *state)
 {
 	struct perf_reader *reader = state;
 
-	if (reader->end_ns && reader->counts.count == reader->previous_count)
+	if (reader->end_ns && count_of(reader) == reader->previous_count)
 		close_interval(reader, false);
 	reader->is_damaged = true;
 }
@@ -274,6 +334,34 @@ static void refuse_rounded(struct input *input)
 	input_refuse(input, &err);
 }
 
+static void take_title(struct perf_reader *reader, const struct perf_line *line)
+{
+	if (reader->end_ns && !reader->has_ended)
+		return;
+	if (count_of(reader))
+		start_run(reader);
+	reader->has_title = true;
+	reader->is_mean = line->is_mean;
+}
+
+/* They are the program's, and so have no place among the rows of CPUs. */
+static void take_usage(struct perf_reader *reader, const struct perf_line *line)
+{
+	if (reader->has_ended && !reader->end_ns &&
+	    !index_find(&reader->counts.events, line->event))
+		perf_counts_add(reader->has_cpus ? &reader->of_cores : &reader->counts, line);
+}
+
+static void tell_of_unread(struct perf_reader *reader)
+{
+	if (!reader->told_of_unread)
+		input_notice(
+			reader->input, reader->input->lines.number,
+			"left out this line and any like it, which has a number but is no count "
+			"as perf stat writes it");
+	reader->told_of_unread = true;
+}
+
 static void take_line(void *state, struct span line)
 {
 	struct perf_reader *reader = state;
@@ -286,7 +374,7 @@ static void take_line(void *state, struct span line)
 		take_heading(reader, rest);
 		return;
 	}
-	switch (perf_line_parse(&reader->parser, line, &parsed)) {
+	switch (parse(&reader->parser, line, &parsed)) {
 	case PERF_COUNT:
 		if (parsed.is_rounded)
 			refuse_rounded(reader->input);
@@ -300,6 +388,20 @@ static void take_line(void *state, struct span line)
 				     "stat writes it");
 		take_gap(reader);
 		break;
+	case PERF_UNREAD:
+		tell_of_unread(reader);
+		break;
+	case PERF_TITLE:
+		take_title(reader, &parsed);
+		break;
+	case PERF_ELAPSED:
+		reader->has_ended = count_of(reader);
+		if (reader->has_ended && !reader->end_ns)
+			reader->duration_ns = value_of_number(parsed.number, 0).count;
+		break;
+	case PERF_USAGE:
+		take_usage(reader, &parsed);
+		break;
 	case PERF_OTHER:
 		break;
 	}
@@ -311,7 +413,7 @@ static void finish(void *state)
 }
 
 const struct input_kind perf_stat_input = {
-	.name = "perf stat with -x or -j",
+	.name = "perf stat",
 	.recognises = recognises,
 	.open = open_perf,
 	.take_line = take_line,

@@ -53,9 +53,9 @@ void rate_table_start(struct rate_table *table, size_t first)
 	for (size_t i = 0; i < table->width; i++) {
 		struct span heading = table->cells.items[first + i], name;
 		struct span section = take_section(&heading, &name);
-		struct rate_cell cell = { .position = i,
-					  .column = rates_find_column(&table->rates, section,
-								      heading) };
+		struct rate_cell cell = {
+			.position = i, .column = rates_find_column(&table->rates, section, heading)
+		};
 
 		if (span_is_any_case(heading, "CPU") || span_is_any_case(heading, "IFACE") ||
 		    span_is_any_case(heading, "DEV"))
@@ -68,8 +68,9 @@ void rate_table_start(struct rate_table *table, size_t first)
 			*ARRAY_APPEND(table->read, table->read_count, table->read_capacity) = cell;
 	}
 	if (table->width && !table->read_count)
-		rates_leave_out(&table->rates,
-				table->cells.items[first + (!table->name_cell && table->width > 1)]);
+		rates_leave_out(
+			&table->rates,
+			table->cells.items[first + (!table->name_cell && table->width > 1)]);
 }
 
 void rate_table_skip_row(struct rate_table *table, const char *why)

@@ -16,7 +16,7 @@ struct rate_table {
 		int column;
 		struct rate_instance *instance; /* if the heading names it */
 		struct shown_number number;
-	} *read;
+	} * read;
 	size_t read_count, read_capacity;
 };
 
@@ -35,6 +35,7 @@ void rate_table_add_row(struct rate_table *table, size_t first, struct period pe
 void rate_table_skip_row(struct rate_table *table, const char *why);
 
 /* True if a line of the head makes `is_sign` true. */
-bool rate_table_recognises(struct span head, bool (*is_sign)(struct rate_table *, struct span line));
+bool rate_table_recognises(struct span head,
+			   bool (*is_sign)(struct rate_table *, struct span line));
 
 void rate_table_free(struct rate_table *table);

@@ -1,7 +1,6 @@
 #include "report/import/rates.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
@@ -97,8 +96,9 @@ struct rate_instance *rates_find_instance(struct rates *rates, int column, struc
 
 	if (scope == RATE_TIME && span_to_u64(name, &number) && number < CPUS_MAX)
 		cpu = (int)number;
-	else if (name.length >= NAME_MAX_BYTES || (scope == RATE_TIME && name.length &&
-						   !span_is_any_case(name, "all") && !span_is(name, "-1")))
+	else if (name.length >= NAME_MAX_BYTES ||
+		 (scope == RATE_TIME && name.length && !span_is_any_case(name, "all") &&
+		  !span_is(name, "-1")))
 		return NULL;
 	buffer_clear(&rates->key);
 	buffer_add_char(&rates->key, (char)scope);
@@ -216,9 +216,8 @@ static void gather(struct rates *rates, const struct rate_interval *interval)
 		struct sum *sum = &instance->sums[number->field];
 
 		if (!instance->fields) {
-			rates->touched =
-				array_reserve(rates->touched, &rates->touched_capacity,
-					      rates->touched_count + 1, sizeof(void *));
+			rates->touched = array_reserve(rates->touched, &rates->touched_capacity,
+						       rates->touched_count + 1, sizeof(void *));
 			rates->touched[rates->touched_count++] = instance;
 			memset(instance->sums, 0, sizeof(instance->sums));
 			instance->is_without_guests = false;
@@ -298,24 +297,19 @@ static void add_instance(struct rates *rates, size_t position)
 	add_row(rates, instance, is_node_time && rates->cpu_count ? (double)rates->cpu_count : 1);
 }
 
-/* A file for each table is usual. Those with other tables cover the same time, and are no copies. */
-static const struct run *run_of_tables(struct rates *rates)
+static unsigned tables_given(const struct rates *rates)
 {
 	unsigned tables = 0;
 
 	for (size_t i = 0; i < rates->touched_count; i++) {
 		const struct rate_instance *instance = rates->touched[i];
-		bool is_detail = instance->cpu != WHOLE_NODE ||
-				 (instance->name[0] && strcmp(instance->name, ORIGIN_ALL_DEVICES) != 0);
+		bool is_detail =
+			instance->cpu != WHOLE_NODE ||
+			(instance->name[0] && strcmp(instance->name, ORIGIN_ALL_DEVICES) != 0);
 
 		tables |= 1U << (2 * instance->scope + is_detail);
 	}
-	if (!rates->kept_run || tables != rates->tables) {
-		snprintf(rates->run.boot_id, sizeof(rates->run.boot_id), "tables-%x", tables);
-		rates->kept_run = origin_keep(rates->input, &rates->run, rates->tool);
-	}
-	rates->tables = tables;
-	return rates->kept_run;
+	return tables;
 }
 
 static void give_interval(struct rates *rates, const struct rate_interval *interval)
@@ -337,7 +331,9 @@ static void give_interval(struct rates *rates, const struct rate_interval *inter
 	for (size_t i = 0; i < rec->block_count; i++)
 		block_drop_impossible(&rec->blocks[i]);
 	rates->given_count++;
-	input_give(rates->input, (struct sample){ .run = run_of_tables(rates),
+	rates->kept_run = rates->kept_run ?: origin_keep(rates->input, &rates->run, rates->tool);
+	input_give(rates->input, (struct sample){ .run = rates->kept_run,
+						  .tables = tables_given(rates),
 						  .record = rec,
 						  .rounding = &rates->rounding,
 						  .is_to_the_second = !rates->has_milliseconds });

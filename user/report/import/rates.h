@@ -26,7 +26,6 @@ struct rates {
 	struct rate_instance **touched;
 	size_t touched_count, touched_capacity;
 	const struct run *kept_run;
-	unsigned tables; /* of that run */
 	struct record record, rounding;
 	struct buffer key;
 	struct index unread; /* the names of tables that have no column of ours */

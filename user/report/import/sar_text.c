@@ -109,14 +109,16 @@ static void take_banner(struct sar_reader *reader)
 	if (!has_date || rates->lacks_date || date.day != reader->date.day ||
 	    date.month != reader->date.month)
 		rates_give(rates);
-	rates_set_host(rates, (struct span){ cells->items[2].data + 1, cells->items[2].length - 2 });
+	rates_set_host(rates,
+		       (struct span){ cells->items[2].data + 1, cells->items[2].length - 2 });
 	if (!take_prefix(&count, "(") || !span_to_u64(count, &rates->cpu_count) ||
 	    rates->cpu_count > CPUS_MAX)
 		rates->cpu_count = 0;
 	if (!has_date)
-		input_notice(rates->input, rates->input->lines.number,
-			     "the date is in no known form, so the intervals have no times; run sar "
-			     "with S_TIME_FORMAT=ISO");
+		input_notice(
+			rates->input, rates->input->lines.number,
+			"the date is in no known form, so the intervals have no times; run sar "
+			"with S_TIME_FORMAT=ISO");
 	rates->lacks_date = !has_date;
 	reader->date = has_date ? date : ANY_DATE;
 	index_free(&reader->clocks, free);
@@ -198,7 +200,8 @@ static void take_row(struct sar_reader *reader, struct span line, size_t first, 
 	if (clock->period.start_ms < end_ms)
 		rate_table_add_row(&reader->table, first, clock->period);
 	else
-		rate_table_skip_row(&reader->table, "its time is not after that of the line before");
+		rate_table_skip_row(&reader->table,
+				    "its time is not after that of the line before");
 }
 
 static bool has_number(const struct cells *cells, size_t first)

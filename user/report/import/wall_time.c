@@ -108,7 +108,8 @@ static void find_hour(struct zone *zone, struct date date, int hour)
 			     .tm_mon = (int)date.month - 1,
 			     .tm_mday = (int)date.day,
 			     .tm_hour = hour,
-			     .tm_isdst = -1 }, other;
+			     .tm_isdst = -1 },
+		  other;
 	time_t start = zone->is_fixed ? timegm(&fields) : mktime(&fields);
 	time_t before = start - 3600, after = start + 3600;
 

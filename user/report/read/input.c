@@ -7,14 +7,8 @@
 
 /* The first that recognises a file reads it. Our logs hold the lines of several other kinds. */
 static const struct input_kind *const kinds[] = {
-	&log_input,
-	&snapshot_input,
-	&likwid_input,
-	&sar_text_input,
-	&sadf_csv_input,
-	&sadf_json_input,
-	&collectl_input,
-	&perf_stat_input,
+	&log_input,	 &snapshot_input,  &likwid_input,   &sar_text_input,
+	&sadf_csv_input, &sadf_json_input, &collectl_input, &perf_stat_input,
 };
 
 void input_give(struct input *input, struct sample sample)
@@ -117,7 +111,8 @@ bool input_recognise(struct input *input)
 	return false;
 }
 
-#define SA_FILE "a binary file of sar", "convert it with 'sadf -d FILE -- -u ALL -P ALL -n DEV -d -p -r'"
+#define SA_FILE \
+	"a binary file of sar", "convert it with 'sadf -d FILE -- -u ALL -P ALL -n DEV -d -p -r'"
 #define NO_CONVERTER "no command converts it to a form that can be read"
 
 static const struct {

@@ -20,8 +20,12 @@ struct sample {
 	/* The counts are totals since boot, read at end_ms. They are no interval, and never summed.
 	 */
 	bool since_boot;
-	/* Or NULL. Has the record's blocks, with how far each value may be off by a tool's rounding. */
+	/* Or NULL. Has the record's blocks, with how far each value may be off by a tool's
+	 * rounding. */
 	const struct record *rounding;
+	/* Or 0. Which of a tool's tables it has: a file with others for the same time is no copy.
+	 */
+	unsigned tables;
 	bool is_to_the_second; /* its times were rounded down */
 	uint64_t sequence; /* its number in its run, from 1; 0 unless it is from our own log */
 	struct stamp stamp;

@@ -109,7 +109,9 @@ void host_timeline_place(struct host_timeline *line, const struct sample *sample
 	struct period place;
 	bool continues, is_next;
 
-	if (!boot || boot->last.run != sample->run)
+	if (sample->tables)
+		boot = line->boot = index_item(&line->boots, KEY_OF(sample->tables), sizeof(*boot));
+	else if (!boot || boot->last.run != sample->run)
 		boot = line->boot =
 			index_item(&line->boots, span_of(sample->run->boot_id), sizeof(*boot));
 	last = &boot->last;
