@@ -205,20 +205,20 @@ def test_in_a_pid_namespace_the_rows_are_partial(log):
 def test_throttling_swap_and_victims_in_a_guest(kernel, tmp_path):
     guest_logs(f"""
         echo +cpu >$C/cgroup.subtree_control
-        truncate -s 64M image; losetup /dev/loop0 image; mkswap /dev/loop0 >&2
+        truncate -s 1M image; losetup /dev/loop0 image; mkswap /dev/ram0 >&2
         bpfsample --only processes -n 1 -i 10ms >/dev/null || exit
         start log -i 0.5 --only jobs,processes --jobs='/*'
         mkdir $C/1 $C/2 $C/3; echo 25000 100000 >$C/1/cpu.max
-        echo 8M >$C/2/memory.max; echo 16M >$C/3/memory.max
+        echo 8M >$C/2/memory.max; echo 6M >$C/3/memory.max
         job 1 timeout 1 sh -c '{SPIN}'
         job 2 dd if=/dev/zero of=/dev/null bs=32M count=1
-        job 4 task_load direct 200 /dev/loop0 >&2
-        swapon /dev/loop0
-        mkfifo end; job 3 task_load leaderless 32 <end >ready & exec 3>end
-        until [ -s ready ]; do sleep 0.1; done; await 2
-        stop; echo ==stat; cat $C/1/cpu.stat
+        mkdir $C/4; echo 7:0 riops=100 >$C/4/io.max; job 4 task_load direct 60 /dev/loop0 >times
+        swapon /dev/ram0
+        mkfifo end; job 3 task_load leaderless 12 <end >ready & exec 3>end
+        until [ -s ready ]; do kill -0 $! || exit; sleep 0.1; done; await 2
+        stop; echo ==stat; cat $C/1/cpu.stat; echo ==times; cat times
     """, tmp_path, "--kernel", kernel, "--timeout", 120, "--module", "loop",
-               "--add", PROGRAMS / "task_load.c")
+               "--module", "brd", "--add", PROGRAMS / "task_load.c")
     rows = report(tmp_path / "log", "--total")
     jobs = rows.where(scope="job")
     truth = dict(line.split() for line in (tmp_path / "stat").read_text().strip().splitlines())
@@ -230,6 +230,8 @@ def test_throttling_swap_and_victims_in_a_guest(kernel, tmp_path):
     victim = rows.where(scope="victim", metric="job_number")
     assert victim.numbers() == [2] and victim.column("name")[0].startswith("dd/")
     swapped = jobs.value(name=3, metric="swap_bytes")
-    assert swapped > 14 << 20
-    assert swapped + jobs.value(name=3, metric="rss_bytes") == pytest.approx(33 << 20, rel=0.1)
-    assert jobs.value(name=4, metric="io_wait_s") > 0 == jobs.value(name=1, metric="io_wait_s")
+    assert swapped > 5 << 20
+    assert swapped + jobs.value(name=3, metric="rss_bytes") == pytest.approx(13 << 20, rel=0.15)
+    wall_s, cpu_s, wait_s = map(float, (tmp_path / "times").read_text().split())
+    assert jobs.value(name=4, metric="io_wait_s") == pytest.approx(wall_s - cpu_s - wait_s, rel=0.1)
+    assert wall_s > 0.3 and jobs.value(name=1, metric="io_wait_s") == 0
