@@ -98,15 +98,16 @@ def test_reads_and_the_time_blocked_on_them(tree, log, tmp_path, program):
     assert 5000 <= counted(job, metric="writes") <= 5001
     assert 500000 <= counted(job, metric="file_write_bytes") <= 500002
     assert counted(job, metric="storage_write_bytes") == 0
+    assert job.value(metric="allowed_cpus") == len(os.sched_getaffinity(0))
 
 
 def test_short_processes_lose_no_time_and_take_no_room(tree, log, program):
     load = program("task_load")
     with Sampler(log, *BOTH, "-i", "1h", tree.option) as sampler:
-        run(*inside(tree.make("1"), load, "short", 10000))
+        run(*inside(tree.make("1"), load, "short", 8000))
         before = resident_bytes(sampler.process.pid)
-        run(*inside(tree.make("1"), load, "short", 30000))
-        assert resident_bytes(sampler.process.pid) < before + (4 << 20)
+        run(*inside(tree.make("1"), load, "short", 20000))
+        assert resident_bytes(sampler.process.pid) < before + (2 << 20)
     rows = report(log, "--total")
     times = of_job(rows, 1).where(metric="cpu_s")
     assert sum(times.numbers()) == pytest.approx(tree.cpu_s("1"), rel=0.02)
@@ -193,6 +194,13 @@ def test_processes_add_nothing_to_a_context_switch(log):
         names = {json.loads(run("bpftool", "-j", "prog", "show", "id", link).stdout)["name"]
                  for link in links}
     assert {"list_tasks", "on_task_exit"} <= names and "on_switch" not in names
+
+
+def test_check_names_the_controllers_that_the_node_lacks(tree):
+    present = (tree.top.parent / "cgroup.controllers").read_text().split()
+    line = next(line for line in bpfsample("check").stdout.splitlines() if " controllers " in line)
+    for name in "cpuset", "cpu", "memory", "io":
+        assert (f" {name} (" in line) == (name not in present)
 
 
 @needs_root

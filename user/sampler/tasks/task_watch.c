@@ -28,6 +28,7 @@
 
 struct thread {
 	uint64_t read_ns; /* of the latest sample that it was read in or after */
+	uint32_t allowed_cpus;
 	struct task_reading latest;
 };
 
@@ -163,8 +164,11 @@ static void take_reading(struct task_watch *watch, const struct task_reading *re
 	memcpy((char *)&thread->latest + rest, (const char *)reading + rest,
 	       sizeof(*reading) - rest);
 	take_levels(watch, reading, &change.usage);
-	for (size_t i = 0; i < watch->affinity_words; i++)
+	for (size_t i = 0; i < watch->affinity_words; i++) {
 		affinity[i] = reading->affinity[i] & watch->online.words[i];
+		change.allowed_cpus += (uint32_t)__builtin_popcountll(affinity[i]);
+	}
+	thread->allowed_cpus = change.allowed_cpus;
 	tell_listeners(watch, &change);
 }
 
@@ -178,6 +182,7 @@ static void take_last_reading(struct task_watch *watch, const struct task_readin
 		return;
 	change.task = &thread->latest;
 	change.job = find_job(watch, thread->latest.job, false);
+	change.allowed_cpus = thread->allowed_cpus;
 	advance((uint64_t *)thread->latest.counts, (const uint64_t *)reading->counts,
 		COUNTS_AFTER_EXIT, change.usage.counts);
 	tell_listeners(watch, &change);

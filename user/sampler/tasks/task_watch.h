@@ -19,7 +19,8 @@ struct task_change {
 	struct job *job; /* NULL for none */
 	struct task_usage usage; /* the levels are set once a sample, for a thread that is alive */
 	const uint64_t *affinity; /* the online CPUs that it may use */
-	size_t affinity_words; /* 0 if unknown */
+	size_t affinity_words; /* 0 in its last reading */
+	uint32_t allowed_cpus; /* how many those are, or last were */
 };
 
 typedef void task_listener_fn(void *context, const struct task_change *change);

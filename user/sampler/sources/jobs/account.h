@@ -16,6 +16,7 @@ struct job_account {
 	/* Since its last block. */
 	struct task_usage tasks;
 	struct cpuset allowed_cpus;
+	bool has_old_affinity; /* no thread was read since, so allowed_cpus is that of the block */
 	uint64_t *cpu_waits_ns; /* for each CPU */
 	/* Of the present interval. */
 	struct block cpu_times;

@@ -113,6 +113,10 @@ static void take_task_change(void *context, const struct task_change *change)
 	task_usage_add(&account->tasks, &change->usage);
 	if (change->task->cpu < (uint32_t)jobs->cpu_limit)
 		account->cpu_waits_ns[change->task->cpu] += change->usage.counts[COUNT_WAIT_NS];
+	if (change->affinity_words && account->has_old_affinity) {
+		account->allowed_cpus = (struct cpuset){ 0 };
+		account->has_old_affinity = false;
+	}
 	for (size_t i = 0; i < change->affinity_words; i++)
 		account->allowed_cpus.words[i] |= change->affinity[i];
 }
@@ -120,7 +124,7 @@ static void take_task_change(void *context, const struct task_change *change)
 static void forget_task_usage(const struct jobs *jobs, struct job_account *account)
 {
 	account->tasks = (struct task_usage){ 0 };
-	account->allowed_cpus = (struct cpuset){ 0 };
+	account->has_old_affinity = true;
 	memset(account->cpu_waits_ns, 0, (size_t)jobs->cpu_limit * sizeof(uint64_t));
 }
 

@@ -48,7 +48,7 @@ static void add_short_one(struct process_table *table, const struct process *pro
 		sum->pid = 0;
 		sum->has_several_owners |= sum->uid != process->uid;
 		/* A CPU is named only if all of them ran there. */
-		if (process->allowed_cpus && sum->cpu != process->cpu)
+		if (sum->cpu != process->cpu)
 			sum->allowed_cpus = 0;
 	} else if (table->short_ones.count < SHORT_NAMES_MAX) {
 		sum = index_item(&table->short_ones, key, sizeof(*sum));
@@ -93,13 +93,11 @@ static void note_busiest(struct process *process, const struct task_change *chan
 {
 	uint64_t busy_ns = change->usage.counts[COUNT_CPU_NS] + change->usage.counts[COUNT_WAIT_NS];
 
-	if (!change->affinity_words || (process->allowed_cpus && busy_ns <= process->busiest_ns))
+	if (process->allowed_cpus && busy_ns <= process->busiest_ns)
 		return;
 	process->busiest_ns = busy_ns;
 	process->cpu = change->task->cpu;
-	process->allowed_cpus = 0;
-	for (size_t i = 0; i < change->affinity_words; i++)
-		process->allowed_cpus += (uint32_t)__builtin_popcountll(change->affinity[i]);
+	process->allowed_cpus = change->allowed_cpus;
 }
 
 void process_table_take(void *context, const struct task_change *change)
@@ -109,6 +107,11 @@ void process_table_take(void *context, const struct task_change *change)
 	struct process *process;
 	uint64_t key[3];
 
+	/* The end of an exit, after its job has gone. A row would say that it had no job. */
+	if (task->job != NO_JOB && !change->job && !(task->flags & TASK_IS_ALIVE)) {
+		task_usage_add(&find_job(table, NULL)->rest, &change->usage);
+		return;
+	}
 	if (table->processes.count >= table->fold_at)
 		fold(table, true);
 	process =
@@ -116,12 +119,10 @@ void process_table_take(void *context, const struct task_change *change)
 	if (!process->job) {
 		memcpy(process->name, task->name, sizeof(process->name));
 		process->pid = task->pid;
-		process->cpu = task->cpu;
 		process->start_ns = task->start_ns;
 	}
 	process->start_ns = MIN(process->start_ns, task->start_ns);
-	/* A thread's last reading may come after its job has left the job table. */
-	if (!process->job || (change->affinity_words && !is_of_job(process, change->job)))
+	if (!process->job || !is_of_job(process, change->job))
 		process->job = find_job(table, change->job);
 	process->uid = task->uid;
 	process->was_alive |= change->usage.threads;
