@@ -42,6 +42,19 @@ def resident_bytes(pid):
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
+def held_objects(pid, kind):
+    """The BPF programs or maps that a process holds, by name."""
+    ids = {line.split()[1] for path in Path(f"/proc/{pid}/fdinfo").iterdir()
+           for line in path.read_text().splitlines() if line.startswith(f"{kind}_id")}
+    return {json.loads(run("bpftool", "-j", kind, "show", "id", number).stdout).get("name"): number
+            for number in ids}
+
+
+def io_waiters(pid):
+    number = held_objects(pid, "map")["io_waits"]
+    return len(json.loads(run("bpftool", "-j", "map", "dump", "id", number).stdout))
+
+
 def test_time_and_waits_of_two_that_share_a_cpu(tree, log):
     with Sampler(log, *BOTH, tree.option) as sampler:
         user = tree.start("11", *ON_CPU, "setpriv", f"--reuid={NOBODY}", "sh", "-c", SPIN)
@@ -80,8 +93,11 @@ def test_reads_and_the_time_blocked_on_them(tree, log, tmp_path, program):
            status=None).returncode or run("stat", "-f", "-c%T", tmp_path).stdout == "tmpfs\n":
         pytest.skip("the folder for tests is on no disk")
     load = program("task_load")
-    with Sampler(log, *BOTH, tree.option):
+    with Sampler(log, *BOTH, tree.option) as sampler:
         times = run(*inside(tree.make("7"), load, "direct", blocks, data)).stdout
+        waiters = io_waiters(sampler.process.pid)
+        run("sh", "-c", f"for i in $(seq 200); do {load} direct 3 {data}; done")
+        wait_until(lambda: io_waiters(sampler.process.pid) < waiters + 50)
         run(*inside(tree.make("8"), "dd", "if=/dev/zero", "of=/dev/null", "bs=100", "count=5000",
                     "status=none"))
     wall_s, cpu_s, wait_s = map(float, times.split())
@@ -188,11 +204,7 @@ def test_a_log_with_names_is_as_private_as_proc(tmp_path, hidepid, source, mode)
 @needs_root
 def test_processes_add_nothing_to_a_context_switch(log):
     with Sampler(log, "--only", "processes") as sampler:
-        links = {int(line.split()[1])
-                 for path in Path(f"/proc/{sampler.process.pid}/fdinfo").iterdir()
-                 for line in path.read_text().splitlines() if line.startswith("prog_id")}
-        names = {json.loads(run("bpftool", "-j", "prog", "show", "id", link).stdout)["name"]
-                 for link in links}
+        names = set(held_objects(sampler.process.pid, "prog"))
     assert {"list_tasks", "on_task_exit"} <= names and "on_switch" not in names
 
 

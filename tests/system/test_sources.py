@@ -53,7 +53,8 @@ def test_sources_without_bpf_need_no_privilege(unprivileged, open_folder):
 
 
 @pytest.mark.parametrize("options, left_out", [
-    ([], "counters, traffic"), (["--with", "all"], "counters, jobs, traffic")])
+    ([], "counters, traffic"),
+    (["--with", "all"], "counters, jobs, traffic, profile, processes")])
 def test_a_source_that_is_not_named_is_left_out(unprivileged, open_folder, options, left_out):
     messages = [line for line in unprivileged(*options).stderr.splitlines() if "BPF" in line]
     assert len(messages) == 1 and f"leaving out {left_out}: no permission" in messages[0]
