@@ -28,6 +28,21 @@ struct {
 	__uint(value_size, sizeof(__u8));
 } not_jobs SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct followed_tree));
+} followed_tree SEC(".maps");
+
+/* For JOB_IS_COMMAND, a bit for each process id. The table sets the size. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u64));
+} descendants SEC(".maps");
+
 /* Takes struct cgroup_event to the table. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -55,12 +70,62 @@ static __always_inline __u64 ancestor_id(struct cgroup *cgroup, int level, bool 
 	return MEMBER(node, id, is_argument);
 }
 
+/* A controller's number depends on the kernel's configuration. Negative if it has none. */
+#define CONTROLLER(name)                                                  \
+	(bpf_core_enum_value_exists(enum cgroup_subsys_id, name) ?        \
+		 (long)bpf_core_enum_value(enum cgroup_subsys_id, name) : \
+		 -1)
+
+static __always_inline struct cgroup *cgroup_in(struct css_set *cgroups, __u32 tree,
+						bool is_argument)
+{
+	long controller = tree == TREE_FREEZER ? CONTROLLER(freezer_cgrp_id) :
+			  tree == TREE_CPUSET  ? CONTROLLER(cpuset_cgrp_id) :
+			  tree == TREE_MEMORY  ? CONTROLLER(memory_cgrp_id) :
+			  tree == TREE_CPUACCT ? CONTROLLER(cpuacct_cgrp_id) :
+			  tree == TREE_CPU     ? CONTROLLER(cpu_cgrp_id) :
+						 -1;
+	struct cgroup_subsys_state *state = NULL;
+	char *place;
+
+	if (controller < 0)
+		return MEMBER(cgroups, dfl_cgrp, is_argument);
+	place = (char *)cgroups + controller * sizeof(void *) +
+		__builtin_preserve_field_info(cgroups->subsys[0], BPF_FIELD_BYTE_OFFSET);
+	if (is_argument)
+		state = *(struct cgroup_subsys_state **)place;
+	else
+		bpf_probe_read_kernel(&state, sizeof(void *), place);
+	return MEMBER(state, cgroup, is_argument);
+}
+
+static __always_inline bool is_descendant(__u32 pid)
+{
+	__u32 index = pid / 64;
+	__u64 *bits = bpf_map_lookup_elem(&descendants, &index);
+
+	return bits && *bits >> pid % 64 & 1;
+}
+
 /* Cheap. A program on a hot path calls job_of() only when the candidate changes. */
 static __always_inline __u64 candidate_of(struct task_struct *task, bool is_argument)
 {
-	struct css_set *cgroups = MEMBER(task, cgroups, is_argument);
+	struct followed_tree followed = { TREE_V2, job_rule.level };
+	struct cgroup *cgroup;
+	__u64 id;
 
-	return ancestor_id(MEMBER(cgroups, dfl_cgrp, is_argument), job_rule.level, is_argument);
+	if (job_rule.method == JOB_IS_COMMAND)
+		return is_descendant(MEMBER(task, tgid, is_argument)) ? COMMAND_KEY : NO_JOB;
+	if (job_rule.method == JOBS_IN_ANY_TREE) {
+		const struct followed_tree *now =
+			bpf_map_lookup_elem(&followed_tree, &(__u32){ 0 });
+
+		if (now)
+			followed = *now;
+	}
+	cgroup = cgroup_in(MEMBER(task, cgroups, is_argument), followed.tree, is_argument);
+	id = ancestor_id(cgroup, followed.level, is_argument);
+	return id ? JOB_KEY(followed.tree, id) : NO_JOB;
 }
 
 /* The job's key, or NO_JOB. */
@@ -70,14 +135,14 @@ static __always_inline __u64 job_of(__u64 candidate)
 										   candidate;
 }
 
-static __always_inline struct cgroup_event event_of(enum cgroup_event_kind kind,
-						    struct cgroup *cgroup)
+static __always_inline struct cgroup_event event_of(enum cgroup_event_kind kind, __u64 key)
 {
-	return (struct cgroup_event){ kind, cgroup->kn->id, bpf_ktime_get_ns(), 0 };
+	return (struct cgroup_event){ kind, key, bpf_ktime_get_ns(), 0 };
 }
 
-/* The tracepoints fire for cgroup v1 too, whose ids mean something else. */
-static __always_inline bool is_version_2(struct cgroup *cgroup)
+/* Whether a task that moves to this cgroup may change its job. */
+static __always_inline bool may_change_job(struct cgroup *cgroup)
 {
-	return cgroup->root->hierarchy_id == 0;
+	return job_rule.method == JOBS_IN_ANY_TREE ||
+	       (job_rule.method == JOBS_IN_V2 && cgroup->root->hierarchy_id == 0);
 }

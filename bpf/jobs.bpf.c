@@ -310,9 +310,9 @@ SEC("tp_btf/cgroup_attach_task")
 int BPF_PROG(on_move, struct cgroup *cgroup, const char *path, struct task_struct *task,
 	     bool with_threads)
 {
-	struct cgroup_event message = event_of(JOB_TASK_MOVED, cgroup);
+	struct cgroup_event message = event_of(JOB_TASK_MOVED, NO_JOB);
 
-	if (!is_version_2(cgroup))
+	if (!may_change_job(cgroup))
 		return 0;
 	follow_current_task();
 	if ((task->on_cpu && task->pid != (int)bpf_get_current_pid_tgid()) ||

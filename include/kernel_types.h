@@ -66,7 +66,13 @@ struct cgroup {
 	struct cgroup_root *root;
 } KERNEL_TYPE;
 
-enum cgroup_subsys_id { cpuset_cgrp_id, cpuacct_cgrp_id, memory_cgrp_id, freezer_cgrp_id };
+enum cgroup_subsys_id {
+	cpuset_cgrp_id,
+	cpu_cgrp_id,
+	cpuacct_cgrp_id,
+	memory_cgrp_id,
+	freezer_cgrp_id
+};
 
 struct page_counter {
 	unsigned long watermark;

@@ -332,7 +332,7 @@ def test_several_groups_user_mode_and_some_cpus(tree, log, program):
 
 def test_in_a_cgroup_namespace(tree, log, tmp_path):
     (tmp_path / "v2").mkdir()
-    script = f"""cd {tmp_path}; umount -a -l -t cgroup2; mount -t cgroup2 none v2
+    script = f"""cd {tmp_path}; umount -a -l -t cgroup2,cgroup; mount -t cgroup2 none v2
         {BPFSAMPLE} -o {log} --jobs='/in*' -- sh -c 'mkdir v2/inner
             echo 0 >v2/inner/cgroup.procs'"""
     assert tree.start("box", "unshare", "-C", "-m", "sh", "-ec", script).wait() == 0
@@ -354,9 +354,10 @@ def test_it_says_when_nothing_matches(tree):
 
 
 @needs_root
-def test_without_cgroup_v2():
-    unmounted = ["unshare", "-m", "sh", "-c", 'umount -a -l -t cgroup2; exec "$@"', "sh", BPFSAMPLE]
-    cure = "cgroup v2, which is not mounted; boot with"
+def test_without_cgroups():
+    unmounted = ["unshare", "-m", "sh", "-c", 'umount -a -l -t cgroup2,cgroup; exec "$@"', "sh",
+                 BPFSAMPLE]
+    cure = "cgroup v2, or v1 with freezer, cpuset, memory, cpuacct or cpu, and none is mounted; run"
     assert cure in run(*unmounted, "--jobs", "-n", 1, status=1).stderr
     assert f"warn  cgroups        --jobs needs {cure}" in run(*unmounted, "check").stdout
 
@@ -437,8 +438,7 @@ NO_JOBS = ["system.slice/slurmstepd.scope/system", "system.slice/cron.service/jo
 
 def test_layouts_moves_io_pause_and_hotplug_in_a_guest(tmp_path):
     paths = " ".join(f"'{path}'" for path in [*LAYOUTS.values(), *NO_JOBS])
-    stderr = guest_logs(f"""
-        mkdir v1; mount -t cgroup -o none,name=old none v1; mkdir -p v1/slurm/uid_1/job_5
+    guest_logs(f"""
         start layouts -i 0.2 --jobs
         for path in {paths}; do job "$path" true; done
         stop
@@ -466,7 +466,6 @@ def test_layouts_moves_io_pause_and_hotplug_in_a_guest(tmp_path):
     """, tmp_path, "--cpus", 2, "--module", "loop")
     rows = report(tmp_path / "layouts", "--total").where(scope="job", metric="cpu_s")
     assert job_names(rows) == {*LAYOUTS, "other"} and min(rows.numbers()) > 0
-    assert "keeps its jobs in cgroup v1" in stderr
 
     rows = report(tmp_path / "moved", "--total").where(scope="job")
     older = rows.where(state="partial")  # They are older than the sampler.

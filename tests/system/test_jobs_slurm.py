@@ -31,7 +31,7 @@ SlurmdParameters=config_overrides
 NodeName=n1 NodeAddr=127.0.0.1 CPUs=1 RealMemory=500
 PartitionName=all Nodes=n1 Default=YES
 """
-CGROUP_CONF = "CgroupPlugin=cgroup/v2\nIgnoreSystemd=yes\nConstrainCores=yes\nConstrainRAMSpace=yes"
+CGROUP_CONF = "IgnoreSystemd=yes\nConstrainCores=yes\nConstrainRAMSpace=yes"
 
 # Slurm overlooks the last controller in the list, and glibc resolves no IPv4 name while the only
 # address is 127.0.0.1.
@@ -40,14 +40,23 @@ SCRIPT = """
     mkdir -p /usr/lib; cp -a slurm/usr/lib/* /usr/lib
     mkdir -p /etc/slurm /var/run; cp slurm/*.conf /etc/slurm; cd /tmp; chmod 1777 .
     hostname n1; echo 127.0.0.1 localhost n1 >/etc/hosts; ip address add 127.0.0.2/8 dev lo
-    slice=/sys/fs/cgroup/system.slice; mkdir -p $slice/slurmd.service
-    for cgroup in $slice/.. $slice; do
-        echo +cpuset +cpu +memory +pids >$cgroup/cgroup.subtree_control
-    done
-    slurmctld; sh -c "echo 0 >$slice/slurmd.service/cgroup.procs; slurmd"
+    C=/sys/fs/cgroup; echo CgroupPlugin=cgroup/$version >>/etc/slurm/cgroup.conf
+    if [ $version = v1 ]; then
+        umount $C; mount -t tmpfs none $C; home=$C/freezer; jobs="$C/*/slurm*/uid_*"
+        for tree in freezer cpuset memory devices cpu,cpuacct; do
+            mkdir $C/$tree; mount -t cgroup -o $tree none $C/$tree
+        done
+    else
+        home=$C/system.slice/slurmd.service; jobs="$C/system.slice/*slurmstepd.scope"
+        mkdir -p $home
+        for cgroup in $C $C/system.slice; do
+            echo +cpuset +cpu +memory +pids >$cgroup/cgroup.subtree_control
+        done
+    fi
+    slurmctld; sh -c "echo 0 >$home/cgroup.procs; slurmd"
     bpfsample --jobs -i 1 -o log -- sh -ec '
         timeout 200 srun --uid=nobody --mem=64 dd if=/dev/zero of=/dev/null bs=40M count=1
-        while [ -e $0/*slurmstepd.scope/job_1 ]; do sleep 0.1; done' $slice >&2 && cat log
+        while [ -n "$(ls -d $0/job_1 2>/dev/null)" ]; do sleep 0.1; done' "$jobs" >&2 && cat log
 """
 
 
@@ -79,8 +88,9 @@ def slurm(tmp_path):
     return root
 
 
-def test_a_real_slurm_job(slurm, log):
-    log.write_text(guest(SCRIPT, "--add", slurm).stdout)
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_a_real_slurm_job(version, slurm, log):
+    log.write_text(guest(f"version={version}" + SCRIPT, "--add", slurm).stdout)
     rows = report(log, "--total").where(scope="job")
     assert set(rows.column("name")) == {"1", "other"}
     job = rows.where(name="1")

@@ -94,7 +94,9 @@ static void a_jobs_io_is_counted_once(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		fake_write(fake, ".", "io.stat", span_of(cases[i].text));
 		job_usage_init(&usage);
-		job_usage_read(&usage, fake->root, status.st_ino, &fake->text);
+		job_usage_read(&usage, &(struct job_table){ 0 },
+			       &(struct job){ .key = status.st_ino, .directory = fake->root },
+			       &fake->text);
 		assert_int_equal(usage.read_bytes.state, STATE_OK);
 		assert_int_equal(usage.read_bytes.count, cases[i].read_bytes);
 		assert_int_equal(usage.write_bytes.count, cases[i].write_bytes);

@@ -69,17 +69,17 @@ static void check_cgroups(struct checklist *list)
 	AUTO_FREE char *finding = NULL;
 	struct job_layout layout;
 	struct error err;
+	enum job_tree tree;
 	size_t jobs;
 
 	if (job_layout_init(&layout, "", &err) < 0) {
 		list->add(list, "cgroups", "", &err);
 		return;
 	}
-	jobs = job_layout_count_jobs(&layout);
-	finding = xasprintf("v2 is at %s, as --jobs needs; jobs of Slurm or PBS now: %zu",
-			    layout.mount, jobs);
-	list->add(list, "cgroups", finding,
-		  !jobs && job_layout_explain_none(&layout, &err) ? &err : NULL);
+	tree = job_layout_find_jobs(&layout, &jobs);
+	finding = xasprintf("v%d is at %s, as --jobs needs; jobs of Slurm or PBS now: %zu",
+			    tree == TREE_V2 ? 2 : 1, layout.trees[tree].mount, jobs);
+	list->add(list, "cgroups", finding, NULL);
 }
 
 /* Only the tracer has those BPF programs, so it tries them, and prints what is wrong. */

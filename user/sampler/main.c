@@ -1,14 +1,13 @@
 /* bpfsample: runs the sampler, or the command that the first word names. */
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/child.h"
+#include "lib/base/file.h"
 #include "lib/base/nearest.h"
 #include "lib/base/options.h"
 #include "sampler/check.h"
+#include "sampler/explain.h"
 #include "sampler/groups.h"
 #include "sampler/node/node.h"
 #include "sampler/sampler.h"
@@ -24,6 +23,7 @@ static const struct command {
 	const char *program; /* in our own folder */
 } commands[] = {
 	{ "report", "turn logs into tables, rows or a page", NULL, "bpfsample-report" },
+	{ "explain", "say why a job or a command was slow", explain_or_run, NULL },
 	{ "compare", "set two logs, or other tools' files, side by side", NULL,
 	  "bpfsample-report" },
 	{ "check", "say what this node can measure, and the cure for what it cannot", check_command,
@@ -35,27 +35,6 @@ static const struct command {
 	{ "mpitrace", "trace an MPI job for SimGrid, and profile it", NULL, "bpfsample-trace" },
 	{ "calls", "count and time the calls of functions in a program", NULL, "bpfsample-trace" },
 };
-
-static int run_program(const char *program, char **argv)
-{
-	AUTO_FREE char *path = sibling_program(program);
-
-	execv(path, argv);
-	notice("cannot run %s: %s; install it beside bpfsample", path, strerror(errno));
-	return EXIT_FAILURE;
-}
-
-/* Otherwise the log or a counter would become stdout or stderr. */
-static void fill_closed_standard_descriptors(void)
-{
-	int fd;
-
-	do
-		fd = open("/dev/null", O_RDWR);
-	while (fd >= 0 && fd <= STDERR_FILENO);
-	if (fd >= 0)
-		close(fd);
-}
 
 static void parse_settings(struct settings *settings, int argc, char **argv)
 {
@@ -89,12 +68,12 @@ int main(int argc, char **argv)
 	for (size_t i = 0; argc > 1 && i < ARRAY_SIZE(commands); i++)
 		if (strcmp(argv[1], commands[i].word) == 0)
 			return commands[i].run ? commands[i].run(argc - 1, argv + 1) :
-						 run_program(commands[i].program, argv);
+						 sibling_exec(commands[i].program, argv);
 	if (argc > 1 && strcmp(argv[1], "help") == 0)
 		argv[1] = "--help";
 	if (argc > 1 && argv[1][0] != '-')
 		refuse_unknown_command(argv[1]);
-	fill_closed_standard_descriptors();
+	fd_fill_standard();
 	parse_settings(&settings, argc, argv);
 	status = sampler_run(&settings);
 	settings_free(&settings);

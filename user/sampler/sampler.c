@@ -9,6 +9,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/bpf/loading.h"
+#include "sampler/jobs/job_table.h"
 #include "sampler/recorder.h"
 #include "sampler/schedule.h"
 #include "sampler/service.h"
@@ -110,6 +111,12 @@ static uint64_t await_ticks(struct sampler *sampler)
 	return sleep_until(sampler, wake_ns) ? wake_ns : 0;
 }
 
+static void note_command(const struct sampler *sampler, enum cgroup_event_kind kind)
+{
+	if (sampler->settings->sources.command)
+		job_table_note_command(sources_job_table(sampler->recorder.sources), kind);
+}
+
 static void sample_until_stopped(struct sampler *sampler)
 {
 	struct schedule *schedule = &sampler->schedule;
@@ -128,13 +135,15 @@ static void sample_until_stopped(struct sampler *sampler)
 		    sampler->last_write == WRITE_HOPELESS)
 			return;
 	}
+	note_command(sampler, JOB_REMOVED);
 	record(sampler, monotonic_ns(), 0);
 }
 
 static int start(struct sampler *sampler, struct error *err)
 {
 	const struct settings *settings = sampler->settings;
-	bool has_end = settings->record_limit || settings->duration_ns || settings->command;
+	bool has_end = settings->record_limit || settings->duration_ns || settings->command ||
+		       settings->sources.command;
 	struct recorder *recorder = &sampler->recorder;
 	uint64_t start_ns;
 
@@ -163,10 +172,13 @@ static int start(struct sampler *sampler, struct error *err)
 	if (recorder_open_log(recorder, schedule_wall_ms(&sampler->schedule, start_ns), err) < 0)
 		return -1;
 	sampler->signals->activity = ACTIVITY_SAMPLING;
+	note_command(sampler, JOB_MADE);
 	sources_announce(recorder->sources);
 	sampler->service = service_announce_ready();
 	if (sampler->child.pid)
 		child_release(&sampler->child);
+	if (settings->sources.command)
+		child_release(&settings->sources.command->child);
 	return 0;
 }
 

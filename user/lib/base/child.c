@@ -7,6 +7,8 @@
 #include <pwd.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -60,20 +62,33 @@ static int drop_inheritable_capabilities(void)
 	return (int)syscall(SYS_capset, &header, sets);
 }
 
-static void __attribute__((noreturn)) run_when_released(int gate_fd, char **command)
+void child_die_with(pid_t parent, int signal_number)
+{
+	prctl(PR_SET_PDEATHSIG, signal_number);
+	if (getppid() != parent)
+		_exit(EXIT_FAILURE);
+}
+
+static void __attribute__((noreturn))
+run_when_released(const struct child *child, pid_t parent, char **command)
 {
 	int code = become_calling_user() < 0 || drop_inheritable_capabilities() < 0 ? errno : 0;
 	char go;
 
+	/* A change of user clears this. */
+	if (child->dies_with_us)
+		child_die_with(parent, SIGKILL);
 	unsetenv("NOTIFY_SOCKET");
-	if (read(gate_fd, &go, 1) != 1)
+	if (read(child->gate_fd, &go, 1) != 1)
 		_exit(EXIT_FAILURE);
 	if (code) {
 		notice("cannot drop privileges to run %s: %s; check SUDO_UID and SUDO_GID",
 		       command[0], strerror(code));
 		_exit(EXIT_CANNOT_RUN);
 	}
+	*child->has_run = true;
 	execvp(command[0], command);
+	*child->has_run = false;
 	code = errno;
 	notice("cannot run %s: %s; %s", command[0], strerror(code),
 	       code == ENOENT ? "give its full path (sudo has its own PATH)" :
@@ -83,18 +98,24 @@ static void __attribute__((noreturn)) run_when_released(int gate_fd, char **comm
 
 int child_fork(struct child *child, char **command, struct error *err)
 {
+	/* If our parent left SIGCHLD ignored, the kernel would discard the exit status. */
+	sighandler_t inherited = signal(SIGCHLD, SIG_DFL);
+	pid_t parent = getpid();
 	int gate[2];
 
-	/* If our parent left SIGCHLD ignored, the kernel would discard the exit status. */
-	signal(SIGCHLD, SIG_DFL);
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0 ||
+	child->has_run =
+		mmap(NULL, sizeof(bool), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (child->has_run == MAP_FAILED ||
+	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0 ||
 	    (child->pid = fork()) < 0)
 		return error_set(err, "raise the limits on processes and open files",
 				 "cannot start %s: %s", command[0], strerror(errno));
 	close(gate[child->pid == 0]);
-	if (child->pid == 0)
-		run_when_released(gate[0], command);
-	child->gate_fd = gate[1];
+	child->gate_fd = gate[child->pid != 0];
+	if (child->pid == 0) {
+		signal(SIGCHLD, inherited);
+		run_when_released(child, parent, command);
+	}
 	return 0;
 }
 
@@ -127,4 +148,13 @@ char *sibling_program(const char *name)
 	AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
 
 	return xasprintf("%s/%s", self ? dirname(self) : "/proc/self/exe/..", name);
+}
+
+int sibling_exec(const char *name, char **argv)
+{
+	AUTO_FREE char *path = sibling_program(name);
+
+	execv(path, argv);
+	notice("cannot run %s: %s; install it beside bpfsample", path, strerror(errno));
+	return EXIT_FAILURE;
 }

@@ -149,3 +149,13 @@ uint64_t fd_raise_limit(void)
 	getrlimit(RLIMIT_NOFILE, &limit);
 	return limit.rlim_cur;
 }
+
+void fd_fill_standard(void)
+{
+	int fd;
+
+	do
+		fd = open("/dev/null", O_RDWR);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	fd_close(&fd);
+}

@@ -36,3 +36,6 @@ int fd_write_all(int fd, struct span bytes);
 
 /* Raises the limit on open files as far as it goes, and returns it. */
 uint64_t fd_raise_limit(void);
+
+/* Opens /dev/null for a closed stdin, stdout or stderr, or a log or a counter would become it. */
+void fd_fill_standard(void);

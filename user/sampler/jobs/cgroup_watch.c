@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "job_table.skel.h"
@@ -20,6 +21,7 @@
 struct cgroup_watch {
 	cgroup_event_fn *take_event;
 	void *context;
+	enum job_method method;
 	struct job_table_bpf *bpf;
 	struct ring_buffer *events;
 	uint64_t lost_events;
@@ -32,10 +34,10 @@ static int take_message(void *context, void *message, size_t bytes)
 {
 	struct cgroup_watch *watch = context;
 	const struct cgroup_event *event = message;
-	const char *path = event->kind == JOB_MADE ? (const char *)(event + 1) : NULL;
+	const char *path = bytes > sizeof(*event) ? (const char *)(event + 1) : NULL;
 
 	/* The kernel's path starts at its own root. */
-	for (int i = 0; path && i < watch->bpf->bss->root_level; i++)
+	for (int i = 0; path && i < watch->bpf->bss->root_levels[JOB_KEY_TREE(event->key)]; i++)
 		path = strchrnul(path + 1, '/');
 	watch->take_event(watch->context, event, path);
 	return 0;
@@ -82,34 +84,98 @@ static int listen_for_events(struct cgroup_watch *watch)
 	return watch->has_waker ? 0 : -1;
 }
 
-static int start(struct cgroup_watch *watch, const struct job_layout *layout, struct error *err)
+static int load(struct cgroup_watch *watch, const struct job_layout *layout)
 {
 	struct job_table_bpf *bpf = watch->bpf = job_table_bpf__open();
-	LIBBPF_OPTS(bpf_test_run_opts, found);
+	bool is_command = watch->method == JOB_IS_COMMAND;
+	struct bpf_program *program;
 
 	if (!bpf)
-		return loading_error(err, errno, PROGRAMS);
-	bpf->rodata->root_id = layout->root_id;
+		return -1;
+	for (enum job_tree tree = 0; tree < JOB_TREES; tree++)
+		bpf->rodata->roots[tree] = layout->trees[tree].root;
 	bpf->rodata->job_depth = layout->depth;
-	if (job_table_bpf__load(bpf) < 0 ||
-	    bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.find_root), &found) < 0)
-		return loading_error(err, errno, PROGRAMS);
-	if (!found.retval)
-		return error_set(err, "mount the whole of cgroup v2",
-				 "the cgroups at %s do not include the sampler's own",
-				 layout->mount);
-	if (listen_for_events(watch) < 0 || job_table_bpf__attach(bpf) < 0)
-		return loading_error(err, errno, PROGRAMS);
-	return 0;
+	if (is_command)
+		bpf_map__set_max_entries(bpf->maps.descendants, PIDS_MAX / 64);
+	bpf_object__for_each_program (program, bpf->obj)
+		bpf_program__set_autoload(program,
+					  is_command == (program == bpf->progs.find_loader ||
+							 program == bpf->progs.on_wait ||
+							 program == bpf->progs.on_fork));
+	return job_table_bpf__load(bpf);
 }
 
-struct cgroup_watch *cgroup_watch_new(const struct job_layout *layout, cgroup_event_fn *take_event,
-				      void *context, struct error *err)
+static int find_roots(struct cgroup_watch *watch, struct job_layout *layout, struct error *err)
+{
+	const char *unusable = "";
+	bool has_any = false;
+
+	for (enum job_tree tree = 0; tree < JOB_TREES; tree++) {
+		struct cgroup_tree *used = &layout->trees[tree];
+		const uint64_t arguments[] = { tree, used->root.cgroup_id };
+		LIBBPF_OPTS(bpf_test_run_opts, found, .ctx_in = arguments,
+			    .ctx_size_in = sizeof(arguments));
+
+		if (!used->root.cgroup_id)
+			continue;
+		if (bpf_prog_test_run_opts(bpf_program__fd(watch->bpf->progs.find_root), &found) <
+		    0)
+			return loading_error(err, errno, PROGRAMS);
+		watch->bpf->bss->root_levels[tree] = (int)found.retval;
+		if ((int)found.retval >= 0) {
+			has_any = true;
+			continue;
+		}
+		used->root.cgroup_id = 0;
+		unusable = used->mount;
+	}
+	if (has_any)
+		return 0;
+	return error_set(err, "mount the whole tree of cgroups",
+			 "the cgroups at %s do not include the sampler's own", unusable);
+}
+
+static int mark_command(struct job_table_bpf *bpf, int pid, struct error *err)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, options);
+	siginfo_t info;
+
+	if (bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.find_loader), &options) < 0)
+		return loading_error(err, errno, PROGRAMS);
+	/* This runs on_wait, whether or not that is our child. */
+	waitid(P_PID, (id_t)pid, &info, WEXITED | WNOWAIT | WNOHANG);
+	bpf_link__destroy(bpf->links.on_wait);
+	bpf->links.on_wait = NULL;
+	return bpf->bss->knows_command ?
+		       0 :
+		       error_set(err, NULL,
+				 "the kernel does not show the command's process to BPF");
+}
+
+static int start(struct cgroup_watch *watch, struct job_layout *layout, int command_pid,
+		 struct error *err)
+{
+	for (enum job_tree tree = TREE_V2 + 1; tree < JOB_TREES; tree++)
+		if (job_layout_has(layout, tree))
+			watch->method = JOBS_IN_ANY_TREE;
+	if (command_pid)
+		watch->method = JOB_IS_COMMAND;
+	if (load(watch, layout) < 0)
+		return loading_error(err, errno, PROGRAMS);
+	if (!command_pid && find_roots(watch, layout, err) < 0)
+		return -1;
+	if (listen_for_events(watch) < 0 || job_table_bpf__attach(watch->bpf) < 0)
+		return loading_error(err, errno, PROGRAMS);
+	return command_pid ? mark_command(watch->bpf, command_pid, err) : 0;
+}
+
+struct cgroup_watch *cgroup_watch_new(struct job_layout *layout, int command_pid,
+				      cgroup_event_fn *take_event, void *context, struct error *err)
 {
 	struct cgroup_watch *watch = xcalloc(1, sizeof(*watch));
 
 	*watch = (struct cgroup_watch){ take_event, context, .epoll_fd = -1, .stop_fd = -1 };
-	if (start(watch, layout, err) == 0)
+	if (start(watch, layout, command_pid, err) == 0)
 		return watch;
 	cgroup_watch_free(watch);
 	return NULL;
@@ -147,6 +213,26 @@ void cgroup_watch_ignore(struct cgroup_watch *watch, uint64_t key, bool is_ignor
 		bpf_map_delete_elem(fd, &key);
 }
 
+static int level_of_jobs(const struct cgroup_watch *watch, enum job_tree tree)
+{
+	return watch->bpf->bss->root_levels[tree] + watch->bpf->rodata->job_depth;
+}
+
+void cgroup_watch_follow(struct cgroup_watch *watch, enum job_tree tree)
+{
+	bpf_map_update_elem(bpf_map__fd(watch->bpf->maps.followed_tree), &(uint32_t){ 0 },
+			    &(struct followed_tree){ tree, level_of_jobs(watch, tree) }, BPF_ANY);
+}
+
+bool cgroup_watch_is_descendant(const struct cgroup_watch *watch, int pid)
+{
+	uint32_t index = (uint32_t)pid / 64;
+	uint64_t bits = 0;
+
+	bpf_map_lookup_elem(bpf_map__fd(watch->bpf->maps.descendants), &index, &bits);
+	return bits >> (uint32_t)pid % 64 & 1;
+}
+
 static int share_map(const struct bpf_map *ours, struct bpf_object *object)
 {
 	return bpf_map__reuse_fd(bpf_object__find_map_by_name(object, bpf_map__name(ours)),
@@ -157,7 +243,12 @@ int cgroup_watch_share(const struct cgroup_watch *watch, struct bpf_object *obje
 		       struct job_rule *rule)
 {
 	const struct job_table_bpf *bpf = watch->bpf;
+	const struct bpf_map *maps[] = { bpf->maps.not_jobs, bpf->maps.followed_tree,
+					 bpf->maps.descendants, bpf->maps.job_events };
 
-	rule->level = bpf->bss->root_level + bpf->rodata->job_depth;
-	return share_map(bpf->maps.not_jobs, object) ?: share_map(bpf->maps.job_events, object);
+	*rule = (struct job_rule){ watch->method, level_of_jobs(watch, TREE_V2) };
+	for (size_t i = 0; i < ARRAY_SIZE(maps); i++)
+		if (share_map(maps[i], object) < 0)
+			return -1;
+	return 0;
 }

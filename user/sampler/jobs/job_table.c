@@ -12,14 +12,16 @@
 /* After so many jobs have ended at once, their memory is worth giving back. */
 #define DROPS_WORTH_A_TRIM 64
 
-static struct job *job_new(const struct job_layout *layout, uint64_t key, const char *path,
+static struct job *job_new(const struct job_table *table, uint64_t key, const char *path,
 			   const char *id)
 {
+	const char *mount = table->command ? "" : table->layout.trees[table->tree].mount;
 	struct job *job = xcalloc(1, sizeof(*job));
 
 	job->key = key;
-	job->directory = xasprintf("%s%s", layout->mount, path);
-	job->id = job->directory + strlen(layout->mount) + (id - path);
+	job->directory = xasprintf("%s%s", mount, path);
+	job->path = job->directory + strlen(mount);
+	job->id = table->command ? id : job->path + (id - path);
 	job->end_ns = UINT64_MAX;
 	return job;
 }
@@ -101,14 +103,20 @@ struct job *job_table_find(const struct job_table *table, uint64_t key)
 
 struct job *job_table_find_pid(const struct job_table *table, int pid)
 {
-	return job_table_find(table, job_layout_key_of_pid(&table->layout, pid));
+	if (table->command)
+		return cgroup_watch_is_descendant(table->watch, pid) ?
+			       job_table_find(table, COMMAND_KEY) :
+			       NULL;
+	return pid > 0 ? job_table_find(table,
+					job_layout_key_of_pid(&table->layout, table->tree, pid)) :
+			 NULL;
 }
 
 static struct job_table_entry *find_or_add(struct job_table *table, uint64_t key, const char *path)
 {
 	struct job_table_entry *entry = find_entry(table, key);
 	size_t at = position_of(table, key);
-	const char *id = job_layout_id(&table->layout, path);
+	const char *id = table->command ? table->command->id : job_layout_id(&table->layout, path);
 
 	if (entry)
 		return entry;
@@ -119,7 +127,7 @@ static struct job_table_entry *find_or_add(struct job_table *table, uint64_t key
 	if (id && table->job_count + table->unlogged_count < JOBS_MAX) {
 		unsigned attempt = next_attempt(table, id);
 
-		entry->job = job_new(&table->layout, key, path, id);
+		entry->job = job_new(table, key, path, id);
 		entry->job->attempt = attempt;
 		table->job_count++;
 		return entry;
@@ -152,11 +160,14 @@ static void add_scanned(void *table, uint64_t key, const char *path)
 	find_or_add(table, key, path);
 }
 
-/* Makes the table agree with the tree: at the start, and after events were lost. */
-static void scan(struct job_table *table)
+/* Makes the table agree with a tree: at the start, after events were lost, and for another tree. */
+static void scan(struct job_table *table, enum job_tree tree)
 {
+	table->task_moved |= tree != table->tree;
+	table->tree = tree;
+	cgroup_watch_follow(table->watch, tree);
 	/* The gone ones first, so that a successor with the same id is a new attempt. */
-	job_layout_scan(&table->layout, mark_scanned, table);
+	job_layout_scan(&table->layout, tree, mark_scanned, table);
 	for (size_t i = 0; i < table->count; i++) {
 		struct job_table_entry *entry = &table->entries[i];
 
@@ -164,7 +175,7 @@ static void scan(struct job_table *table)
 			mark_gone(table, entry, monotonic_ns());
 		entry->was_scanned = false;
 	}
-	job_layout_scan(&table->layout, add_scanned, table);
+	job_layout_scan(&table->layout, tree, add_scanned, table);
 }
 
 static uint64_t unix_ms(uint64_t time_ns)
@@ -172,18 +183,50 @@ static uint64_t unix_ms(uint64_t time_ns)
 	return (clock_ns(CLOCK_REALTIME) - (monotonic_ns() - time_ns)) / NS_PER_MS;
 }
 
-static void take_event(void *context, const struct cgroup_event *event, const char *path)
+static bool has_running_job(const struct job_table *table)
 {
-	struct job_table *table = context;
+	for (size_t i = 0; i < table->count; i++)
+		if (table->entries[i].job && !table->entries[i].is_gone)
+			return true;
+	return false;
+}
+
+static void scan_tree_with_jobs(struct job_table *table)
+{
+	size_t count;
+
+	scan(table,
+	     has_running_job(table) ? table->tree : job_layout_find_jobs(&table->layout, &count));
+}
+
+static void tell_listener(const struct job_table *table, struct job *job,
+			  const struct cgroup_event *event)
+{
+	if (table->listener.take_event)
+		table->listener.take_event(table->listener.context, job, event);
+}
+
+/* The hierarchy of v1's memory controller has the peak, whichever one is followed. */
+static void pass_on_peak(const struct job_table *table, const struct cgroup_event *event,
+			 const char *path)
+{
+	for (size_t i = table->count; i--;) {
+		struct job *job = table->entries[i].job;
+
+		if (job && strcmp(job->path, path) == 0) {
+			tell_listener(table, job, event);
+			return;
+		}
+	}
+}
+
+static void apply_event(struct job_table *table, const struct cgroup_event *event, const char *path)
+{
 	struct job_table_entry *entry = event->kind == JOB_MADE ?
 						find_or_add(table, event->key, path) :
 						find_entry(table, event->key);
 	struct job *job = entry ? entry->job : NULL;
 
-	if (event->kind == JOB_TASK_MOVED) {
-		table->task_moved = true;
-		return;
-	}
 	if (entry && event->kind == JOB_REMOVED)
 		mark_gone(table, entry, event->time_ns);
 	if (!job)
@@ -194,19 +237,54 @@ static void take_event(void *context, const struct cgroup_event *event, const ch
 	} else if (event->kind == JOB_REMOVED) {
 		job->end_ms = unix_ms(event->time_ns);
 	}
-	if (table->listener.take_event)
-		table->listener.take_event(table->listener.context, job, event);
+	tell_listener(table, job, event);
+}
+
+/*
+ * In cgroup v1 a job has a cgroup of the same path in several trees, and the scheduler's settings
+ * say in which. Each holds its tasks, so we follow the first in which a job appears.
+ */
+static void take_event(void *context, const struct cgroup_event *event, const char *path)
+{
+	struct job_table *table = context;
+	enum job_tree tree = (enum job_tree)JOB_KEY_TREE(event->key);
+
+	if (event->kind == JOB_TASK_MOVED) {
+		table->task_moved = true;
+		return;
+	}
+	if (!job_layout_has(&table->layout, tree))
+		return;
+	if (tree != table->tree && event->kind == JOB_MADE && job_layout_id(&table->layout, path) &&
+	    !has_running_job(table))
+		scan(table, tree);
+	if (tree == table->tree)
+		apply_event(table, event, path);
+	else if (event->peak_pages)
+		pass_on_peak(table, event, path);
+}
+
+void job_table_note_command(struct job_table *table, enum cgroup_event_kind kind)
+{
+	/* The listener reads a job's files at these two. */
+	const struct cgroup_event filled = { JOB_POPULATED, COMMAND_KEY, monotonic_ns(), 0 },
+				  emptied = { JOB_EMPTIED, COMMAND_KEY, filled.time_ns, 0 };
+
+	if (kind == JOB_REMOVED)
+		apply_event(table, &emptied, "");
+	apply_event(table, &(struct cgroup_event){ kind, COMMAND_KEY, filled.time_ns, 0 }, "");
+	if (kind == JOB_MADE)
+		apply_event(table, &filled, "");
 }
 
 void job_table_update(struct job_table *table)
 {
 	if (!cgroup_watch_read(table->watch)) {
 		notice("events of cgroups were lost; jobs that have come and gone since count as " JOB_OTHER);
-		scan(table);
+		scan_tree_with_jobs(table);
 	}
-	if (table->task_moved && table->listener.take_event)
-		table->listener.take_event(table->listener.context, NULL,
-					   &(struct cgroup_event){ .kind = JOB_TASK_MOVED });
+	if (table->task_moved)
+		tell_listener(table, NULL, &(struct cgroup_event){ .kind = JOB_TASK_MOVED });
 	table->task_moved = false;
 }
 
@@ -249,17 +327,21 @@ void job_table_end_sample(struct job_table *table)
 		malloc_trim(0);
 }
 
-struct job_table *job_table_new(const char *pattern, struct error *err)
+struct job_table *job_table_new(const char *pattern, struct job_command *command, struct error *err)
 {
 	struct job_table *table = xcalloc(1, sizeof(*table));
 
-	if (job_layout_init(&table->layout, pattern ?: "", err) == 0)
-		table->watch = cgroup_watch_new(&table->layout, take_event, table, err);
+	table->command = command;
+	/* A command needs no cgroups, but may have limits in them. */
+	if (job_layout_init(&table->layout, pattern ?: "", err) == 0 || command)
+		table->watch = cgroup_watch_new(&table->layout, command ? command->child.pid : 0,
+						take_event, table, err);
 	if (!table->watch) {
 		free(table);
 		return NULL;
 	}
-	scan(table);
+	if (!command)
+		scan_tree_with_jobs(table);
 	return table;
 }
 

@@ -9,6 +9,8 @@
 #include <stdint.h>
 
 #include "job_key.h"
+#include "lib/base/child.h"
+#include "lib/base/cpuset.h"
 #include "sampler/jobs/layout.h"
 
 /*
@@ -19,10 +21,21 @@
 
 struct bpf_object;
 
+/* A process that has not yet run, and that with its descendants is the only job. */
+struct job_command {
+	struct child child;
+	const char *id;
+	struct cpuset cpus; /* its affinity at the start */
+	/* For usage.c: the cgroup above it that has the lowest CPU quota, and its last reading. */
+	char quota_directory[PATH_MAX];
+	uint64_t throttled_us;
+};
+
 struct job {
 	uint64_t key;
-	char *directory;
-	const char *id; /* a part of `directory` */
+	char *directory; /* of its cgroup; "" for a command */
+	const char *path; /* the end of `directory`, from the root of the tree */
+	const char *id;
 	unsigned attempt; /* above 1 if it began while an ended job with its id was still held */
 	uint64_t start_ms; /* Unix time; 0 if it was there before us */
 	uint64_t end_ms; /* 0 while it is there, or if we did not see it go */
@@ -48,6 +61,7 @@ struct job_table_entry {
 
 struct job_table {
 	struct job_layout layout;
+	struct job_command *command; /* or NULL */
 	struct job_table_entry *entries; /* all candidates, by key */
 	size_t count;
 	size_t job_count;
@@ -58,6 +72,7 @@ struct job_table {
 
 	/* The rest is private. */
 	struct cgroup_watch *watch;
+	enum job_tree tree; /* the one that is followed */
 	size_t capacity;
 	struct job **retired; /* ended and counted, but their record may not be written yet */
 	size_t retired_count, retired_capacity;
@@ -66,8 +81,9 @@ struct job_table {
 	bool task_moved;
 };
 
-/* `pattern` is as option_jobs() left it, or NULL. NULL on failure. */
-struct job_table *job_table_new(const char *pattern, struct error *err);
+/* `pattern` is as option_jobs() left it, or NULL. `command` may be NULL. NULL on failure. */
+struct job_table *job_table_new(const char *pattern, struct job_command *command,
+				struct error *err);
 void job_table_free(struct job_table *table);
 
 /*
@@ -79,6 +95,9 @@ int job_table_share(const struct job_table *table, struct bpf_object *object,
 
 /* Takes in the kernel's events. Call it after keys were collected, so that all are known. */
 void job_table_update(struct job_table *table);
+
+/* Says that the command is about to start (JOB_MADE), or that it has ended (JOB_REMOVED). */
+void job_table_note_command(struct job_table *table, enum cgroup_event_kind kind);
 
 /* NULL if that is no job. The job is valid until the sample ends. */
 struct job *job_table_find(const struct job_table *table, uint64_t key);

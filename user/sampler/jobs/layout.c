@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fnmatch.h>
-#include <glob.h>
 #include <mntent.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -12,6 +11,7 @@
 #include "lib/model/job.h"
 
 #define MOUNTS_PATH "/proc/self/mounts"
+#define MEMBERSHIPS_MAX_BYTES (64 * 1024)
 #define DEPTH_MAX 16
 #define SCHEDULERS_DEPTH 3
 
@@ -23,8 +23,15 @@ static const struct {
 	{ "/*/*slurmstepd*.scope/job_?*", "job_" },
 	/* From Slurm 26.05: "s" and 13 digits in base 32. */
 	{ "/*/*slurmstepd*.scope/s?????????????", "" },
+	/* In cgroup v1. There the node's name stands after "slurm". */
+	{ "/slurm*/uid_*/job_?*", "job_" },
 	{ "/pbs*.service/jobs/*", "" },
 	{ "/pbs*.service/jobid/*", "" },
+};
+
+static const char *const controllers[JOB_TREES] = {
+	[TREE_V2] = "",		  [TREE_FREEZER] = "freezer", [TREE_CPUSET] = "cpuset",
+	[TREE_MEMORY] = "memory", [TREE_CPUACCT] = "cpuacct", [TREE_CPU] = "cpu",
 };
 
 static int depth_of(const char *path)
@@ -52,40 +59,87 @@ int option_jobs(void *target, const char *text, struct error *err)
 	return 0;
 }
 
-/* Copies the first mount point of this type in which `inside`, a pattern, matches something. */
-static bool find_mount(const char *type, const char *inside, char mount[PATH_MAX])
+static bool list_has(struct span list, const char *item)
 {
-	FILE *mounts = setmntent(MOUNTS_PATH, "re");
-	const struct mntent *entry;
-	bool found = false;
+	do {
+		if (span_is(span_take_until(&list, ','), item))
+			return true;
+	} while (list.length);
+	return false;
+}
 
-	while (mounts && !found && (entry = getmntent(mounts))) {
-		AUTO_FREE char *pattern = xasprintf("%s/%s", entry->mnt_dir, inside);
-		glob_t matches = { 0 };
+/* Finds a tree's line in /proc/PID/cgroup, such as "4:cpu,cpuacct:/slurm". */
+static bool read_membership(int pid, enum job_tree tree, struct buffer *text,
+			    uint64_t *hierarchy_id, struct span *path)
+{
+	AUTO_FREE char *name = pid ? xasprintf("/proc/%d/cgroup", pid) :
+				     xstrdup("/proc/self/cgroup");
 
-		found = strcmp(entry->mnt_type, type) == 0 &&
-			glob(pattern, GLOB_BRACE, NULL, &matches) == 0 &&
-			span_copy(span_of(entry->mnt_dir), mount, PATH_MAX);
-		globfree(&matches);
-	}
-	if (mounts)
-		endmntent(mounts);
-	return found;
+	if (file_read(name, MEMBERSHIPS_MAX_BYTES, text) < 0)
+		return false;
+	for (struct span rest = buffer_span(text); span_take_line(&rest, path);)
+		if (span_to_u64(span_take_until(path, ':'), hierarchy_id) &&
+		    list_has(span_take_until(path, ':'), controllers[tree]))
+			return true;
+	return false;
+}
+
+static bool is_mount_of(const struct mntent *entry, enum job_tree tree)
+{
+	return tree == TREE_V2 ? strcmp(entry->mnt_type, "cgroup2") == 0 :
+				 strcmp(entry->mnt_type, "cgroup") == 0 &&
+					 list_has(span_of(entry->mnt_opts), controllers[tree]);
+}
+
+/* Does nothing if another mount hides this one. */
+static void use_mount(struct cgroup_tree *used, enum job_tree tree, const char *mount)
+{
+	AUTO_FREE char *procs = xasprintf("%s/cgroup.procs", mount);
+	AUTO_BUFFER struct buffer text = { 0 };
+	uint64_t hierarchy_id = 0;
+	struct stat status;
+	struct span path;
+
+	if (stat(procs, &status) == 0 && stat(mount, &status) == 0 &&
+	    (tree == TREE_V2 || read_membership(0, tree, &text, &hierarchy_id, &path)) &&
+	    span_copy(span_of(mount), used->mount, sizeof(used->mount)))
+		used->root = (struct tree_root){ status.st_ino, (int)hierarchy_id };
+}
+
+bool job_layout_has(const struct job_layout *layout, enum job_tree tree)
+{
+	return layout->trees[tree].root.cgroup_id;
 }
 
 int job_layout_init(struct job_layout *layout, const char *pattern, struct error *err)
 {
-	struct stat root;
+	FILE *mounts = setmntent(MOUNTS_PATH, "re");
+	const struct mntent *entry;
+	bool has_any = false;
 
 	layout->glob = pattern[0] ? pattern : NULL;
 	layout->depth = pattern[0] ? depth_of(pattern) : SCHEDULERS_DEPTH;
-	if (!find_mount("cgroup2", "cgroup.procs", layout->mount) || stat(layout->mount, &root) < 0)
-		return error_set(
-			err,
-			"boot with systemd.unified_cgroup_hierarchy=1, or run 'mount -t cgroup2 none DIR'",
-			"--jobs needs cgroup v2, which is not mounted");
-	layout->root_id = root.st_ino;
-	return 0;
+	for (enum job_tree tree = 0; tree < JOB_TREES; tree++)
+		layout->trees[tree].root = (struct tree_root){ 0 };
+	while (mounts && (entry = getmntent(mounts))) {
+		for (enum job_tree tree = 0; tree < JOB_TREES; tree++) {
+			if (!job_layout_has(layout, tree) && is_mount_of(entry, tree))
+				use_mount(&layout->trees[tree], tree, entry->mnt_dir);
+			has_any |= job_layout_has(layout, tree);
+		}
+	}
+	if (mounts)
+		endmntent(mounts);
+	/* Where systemd has both versions, it makes each path in both, and v2 is the one it keeps.
+	 */
+	for (enum job_tree tree = TREE_V2 + 1; tree < JOB_TREES; tree++)
+		if (layout->glob && job_layout_has(layout, TREE_V2))
+			layout->trees[tree].root.cgroup_id = 0;
+	if (has_any)
+		return 0;
+	return error_set(
+		err, "run 'mount -t cgroup2 none DIR'",
+		"--jobs needs cgroup v2, or v1 with freezer, cpuset, memory, cpuacct or cpu, and none is mounted");
 }
 
 const char *job_layout_id(const struct job_layout *layout, const char *path)
@@ -101,35 +155,46 @@ const char *job_layout_id(const struct job_layout *layout, const char *path)
 	return id && strcmp(id, JOB_OTHER) == 0 ? name - 1 : id;
 }
 
-uint64_t job_layout_key_of_pid(const struct job_layout *layout, int pid)
+bool job_layout_directory_of_pid(const struct job_layout *layout, enum job_tree tree, int pid,
+				 struct buffer *directory)
 {
-	AUTO_FREE char *name = xasprintf("/proc/%d/cgroup", pid);
-	AUTO_BUFFER struct buffer text = { 0 }, directory = { 0 };
-	struct span rest, line;
-	struct stat status;
+	AUTO_BUFFER struct buffer text = { 0 };
+	uint64_t hierarchy_id;
+	struct span path;
 
-	file_read(name, 1 << 16, &text);
-	for (rest = buffer_span(&text); span_take_line(&rest, &line);) {
-		if (!span_starts(line, "0::/"))
-			continue;
-		line = span_after(line, strlen("0::/"));
-		buffer_add(&directory, layout->mount);
-		for (int i = 0; i < layout->depth; i++) {
-			if (!line.length)
-				return 0;
-			buffer_add_char(&directory, '/');
-			buffer_add_span(&directory, span_take_until(&line, '/'));
-		}
-		return stat(buffer_string(&directory), &status) == 0 ? status.st_ino : 0;
-	}
-	return 0;
+	if (!job_layout_has(layout, tree) ||
+	    !read_membership(pid, tree, &text, &hierarchy_id, &path))
+		return false;
+	buffer_add(directory, layout->trees[tree].mount);
+	if (!span_is(path, "/"))
+		buffer_add_span(directory, path);
+	return true;
 }
 
-static void scan_below(const struct job_layout *layout, const char *parent,
-		       void (*visit)(void *context, uint64_t cgroup_id, const char *path),
-		       void *context)
+uint64_t job_layout_key_of_pid(const struct job_layout *layout, enum job_tree tree, int pid)
 {
-	AUTO_FREE char *whole = xasprintf("%s%s", layout->mount, parent);
+	AUTO_BUFFER struct buffer directory = { 0 };
+	size_t length = strlen(layout->trees[tree].mount);
+	struct stat status;
+	const char *whole;
+
+	if (!job_layout_directory_of_pid(layout, tree, pid, &directory))
+		return NO_JOB;
+	whole = buffer_string(&directory);
+	for (int i = 0; i < layout->depth; i++) {
+		if (!whole[length])
+			return NO_JOB;
+		length += 1 + strcspn(whole + length + 1, "/");
+	}
+	directory.length = length;
+	return stat(buffer_string(&directory), &status) == 0 ? JOB_KEY(tree, status.st_ino) :
+							       NO_JOB;
+}
+
+static void scan_below(const struct job_layout *layout, enum job_tree tree, const char *parent,
+		       void (*visit)(void *context, uint64_t key, const char *path), void *context)
+{
+	AUTO_FREE char *whole = xasprintf("%s%s", layout->trees[tree].mount, parent);
 	DIR *directory = opendir(whole);
 	const struct dirent *entry;
 
@@ -144,40 +209,18 @@ static void scan_below(const struct job_layout *layout, const char *parent,
 		path = xasprintf("%s/%s", parent, entry->d_name);
 		/* A cgroup's id is its inode number. */
 		if (depth_of(path) == layout->depth)
-			visit(context, entry->d_ino, path);
+			visit(context, JOB_KEY(tree, entry->d_ino), path);
 		else
-			scan_below(layout, path, visit, context);
+			scan_below(layout, tree, path, visit, context);
 	}
 	closedir(directory);
 }
 
-void job_layout_scan(const struct job_layout *layout,
-		     void (*visit)(void *context, uint64_t cgroup_id, const char *path),
-		     void *context)
+void job_layout_scan(const struct job_layout *layout, enum job_tree tree,
+		     void (*visit)(void *context, uint64_t key, const char *path), void *context)
 {
-	scan_below(layout, "", visit, context);
-}
-
-bool job_layout_explain_none(const struct job_layout *layout, struct error *err)
-{
-	char mount[PATH_MAX];
-
-	if (layout->glob) {
-		error_format(err, "any that appears will be counted", "no cgroup in %s matches %s",
-			     layout->mount, layout->glob);
-		return false;
-	}
-	if (find_mount("cgroup", "{slurm,slurm_*,pbs*}/", mount)) {
-		error_format(
-			err,
-			"boot with systemd.unified_cgroup_hierarchy=1 and have the scheduler use cgroup v2",
-			"the scheduler keeps its jobs in cgroup v1 (%s), where they cannot be counted",
-			mount);
-		return true;
-	}
-	error_format(err, "any that starts will be counted; name other cgroups with --jobs=GLOB",
-		     "there is no job of Slurm or PBS in %s", layout->mount);
-	return false;
+	if (job_layout_has(layout, tree))
+		scan_below(layout, tree, "", visit, context);
 }
 
 struct census {
@@ -185,17 +228,45 @@ struct census {
 	size_t jobs;
 };
 
-static void count_job(void *context, uint64_t cgroup_id, const char *path)
+static void count_job(void *context, uint64_t key, const char *path)
 {
 	struct census *census = context;
 
 	census->jobs += job_layout_id(census->layout, path) != NULL;
 }
 
-size_t job_layout_count_jobs(const struct job_layout *layout)
+static enum job_tree first_used(const struct job_layout *layout)
+{
+	enum job_tree tree = 0;
+
+	while (tree < JOB_TREES - 1 && !job_layout_has(layout, tree))
+		tree++;
+	return tree;
+}
+
+enum job_tree job_layout_find_jobs(const struct job_layout *layout, size_t *count)
 {
 	struct census census = { layout, 0 };
 
-	job_layout_scan(layout, count_job, &census);
-	return census.jobs;
+	for (enum job_tree tree = 0; tree < JOB_TREES; tree++) {
+		job_layout_scan(layout, tree, count_job, &census);
+		*count = census.jobs;
+		if (census.jobs)
+			return tree;
+	}
+	return first_used(layout);
+}
+
+void job_layout_explain_none(const struct job_layout *layout, struct error *err)
+{
+	const char *where = job_layout_has(layout, TREE_V2) ? layout->trees[TREE_V2].mount :
+							      "cgroup v1";
+
+	if (layout->glob)
+		error_format(err, "any that appears will be counted", "no cgroup in %s matches %s",
+			     where, layout->glob);
+	else
+		error_format(err,
+			     "any that starts will be counted; name other cgroups with --jobs=GLOB",
+			     "there is no job of Slurm or PBS in this node's cgroups");
 }

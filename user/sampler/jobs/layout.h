@@ -1,4 +1,4 @@
-/* Where the cgroup v2 tree is mounted, and which of its directories are jobs. */
+/* Where the trees of cgroups are mounted, and which of their directories are jobs. */
 #pragma once
 
 #include <limits.h>
@@ -6,13 +6,19 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "job_key.h"
+#include "lib/base/buffer.h"
 #include "lib/base/error.h"
+
+struct cgroup_tree {
+	struct tree_root root; /* its cgroup_id is 0 if the tree is not mounted, or not used */
+	char mount[PATH_MAX];
+};
 
 struct job_layout {
 	const char *glob; /* the user's, or NULL for the layouts of Slurm and PBS */
 	int depth; /* of jobs below the root */
-	uint64_t root_id;
-	char mount[PATH_MAX];
+	struct cgroup_tree trees[JOB_TREES];
 };
 
 /* An option parser for a const char *, which it makes "" if there is no pattern. */
@@ -21,18 +27,24 @@ int option_jobs(void *target, const char *text, struct error *err);
 /* `pattern` is as option_jobs() left it. */
 int job_layout_init(struct job_layout *layout, const char *pattern, struct error *err);
 
+bool job_layout_has(const struct job_layout *layout, enum job_tree tree);
+
 /* The job's id, which is a part of `path`; NULL if that is no job. A path starts at the root. */
 const char *job_layout_id(const struct job_layout *layout, const char *path);
 
-/* The cgroup at the jobs' depth that holds a process, or 0. */
-uint64_t job_layout_key_of_pid(const struct job_layout *layout, int pid);
+/* Adds the whole path of a process's cgroup. `pid` 0 is ourselves. False if it has none there. */
+bool job_layout_directory_of_pid(const struct job_layout *layout, enum job_tree tree, int pid,
+				 struct buffer *directory);
+
+/* The cgroup at the jobs' depth that holds a process, or NO_JOB. */
+uint64_t job_layout_key_of_pid(const struct job_layout *layout, enum job_tree tree, int pid);
 
 /* Visits each cgroup at the jobs' depth, job or not. */
-void job_layout_scan(const struct job_layout *layout,
-		     void (*visit)(void *context, uint64_t cgroup_id, const char *path),
-		     void *context);
+void job_layout_scan(const struct job_layout *layout, enum job_tree tree,
+		     void (*visit)(void *context, uint64_t key, const char *path), void *context);
 
-/* Says why no job is found now. True if none ever will be. */
-bool job_layout_explain_none(const struct job_layout *layout, struct error *err);
+/* The first tree that has jobs, or else the first that is mounted. */
+enum job_tree job_layout_find_jobs(const struct job_layout *layout, size_t *count);
 
-size_t job_layout_count_jobs(const struct job_layout *layout);
+/* Says why no job is found now. */
+void job_layout_explain_none(const struct job_layout *layout, struct error *err);

@@ -21,7 +21,7 @@ int notify_when_readable(int fd)
 struct job_table *source_job_table(const struct source_config *cfg, struct error *err)
 {
 	if (!cfg->shared->job_table)
-		cfg->shared->job_table = job_table_new(cfg->jobs, err);
+		cfg->shared->job_table = job_table_new(cfg->jobs, cfg->command, err);
 	return cfg->shared->job_table;
 }
 

@@ -11,6 +11,7 @@
 #include "lib/model/snapshot.h"
 
 struct counted_cpus;
+struct job_command;
 struct job_table;
 struct task_watch;
 struct steps;
@@ -38,6 +39,7 @@ struct source_config {
 	struct string_list ports; /* empty for all; may hold "none" */
 	struct cpuset cpus; /* empty for all */
 	const char *jobs; /* NULL without --jobs; else its pattern, which may be "" */
+	struct job_command *command; /* the only job, in place of cgroups; or NULL */
 	bool user_only;
 	const char *root; /* see source_root(); may be NULL */
 	struct source_choice choice;

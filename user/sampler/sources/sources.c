@@ -280,6 +280,11 @@ void sources_sample(struct sources *sources, struct sampling *sample)
 		job_table_end_sample(jobs);
 }
 
+struct job_table *sources_job_table(const struct sources *sources)
+{
+	return sources->shared.job_table;
+}
+
 void sources_notified(struct sources *sources)
 {
 	for_each_source (source, sources)

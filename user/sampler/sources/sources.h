@@ -27,6 +27,9 @@ void sources_describe(struct buffer *out);
 struct sources *sources_open(const struct source_config *cfg, struct run *run, struct error *err);
 void sources_close(struct sources *sources);
 
+/* NULL unless a source has asked for it. */
+struct job_table *sources_job_table(const struct sources *sources);
+
 /* Each of these calls the operation of that name in every source that has it. */
 void sources_announce(struct sources *sources);
 void sources_sample(struct sources *sources, struct sampling *sample);

@@ -79,8 +79,7 @@ static void account_free(void *data)
 
 static bool read_usage(struct jobs *jobs, struct job_account *account)
 {
-	return job_usage_read(&account->usage, account->job->directory, account->job->key,
-			      &jobs->text);
+	return job_usage_read(&account->usage, jobs->table, account->job, &jobs->text);
 }
 
 static void take_event(void *context, struct job *job, const struct cgroup_event *event)
@@ -222,7 +221,7 @@ static void jobs_check(void *state, struct checklist *list)
 		  jobs->tasks && task_watch_is_whole(jobs->tasks, &err) ? NULL : &err);
 	list->add(list, "controllers",
 		  "jobs can have CPU sets, throttled time, memory and disk I/O",
-		  job_usage_has_controllers(jobs->table->layout.mount, &err) ? NULL : &err);
+		  job_usage_has_controllers(&jobs->table->layout, &err) ? NULL : &err);
 }
 
 static void jobs_announce(void *state)

@@ -124,6 +124,7 @@ static int profile_open(const struct source_config *cfg, struct run *run, void *
 	profile->counts = xreallocarray(NULL, PROFILE_KEYS_MAX, sizeof(*profile->counts));
 	profile->rows = xreallocarray(NULL, PROFILE_KEYS_MAX, sizeof(*profile->rows));
 	profile->schema = run_add_schema(run, schema_new(PROFILE_SCOPE, NULL, &samples, 1));
+	run->names_processes = true;
 	return start_timers(profile, err);
 }
 
