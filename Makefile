@@ -5,7 +5,7 @@
 # make lint       formatters and linters, and the compiler with warnings as errors
 # make bench      as root: measure it beside its peers; also soak and fuzz
 # make install    honours PREFIX and DESTDIR, as does uninstall
-# make deb, rpm   build a package into build/packages/
+# make deb, rpm   build a package into build/packages/, as does make portable
 
 VERSION := 0.2.0
 BUILD ?= build
