@@ -11,7 +11,8 @@
 #include "sampler/groups.h"
 #include "sampler/node/node.h"
 #include "sampler/sampler.h"
-#include "sampler/sources/counters/pause.h"
+#include "sampler/sources/gpu/helper.h"
+#include "sampler/sources/pause.h"
 
 #define TYPING_SLIPS_MAX 2
 
@@ -30,8 +31,8 @@ static const struct command {
 	  NULL },
 	{ "groups", "list the groups of events, or explain one", groups_command, NULL },
 	{ "info", "describe this node", info_command, NULL },
-	{ "pause", "have the running samplers release the counters", pause_command, NULL },
-	{ "resume", "let them take the counters again", resume_command, NULL },
+	{ "pause", "have the running samplers release the counters and GPUs", pause_command, NULL },
+	{ "resume", "let them take those again", resume_command, NULL },
 	{ "mpitrace", "trace an MPI job for SimGrid, and profile it", NULL, "bpfsample-trace" },
 	{ "calls", "count and time the calls of functions in a program", NULL, "bpfsample-trace" },
 };
@@ -69,6 +70,8 @@ int main(int argc, char **argv)
 		if (strcmp(argv[1], commands[i].word) == 0)
 			return commands[i].run ? commands[i].run(argc - 1, argv + 1) :
 						 sibling_exec(commands[i].program, argv);
+	if (argc > 1 && strcmp(argv[1], GPU_HELPER_COMMAND) == 0)
+		return gpu_helper_command(argc - 1, argv + 1);
 	if (argc > 1 && strcmp(argv[1], "help") == 0)
 		argv[1] = "--help";
 	if (argc > 1 && argv[1][0] != '-')

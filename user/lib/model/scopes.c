@@ -57,6 +57,7 @@ const struct scope scopes[] = {
 	{ .name = JOB_GPU_SCOPE,
 	  .title = "GPUs of jobs",
 	  .needed_field = JOB_GPU_HELD,
+	  .starts_with_job = true,
 	  .panel = "busy_s memory_bytes processes" },
 	{ .name = "pressure", .title = "Pressure" },
 	/* Nothing is wrong with a job that has no end yet, no limit, or no controller for I/O. */

@@ -12,7 +12,7 @@ extern const struct source_ops counters_source, jobs_source, traffic_source, sna
 	memory_source, disks_source, pressure_source, ports_source, own_cost_source;
 extern const struct source_ops numa_source, tcp_source, fine_source;
 extern const struct source_ops processes_source;
-extern const struct source_ops fs_source;
+extern const struct source_ops fs_source, gpu_source;
 extern const struct source_ops profile_source;
 
 enum { BY_DEFAULT = 1, ALWAYS = 2, NEEDS_BPF = 4 };
@@ -36,6 +36,8 @@ static const struct source_row {
 	{ &processes_source, NEEDS_BPF },
 	{ &ports_source, BY_DEFAULT },
 	{ &fs_source, BY_DEFAULT },
+	/* After those that start the job table. */
+	{ &gpu_source, 0 },
 	/* It opens only with --fine or --peaks. */
 	{ &fine_source, ALWAYS },
 	{ &own_cost_source, ALWAYS },

@@ -6,9 +6,9 @@
 
 #include "lib/base/alloc.h"
 #include "sampler/sources/counters/cpus.h"
-#include "sampler/sources/counters/pause.h"
 #include "sampler/sources/counters/trial.h"
 #include "sampler/sources/counters/yield.h"
+#include "sampler/sources/pause.h"
 #include "sampler/sources/source.h"
 
 struct counters {
@@ -124,7 +124,7 @@ static int counters_open(const struct source_config *cfg, struct run *run, void 
 
 	if (trial_cpu < 0)
 		return -1;
-	counters->pause = pause_new();
+	counters->pause = pause_new(PAUSE_COUNTERS);
 	counters->cpus.paused = pause_update(counters->pause);
 	if (counters->cpus.paused)
 		pause_release(counters->pause);

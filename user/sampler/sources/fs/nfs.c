@@ -78,8 +78,8 @@ static enum operation_kind add_operation(struct span name, struct span line, str
 				STATE_MISSING;
 		return kind;
 	}
-	/* A call that was given up before it was sent has no transmission. */
-	if (columns[TRANSMISSIONS] > columns[CALLS])
+	/* A call that was given up has none. The first, a NULL, can have two on a healthy mount. */
+	if (columns[TRANSMISSIONS] > columns[CALLS] && !span_is(name, "NULL"))
 		counts[COUNT_RETRANSMISSIONS].count += columns[TRANSMISSIONS] - columns[CALLS];
 	counts[COUNT_TIMEOUTS].count += columns[TIMEOUTS];
 	if (kind != OTHER) {

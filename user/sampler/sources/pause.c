@@ -1,4 +1,4 @@
-#include "sampler/sources/counters/pause.h"
+#include "sampler/sources/pause.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,15 +23,19 @@
 
 struct pause {
 	int watch_fd;
-	int claims_fd;
+	enum pause_subject subject;
+	bool has_claim;
 	bool paused;
 };
 
-struct pause *pause_new(void)
+/* A process has one such lock, and closing any descriptor of the file ends it. */
+static int claim_fd = -1, claim_count;
+
+struct pause *pause_new(enum pause_subject subject)
 {
 	struct pause *pause = xcalloc(1, sizeof(*pause));
 
-	pause->claims_fd = -1;
+	pause->subject = subject;
 	pause->watch_fd = inotify_init1(IN_CLOEXEC);
 	if (notify_when_readable(pause->watch_fd) < 0 ||
 	    inotify_add_watch(pause->watch_fd, RUN_FOLDER,
@@ -48,7 +52,7 @@ void pause_free(struct pause *pause)
 	if (!pause)
 		return;
 	fd_close(&pause->watch_fd);
-	fd_close(&pause->claims_fd);
+	pause_release(pause);
 	free(pause);
 }
 
@@ -66,19 +70,25 @@ static void claim(struct pause *pause)
 {
 	struct flock lock = { .l_type = F_RDLCK, .l_start = getpid(), .l_len = 1 };
 
-	if (pause->claims_fd >= 0)
+	claim_count += !pause->has_claim;
+	pause->has_claim = true;
+	if (claim_fd >= 0)
 		return;
-	pause->claims_fd = open_claims();
-	fcntl(pause->claims_fd, F_SETLK, &lock);
+	claim_fd = open_claims();
+	fcntl(claim_fd, F_SETLK, &lock);
 }
 
 void pause_release(struct pause *pause)
 {
-	fd_close(&pause->claims_fd);
+	claim_count -= pause->has_claim;
+	pause->has_claim = false;
+	if (!claim_count)
+		fd_close(&claim_fd);
 }
 
 bool pause_update(struct pause *pause)
 {
+	const char *subject = pause->subject == PAUSE_GPUS ? "GPUs" : "counters";
 	char events[4096];
 	struct stat likwid;
 	bool by_command, by_likwid;
@@ -88,14 +98,14 @@ bool pause_update(struct pause *pause)
 	/* Claim, then look: a pause that starts in between finds our claim and waits. */
 	claim(pause);
 	by_command = access(PAUSED_PATH, F_OK) == 0;
-	by_likwid = stat(LIKWID_LOCK_PATH, &likwid) == 0 && likwid.st_uid != 0 &&
-		    likwid.st_uid != geteuid();
+	by_likwid = pause->subject == PAUSE_COUNTERS && stat(LIKWID_LOCK_PATH, &likwid) == 0 &&
+		    likwid.st_uid != 0 && likwid.st_uid != geteuid();
 	if (pause->paused && (by_command || by_likwid))
 		pause_release(pause);
 	else if (pause->paused)
-		notice("resumed: the counters are read again");
+		notice("resumed: the %s are read again", subject);
 	else if (by_command)
-		notice("paused: the counters are missing until 'bpfsample resume'");
+		notice("paused: the %s are missing until 'bpfsample resume'", subject);
 	else if (by_likwid)
 		notice("paused: the counters are missing while user %u owns /var" LIKWID_LOCK_PATH,
 		       likwid.st_uid);
@@ -151,7 +161,7 @@ int pause_command(int argc, char **argv)
 	static const struct command_spec command = {
 		"bpfsample pause",
 		"Usage: bpfsample pause\n"
-		"Have all samplers on this node release the perf counters, and wait until they have.\n"
+		"Have all samplers on this node release the perf counters and GPUs, and wait until they have.\n"
 		"They go on logging all else. The pause lasts until 'bpfsample resume' or a reboot.",
 		no_options,
 		NULL,
@@ -172,7 +182,7 @@ int pause_command(int argc, char **argv)
 	}
 	while (find_claim(claims_fd, 0, INT32_MAX, &holder)) {
 		if (monotonic_ns() > deadline_ns) {
-			notice("the sampler with process id %d still holds the counters after %d s; see whether it is stopped or its log is stalled",
+			notice("the sampler with process id %d still holds the counters or GPUs after %d s; see whether it is stopped, its log is stalled or a GPU hangs",
 			       holder, RELEASE_TIMEOUT_S);
 			return EXIT_FAILURE;
 		}
@@ -185,7 +195,7 @@ int resume_command(int argc, char **argv)
 {
 	static const struct command_spec command = {
 		"bpfsample resume",
-		"Usage: bpfsample resume\nLet the samplers on this node take the perf counters again.",
+		"Usage: bpfsample resume\nLet the samplers on this node take the perf counters and GPUs again.",
 		no_options,
 		NULL,
 	};
