@@ -180,7 +180,7 @@ def test_real_nfs_files_from_zero(node, name):
 
 
 def reads(rows, name):
-    """What is not a plain zero, in order. A reading that came late on a busy machine is left out."""
+    """What is not a plain zero, in order. On a busy machine a reading can be missing."""
     return [(row["value"], row["state"]) for row in rows.where(name=name, metric="reads")
             if row["value"] != "0" and row["state"] != "missing"]
 
