@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 import test_jobs
-from lab import BPFSAMPLE, PROGRAMS, Sampler, bpfsample, needs_root, report, run, wait_until
+from lab import (BPFSAMPLE, PROGRAMS, PROMPTLY, Sampler, bpfsample, needs_root, report, run,
+                 wait_until)
 from test_jobs import CPU, NOBODY, SPIN, counted, guest_logs
 
 tree = test_jobs.tree
@@ -120,9 +121,9 @@ def test_reads_and_the_time_blocked_on_them(tree, log, tmp_path, program):
 def test_short_processes_lose_no_time_and_take_no_room(tree, log, program):
     load = program("task_load")
     with Sampler(log, *BOTH, "-i", "1h", tree.option) as sampler:
-        run(*inside(tree.make("1"), load, "short", 8000))
+        run(*inside(tree.make("1"), *PROMPTLY, load, "short", 8000))
         before = resident_bytes(sampler.process.pid)
-        run(*inside(tree.make("1"), load, "short", 20000))
+        run(*inside(tree.make("1"), *PROMPTLY, load, "short", 20000))
         assert resident_bytes(sampler.process.pid) < before + (2 << 20)
     rows = report(log, "--total")
     times = of_job(rows, 1).where(metric="cpu_s")
@@ -135,7 +136,7 @@ def test_a_record_says_when_exits_were_lost(tree, log, program):
     load = program("task_load")
     with Sampler(log, *BOTH, tree.option) as sampler:
         with sampler.between_records():
-            run(*inside(tree.make("1"), load, "short", 15000))
+            run(*inside(tree.make("1"), *PROMPTLY, load, "short", 15000))
         sampler.wait_for_records(3)
     rows = report(log)
     assert sum(rows.where(scope="tasklimit").numbers()) > 0
