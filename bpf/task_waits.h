@@ -70,6 +70,8 @@ static __always_inline __u64 cpu_wait_ns(struct task_struct___waits *task, bool 
 /* It stays set from before the task sleeps until after it has a CPU again. */
 static __always_inline bool is_in_io_wait(struct task_struct___waits *task)
 {
+	/* The macro covers each size that a field can have. */
+	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign) */
 	return BPF_CORE_READ_BITFIELD(task, in_iowait);
 }
 

@@ -138,6 +138,9 @@ def footprint(pid):
     status = Path(f"/proc/{pid}/status").read_text()
     infos = [path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir()]
     hashes = [info.split("map_id:")[1].split()[0] for info in infos if "map_type:\t1\n" in info]
+    # That one holds the whole node's live threads.
+    hashes = [number for number in hashes
+              if "name io_waits" not in run("bpftool", "map", "show", "id", number).stdout]
     entries = sum(run("bpftool", "-j", "map", "dump", "id", number).stdout.count('"key"')
                   for number in hashes)
     assert hashes

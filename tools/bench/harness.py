@@ -6,7 +6,7 @@ import signal
 import statistics
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Callable, Iterator, Mapping, Sequence, TypeVar
@@ -14,6 +14,7 @@ from typing import Callable, Iterator, Mapping, Sequence, TypeVar
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("BUILD", ROOT / "build")).resolve()
 BPFSAMPLE = BUILD / "bpfsample"
+PROFILE_HZ = 19
 CLONE_NEWNET = 0x40000000
 
 Command = Sequence[object]
@@ -121,6 +122,18 @@ def running(command: Command, settle_s: float = 0.3,
     finally:
         process.send_signal(stop)
         process.wait()
+
+
+def pid_of(process: "subprocess.Popen[bytes] | None") -> int:
+    assert process
+    return process.pid
+
+
+def spinner(cleanup: ExitStack, *prefix: object) -> int:
+    process = subprocess.Popen([*map(str, prefix), "sh", "-c", "while :; do :; done"])
+    cleanup.callback(process.wait)
+    cleanup.callback(process.kill)
+    return process.pid
 
 
 @contextmanager

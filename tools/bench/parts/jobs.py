@@ -7,26 +7,11 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+from cgroups import TASKS, cgroup_root, make_cgroup
 from harness import BPFSAMPLE, Command, Part, added, output, program, running, two_cpus
 
 # The same on both sides: those of the group SOFT.
 EVENTS = "cpu-clock,context-switches,cpu-migrations,page-faults"
-# As Slurm lays them out: each task has a cgroup three levels below its job's.
-TASKS = ["job_1/step_0/user/task_0", "job_1/step_0/user/task_1", "job_2/step_0/user/task_0"]
-
-
-def cgroup_root() -> Path:
-    for line in Path("/proc/self/mounts").read_text().splitlines():
-        if line.split()[2] == "cgroup2":
-            return Path(line.split()[1])
-    raise RuntimeError("cgroup v2 is not mounted")
-
-
-def make_cgroup(path: Path, cleanup: ExitStack) -> None:
-    if not path.exists():
-        make_cgroup(path.parent, cleanup)
-        path.mkdir()
-        cleanup.callback(path.rmdir)
 
 
 def switch_ns(log: Path, command: Command, *places: object) -> float:

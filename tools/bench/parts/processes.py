@@ -10,23 +10,17 @@ from pathlib import Path
 from typing import Iterator
 
 import peers
-from harness import (BPFSAMPLE, Command, Part, cpu_ns, descriptor_sum, on_cpu, output,
-                     proc_number, program, running, two_cpus)
-from parts.jobs import cgroup_root, make_cgroup
+from cgroups import cgroup_root, make_cgroup
+from harness import (BPFSAMPLE, PROFILE_HZ, Command, Part, cpu_ns, descriptor_sum, on_cpu, output,
+                     pid_of, proc_number, program, running, spinner, two_cpus)
 
 PROCESSES = 2000
 WORKERS = 4
 SECONDS = 10
-PROFILE_HZ = 19
 FAST_TICK_US = 203
 BPF_PROG_TYPE_TRACING = 26
 # Long enough that the peers' steps of 10 ms are well below the limit.
 WORK_S = 1.5
-
-
-def pid_of(process: "subprocess.Popen[bytes] | None") -> int:
-    assert process
-    return process.pid
 
 
 def spent_ns(pid: int) -> int:
@@ -44,13 +38,6 @@ def sleepers(count: int) -> Iterator[None]:
         assert load.stdout
         load.stdout.readline()
         yield
-
-
-def spinner(cleanup: ExitStack, *prefix: object) -> int:
-    process = subprocess.Popen([*map(str, prefix), "sh", "-c", "while :; do :; done"])
-    cleanup.callback(process.wait)
-    cleanup.callback(process.kill)
-    return process.pid
 
 
 def beside_peers(part: Part) -> None:

@@ -5,9 +5,8 @@ import resource
 import time
 from contextlib import ExitStack
 
-from harness import (BPFSAMPLE, Command, Part, cpu_ns, descriptor_sum, on_cpu, output, program,
-                     running)
-from parts.processes import PROFILE_HZ, pid_of, spinner
+from harness import (BPFSAMPLE, PROFILE_HZ, Command, Part, cpu_ns, descriptor_sum, on_cpu, output,
+                     pid_of, program, running, spinner)
 
 SECONDS = 10
 

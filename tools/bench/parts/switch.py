@@ -5,8 +5,9 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+from cgroups import TASKS, cgroup_root, make_cgroup
 from harness import BPFSAMPLE, Part, output, proc_number, program, running, two_cpus
-from parts.jobs import EVENTS, TASKS, cgroup_root, make_cgroup
+from peers import SOFT_EVENTS
 
 
 def busiest_program(pid: int) -> tuple[int, int]:
@@ -31,7 +32,7 @@ def measure(part: Part) -> None:
     cpu = two_cpus()[1]
     top = f"bpfsample-bench-{os.getpid()}"
     first, sibling, stranger = (cgroup_root() / top / task for task in TASKS)
-    options = ["-o", os.devnull, "-g", EVENTS, "-I", "none", f"--jobs=/{top}/job_*"]
+    options = ["-o", os.devnull, "-g", SOFT_EVENTS, "-I", "none", f"--jobs=/{top}/job_*"]
     builds = {"the baseline": [os.environ["BASELINE"], *options],
               "this build": [BPFSAMPLE, *options, "--with", "processes"]}
     places = {"within a job": (first, cpu, sibling, cpu),

@@ -3,19 +3,14 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
-#include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "job_table.skel.h"
 #include "lib/base/alloc.h"
-#include "lib/base/file.h"
 #include "lib/bpf/loading.h"
+#include "lib/bpf/waker.h"
 
-#define WAKER_STACK_BYTES (256 * 1024)
 #define PROGRAMS "the BPF programs that follow jobs"
 
 struct cgroup_watch {
@@ -25,9 +20,7 @@ struct cgroup_watch {
 	struct job_table_bpf *bpf;
 	struct ring_buffer *events;
 	uint64_t lost_events;
-	pthread_t waker;
-	bool has_waker;
-	int epoll_fd, stop_fd;
+	struct waker *waker;
 };
 
 static int take_message(void *context, void *message, size_t bytes)
@@ -43,45 +36,13 @@ static int take_message(void *context, void *message, size_t bytes)
 	return 0;
 }
 
-/* The sampler sleeps until a signal, and a BPF ring buffer cannot send one. */
-static void *wake_sampler(void *argument)
-{
-	const struct cgroup_watch *watch = argument;
-
-	for (;;) {
-		struct epoll_event event;
-
-		if (epoll_wait(watch->epoll_fd, &event, 1, -1) < 1)
-			continue;
-		if (event.data.fd == watch->stop_fd)
-			return NULL;
-		kill(getpid(), SIGIO);
-	}
-}
-
-static int add_to_epoll(const struct cgroup_watch *watch, int fd)
-{
-	return epoll_ctl(watch->epoll_fd, EPOLL_CTL_ADD, fd,
-			 &(struct epoll_event){ EPOLLIN | EPOLLET, { .fd = fd } });
-}
-
 static int listen_for_events(struct cgroup_watch *watch)
 {
 	int events_fd = bpf_map__fd(watch->bpf->maps.job_events);
-	pthread_attr_t attributes;
 
 	watch->events = ring_buffer__new(events_fd, take_message, watch, NULL);
-	watch->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	watch->stop_fd = eventfd(0, EFD_CLOEXEC);
-	if (!watch->events || add_to_epoll(watch, events_fd) < 0 ||
-	    add_to_epoll(watch, watch->stop_fd) < 0)
-		return -1;
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, WAKER_STACK_BYTES);
-	errno = pthread_create(&watch->waker, &attributes, wake_sampler, watch);
-	watch->has_waker = !errno;
-	pthread_attr_destroy(&attributes);
-	return watch->has_waker ? 0 : -1;
+	watch->waker = watch->events ? waker_new(events_fd) : NULL;
+	return watch->waker ? 0 : -1;
 }
 
 static int load(struct cgroup_watch *watch, const struct job_layout *layout)
@@ -174,7 +135,7 @@ struct cgroup_watch *cgroup_watch_new(struct job_layout *layout, int command_pid
 {
 	struct cgroup_watch *watch = xcalloc(1, sizeof(*watch));
 
-	*watch = (struct cgroup_watch){ take_event, context, .epoll_fd = -1, .stop_fd = -1 };
+	*watch = (struct cgroup_watch){ .take_event = take_event, .context = context };
 	if (start(watch, layout, command_pid, err) == 0)
 		return watch;
 	cgroup_watch_free(watch);
@@ -185,10 +146,7 @@ void cgroup_watch_free(struct cgroup_watch *watch)
 {
 	if (!watch)
 		return;
-	if (watch->has_waker && eventfd_write(watch->stop_fd, 1) == 0)
-		pthread_join(watch->waker, NULL);
-	fd_close(&watch->epoll_fd);
-	fd_close(&watch->stop_fd);
+	waker_free(watch->waker);
 	ring_buffer__free(watch->events);
 	job_table_bpf__destroy(watch->bpf);
 	free(watch);
