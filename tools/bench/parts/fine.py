@@ -2,6 +2,7 @@
 
 import os
 import re
+import statistics
 import subprocess
 import time
 from functools import partial
@@ -12,6 +13,7 @@ from harness import (BPFSAMPLE, Command, Part, added, cpu_ns, descriptor_sum, on
                      private_network, program, running)
 
 INTERVAL_S = 1
+WINDOW_MS = 10
 
 
 def ours(step_ms: int, log: Path) -> Command:
@@ -41,18 +43,29 @@ def cpu_us_a_step(command: Command, log: Path) -> float:
     return used_ns / 1e3 / length_s / steps_per_s(log)
 
 
+def median_gaps_us(text: str) -> float:
+    """For a second, by the median window: other tasks take many times what we measure."""
+    gaps = [[int(word) for word in line.split()] for line in text.splitlines()]
+    windows = [0] * (1000 * INTERVAL_S // WINDOW_MS)
+    for at_ns, length_ns, _ in gaps:
+        windows[min((at_ns - gaps[0][0]) // (WINDOW_MS * 10**6), len(windows) - 1)] += length_ns
+    return statistics.median(windows) / WINDOW_MS
+
+
 def taken_us(command: Command, log: Path, rates: list[float]) -> float:
-    """The gaps that a loop on each CPU sees in a second, which holds one record."""
-    with running(command, settle_s=0.5):
+    """The gaps that a loop on each CPU sees in a second."""
+    with running(command, settle_s=0.5) as process:
+        before_ns = cpu_ns(process.pid) if process else 0
         loops = [subprocess.Popen(list(map(str, on_cpu(cpu, program("clock_gaps"),
                                                        1000 * INTERVAL_S))),
                                   stdout=subprocess.PIPE, text=True)
                  for cpu in os.sched_getaffinity(0)]
-        gaps_ns = sum(int(line.split()[1])
-                      for loop in loops for line in loop.communicate()[0].splitlines())
+        texts = [loop.communicate()[0] for loop in loops]
+        # Our sampler runs in one window only, which the median leaves out.
+        own_ns = cpu_ns(process.pid) - before_ns if process and command[0] == BPFSAMPLE else 0
     if command:
         rates.append(steps_per_s(log))
-    return gaps_ns / 1e3 / INTERVAL_S
+    return sum(map(median_gaps_us, texts)) + own_ns / 1e3 / INTERVAL_S
 
 
 def record_bytes(*options: str) -> int:
@@ -80,7 +93,7 @@ def measure(part: Part) -> None:
                                         "perf stat": peers.perf_stat(1, log)}
         rates: dict[str, list[float]] = {name: [] for name in commands}
         taken = part.interleave({name: partial(taken_us, command, log, rates[name])
-                                 for name, command in commands.items()}, 4)
+                                 for name, command in commands.items()}, 5)
         us = {name: part.figure(f"{name} at 1 ms, all CPUs busy", "us taken a step",
                                 [us / rate for us, rate in zip(added(taken, name, "nothing"),
                                                                rates[name])],
