@@ -238,12 +238,12 @@ def test_summarys_highest_is_the_peak(log):
 @pytest.fixture(scope="module", params=["5.10", "6.12"])
 def arm64(request, tmp_path_factory):
     return guest_files(tmp_path_factory.mktemp("guest"), """
+        sleep 3  # The kernel's threads still have work from the boot, and would take the CPU.
+        bpfsample -i 0.1 --user -g instructions --fine 1ms -o wave -- square_wave instructions 14 15
         seven=instructions,r08,cycles,r11,r01,r02,r03
         bpfsample -i 0.1 --user -g $seven -g r04,r05,r06,r07 --fine 10ms -o shared -- loop 150000000
         bpfsample -i 0.1 --fine 5ms --peaks=20ms -o yield -- sh -c '
             sleep 0.25; own_counters 6 0.2; sleep 0.7'
-        # Last, when the kernel's threads have finished the work of its boot.
-        bpfsample -i 0.1 --user -g instructions --fine 1ms -o wave -- square_wave instructions 14 15
         """, *ARM64, "--kernel", request.param)
 
 

@@ -14,7 +14,7 @@ struct step_ticks {
 	uint64_t lost; /* so many before the first were overwritten in the kernel's ring */
 };
 
-/* The steps of one row: one more than its ticks. */
+/* The steps of one row: one more than its ticks. Until it is placed, it has the record's times. */
 struct series {
 	const struct block *block;
 	size_t row;

@@ -176,6 +176,7 @@ void own_steps_next(struct own_steps *own)
 	own->cpu = series->block->rows[series->row].cpu;
 	own->start_us = wall_us(reader, start_ns);
 	own->end_us = wall_us(reader, end_ns);
-	own->elapsed_ns = end_ns - start_ns;
+	own->elapsed_ns = series->is_placed ? end_ns - start_ns :
+					      series->block->rows[series->row].elapsed_ns;
 	series_values(&reader->steps, series, step, own->values);
 }
