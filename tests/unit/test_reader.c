@@ -273,7 +273,7 @@ static void seeking_skips_no_wanted_record(void **state)
 		assert_int_equal(index.stretches->first.position, log.parts[0].length);
 		assert_int_equal(index.stretches->last.frame.end_ms,
 				 log.records[RECORDS - 1].end_ms);
-		range = log_find_times(fd, index.stretches, START_MS + first * 1000,
+		range = log_find_times(fd, false, index.stretches, START_MS + first * 1000,
 				       START_MS + last * 1000);
 		for (size_t part = 0; part <= RECORDS; offset += log.parts[part++].length)
 			if (part && part >= first && part <= last)

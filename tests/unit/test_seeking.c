@@ -45,7 +45,7 @@ static void test_a_step_back_that_is_soon_undone_is_not_skipped(void **state)
 	assert_int_equal(index.count, 2);
 	for (size_t i = 0; i < index.count; i++) {
 		struct log_range range =
-			log_find_times(fd, &index.stretches[i], START_MS, START_MS + 10000);
+			log_find_times(fd, false, &index.stretches[i], START_MS, START_MS + 10000);
 
 		assert_true(range.end_position < index.stretches[i].last.position);
 		is_found |= range.position <= stepped_offset && stepped_offset < range.end_position;

@@ -1,5 +1,6 @@
 /* Writes logs of made-up nodes through the real encoder. The same options give the same bytes. */
 #include <errno.h>
+#include <libdeflate.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,7 +25,7 @@ struct settings {
 	uint64_t cpus, records, hosts, slow_host, gap_at, start_s, interval_ns;
 	uint64_t run_records, jobs, devices, ports;
 	const char *folder;
-	bool tables;
+	bool tables, gzip;
 };
 
 #define SETTING(member) offsetof(struct settings, member)
@@ -48,6 +49,7 @@ static const struct option_spec options[] = {
 	{ 0, "start", "SECONDS", "Unix time; default 1700000000", option_count, SETTING(start_s) },
 	{ 'i', "interval", "TIME", "default 10", option_interval, SETTING(interval_ns) },
 	{ 0, "tables", NULL, "put the tables in", option_flag, SETTING(tables) },
+	{ 0, "gzip", NULL, "pack each record, as the service does", option_flag, SETTING(gzip) },
 	{ 'o', "output", "DIR", "write DIR/HOST.log, not to standard output", option_string,
 	  SETTING(folder) },
 	{ 0 },
@@ -330,6 +332,20 @@ static void take_snapshot(struct node *node)
 	node->closing = next;
 }
 
+static void pack(struct buffer *text)
+{
+	static struct libdeflate_compressor *compressor;
+	struct buffer packed = { 0 };
+	size_t room;
+
+	compressor = compressor ?: libdeflate_alloc_compressor(1);
+	room = libdeflate_gzip_compress_bound(compressor, text->length);
+	packed.length = libdeflate_gzip_compress(compressor, text->data, text->length,
+						 buffer_reserve(&packed, room), room);
+	buffer_free(text);
+	*text = packed;
+}
+
 static void write_records(struct node *node, FILE *file)
 {
 	const struct settings *settings = node->settings;
@@ -363,6 +379,8 @@ static void write_records(struct node *node, FILE *file)
 		encode_record(&entry, header_bytes_back + text.length,
 			      settings->tables ? &node->tables : NULL, &text);
 		header_bytes_back += text.length;
+		if (settings->gzip)
+			pack(&text);
 		if (fwrite(text.data, text.length, 1, file) != 1)
 			fail("cannot write");
 	}
@@ -380,7 +398,8 @@ static void write_log(const struct settings *settings, uint64_t host)
 
 	describe(&node, host);
 	if (settings->folder) {
-		path = xasprintf("%s/%s.log", settings->folder, node.run.host);
+		path = xasprintf("%s/%s.log%s", settings->folder, node.run.host,
+				 settings->gzip ? ".gz" : "");
 		file = fopen(path, "w");
 		if (!file)
 			fail(path);

@@ -1,6 +1,7 @@
 #include "lib/log/gunzip.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 #include <zlib.h>
 
 #include "lib/base/alloc.h"
@@ -21,6 +22,7 @@ struct gunzip {
 	bool damage_untold;
 	uint64_t packed_bytes;
 	uint64_t text_bytes;
+	uint64_t first_offset, member_offset;
 };
 
 const char *gunzip_find_log_member(struct span bytes)
@@ -30,12 +32,13 @@ const char *gunzip_find_log_member(struct span bytes)
 	return memmem(bytes.data, bytes.length, start, sizeof(start));
 }
 
-struct gunzip *gunzip_new(void)
+struct gunzip *gunzip_new(uint64_t offset)
 {
 	struct gunzip *gunzip = xcalloc(1, sizeof(*gunzip));
 
 	if (inflateInit2(&gunzip->stream, MAX_WBITS + 16) != Z_OK)
 		abort();
+	gunzip->first_offset = offset;
 	return gunzip;
 }
 
@@ -65,6 +68,22 @@ void gunzip_feed(struct gunzip *gunzip, struct span packed)
 	buffer_add_span(&gunzip->packed, packed);
 }
 
+static uint64_t next_offset(const struct gunzip *gunzip)
+{
+	return gunzip->first_offset + gunzip->packed_bytes - gunzip->packed.length +
+	       gunzip->position;
+}
+
+uint64_t gunzip_position(const struct gunzip *gunzip, size_t bytes_back)
+{
+	uint64_t given = gunzip->stream.total_out;
+
+	if (!bytes_back && !gunzip->in_member)
+		return next_offset(gunzip) << GUNZIP_MEMBER_SHIFT;
+	return gunzip->member_offset << GUNZIP_MEMBER_SHIFT |
+	       MIN(given - MIN(given, bytes_back), (1U << GUNZIP_MEMBER_SHIFT) - 1);
+}
+
 static bool start_member(struct gunzip *gunzip)
 {
 	struct span rest = span_after(buffer_span(&gunzip->packed), gunzip->position);
@@ -79,6 +98,7 @@ static bool start_member(struct gunzip *gunzip)
 	gunzip->position += skipped;
 	gunzip->retry_position = gunzip->position + 1;
 	gunzip->in_member = found;
+	gunzip->member_offset = next_offset(gunzip);
 	inflateReset(&gunzip->stream);
 	return found;
 }

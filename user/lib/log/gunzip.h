@@ -1,6 +1,8 @@
 /* Unpacks a series of gzip members, and finds the next whole one after a damaged one. */
 #pragma once
 
+#include <stdint.h>
+
 #include "lib/base/buffer.h"
 
 enum gunzip_result {
@@ -20,9 +22,17 @@ struct gunzip;
 /* The first member with no name and no time, as the sampler writes them; or NULL. */
 const char *gunzip_find_log_member(struct span bytes);
 
-struct gunzip *gunzip_new(void);
+/* `offset` is that of the first byte to be fed, in its file. */
+struct gunzip *gunzip_new(uint64_t offset);
 void gunzip_free(struct gunzip *gunzip);
 void gunzip_feed(struct gunzip *gunzip, struct span packed);
 
 /* With `at_end`, nothing more will be fed. A last member that is cut short is no damage. */
 enum gunzip_result gunzip_unpack(struct gunzip *gunzip, bool at_end, struct buffer *text);
+
+/* A place in the text: its member's offset in the file, and in these low bits that in the member.
+ */
+#define GUNZIP_MEMBER_SHIFT 24
+
+/* The place so many bytes before the end of the text given. It holds for members below 16 MiB. */
+uint64_t gunzip_position(const struct gunzip *gunzip, size_t bytes_back);

@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "lib/log/format.h"
-#include "lib/log/gunzip.h"
 
 #define READ_BYTES (64 << 10)
+#define FIRST_READ_BYTES (8 << 10)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define MARK_BYTES 3
 /* An endless source of zeros must come to an end too. */
@@ -22,7 +22,11 @@ void lines_free(struct lines *lines)
 
 static enum lines_result read_bytes(struct lines *lines, struct buffer *out, struct error *err)
 {
-	ssize_t count = read(lines->fd, buffer_reserve(out, READ_BYTES), READ_BYTES);
+	/* Most seeks are for one record, so reads start small after one. */
+	bool is_near_seek = (lines->start_offset || lines->has_members) &&
+			    lines->read_offset - lines->start_offset < READ_BYTES;
+	size_t size = is_near_seek ? FIRST_READ_BYTES : READ_BYTES;
+	ssize_t count = read(lines->fd, buffer_reserve(out, size), size);
 
 	if (count < 0) {
 		error_format(err, NULL, "cannot read it: %s", strerror(errno));
@@ -116,7 +120,7 @@ enum lines_result lines_read_ahead(struct lines *lines, struct error *err)
 	status = lines->gunzip ? unpack(lines, err) : read_plain(lines, err);
 	if (!lines->gunzip && !lines->number && !lines->start_offset &&
 	    is_packed(lines_ahead(lines))) {
-		lines->gunzip = gunzip_new();
+		lines->gunzip = gunzip_new(0);
 		gunzip_feed(lines->gunzip, lines_ahead(lines));
 		buffer_clear(&lines->text);
 		status = unpack(lines, err);
@@ -172,8 +176,13 @@ enum lines_result lines_next(struct lines *lines, struct span *line, struct erro
 	}
 }
 
-void lines_seek(struct lines *lines, uint64_t offset)
+static void restart_at(struct lines *lines, uint64_t offset)
 {
+	if (lines->has_members) {
+		gunzip_free(lines->gunzip);
+		lines->gunzip = gunzip_new(offset);
+		lines->damage_ahead = false;
+	}
 	lseek(lines->fd, (off_t)offset, SEEK_SET);
 	buffer_clear(&lines->text);
 	lines->taken = 0;
@@ -181,11 +190,41 @@ void lines_seek(struct lines *lines, uint64_t offset)
 	lines->start_offset = lines->read_offset = offset;
 }
 
+static void skip_to(struct lines *lines, uint64_t position)
+{
+	enum lines_result status = LINES_OK;
+	struct error err;
+	struct span line;
+
+	while (lines_position(lines) < position && (status == LINES_OK || status == LINES_DAMAGE))
+		status = lines_next(lines, &line, &err);
+}
+
+void lines_seek(struct lines *lines, uint64_t position)
+{
+	if (!lines->gunzip || lines->has_members)
+		restart_at(lines, position >> lines_shift(lines));
+	skip_to(lines, position);
+}
+
+static uint64_t packed_lines_before(const struct lines *lines)
+{
+	struct lines all = { .fd = lines->fd, .has_members = true };
+
+	restart_at(&all, 0);
+	skip_to(&all, lines->start_offset << GUNZIP_MEMBER_SHIFT);
+	lseek(lines->fd, (off_t)lines->read_offset, SEEK_SET);
+	lines_free(&all);
+	return all.number;
+}
+
 uint64_t lines_number_in_file(const struct lines *lines, uint64_t number)
 {
 	char chunk[READ_BYTES];
 	ssize_t count;
 
+	if (lines->has_members && lines->start_offset)
+		return packed_lines_before(lines) + number;
 	for (uint64_t offset = 0; offset < lines->start_offset; offset += (uint64_t)count) {
 		uint64_t left = lines->start_offset - offset;
 

@@ -3,6 +3,7 @@
 
 #include "lib/base/buffer.h"
 #include "lib/base/error.h"
+#include "lib/log/gunzip.h"
 
 #define LINE_MAX_BYTES (4 << 20)
 
@@ -13,10 +14,11 @@ enum lines_result {
 	LINES_FAILED,
 };
 
-/* Set `fd`, which stays the caller's, and `growing`; all else starts as zero. */
+/* Set `fd`, which stays the caller's, `growing` and `has_members`; all else starts as zero. */
 struct lines {
 	int fd;
 	bool growing; /* more may be appended, so a last line without its end is held back */
+	bool has_members; /* it is packed in small gzip members, between which it can seek */
 	bool unterminated; /* the last line given had no line end */
 	uint64_t number; /* of the last line given, counted from `start_offset` */
 	uint64_t start_offset; /* 0 unless after lines_seek */
@@ -42,14 +44,26 @@ static inline struct span lines_ahead(const struct lines *lines)
 /* Makes lines_ahead longer. */
 enum lines_result lines_read_ahead(struct lines *lines, struct error *err);
 
-/* Where the next line of a plain file starts. */
-static inline uint64_t lines_offset(const struct lines *lines)
+/*
+ * Where the next line starts: in a plain file its byte, with `has_members` as in gunzip.h, and in
+ * any other packed file, which cannot seek, the number of lines before it.
+ */
+static inline uint64_t lines_position(const struct lines *lines)
 {
-	return lines->read_offset - lines_ahead(lines).length;
+	if (!lines->gunzip)
+		return lines->read_offset - lines_ahead(lines).length;
+	return lines->has_members ? gunzip_position(lines->gunzip, lines_ahead(lines).length) :
+				    lines->number;
 }
 
-/* Goes on from this byte of a plain file. */
-void lines_seek(struct lines *lines, uint64_t offset);
+/* The position of a byte of a file that can seek is its offset, shifted by this. */
+static inline unsigned lines_shift(const struct lines *lines)
+{
+	return lines->has_members ? GUNZIP_MEMBER_SHIFT : 0;
+}
+
+/* Goes on from this position. A packed file without `has_members` can only go forward. */
+void lines_seek(struct lines *lines, uint64_t position);
 
 /* The number in the whole file of the line that had this `number`. After a seek it is slow. */
 uint64_t lines_number_in_file(const struct lines *lines, uint64_t number);

@@ -7,22 +7,26 @@
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 #include "lib/log/format.h"
-#include "lib/log/gunzip.h"
 
 #define WINDOW_BYTES (16 << 10)
 /* Where the stretches are shorter on average, scanning is cheaper than seeking. */
 #define WALKED_MIN_BYTES (128 << 10)
-/* Holds the last gzip member of a node with a thousand CPUs. */
-#define TAIL_BYTES (128 << 10)
-#define TAIL_TRIES 3
+/* Holds the last gzip members of a node with thousands of CPUs. */
+#define TAIL_BYTES (1 << 20)
+/* So near to a header, reading on is cheaper than searching. */
+#define NEAR_RECORDS 3
 /* A run's first record is short, and a record may be late. */
 #define SLACK_INTERVALS 2
 
+struct record_size {
+	uint64_t text_bytes, file_bytes;
+};
+
 struct seeker {
 	struct lines lines;
-	bool is_packed;
 	bool checks_crc; /* after a seek, a record may be any text */
 	struct buffer text; /* of the record, if it is checked */
+	struct record_size size; /* of the last record found */
 	struct log_stretch header; /* what the last one passed says */
 	bool has_passed_header;
 };
@@ -31,6 +35,16 @@ static void seeker_free(struct seeker *seeker)
 {
 	lines_free(&seeker->lines);
 	buffer_free(&seeker->text);
+}
+
+static uint64_t offset_of(const struct seeker *seeker, uint64_t position)
+{
+	return position >> lines_shift(&seeker->lines);
+}
+
+static uint64_t position_of(const struct seeker *seeker, uint64_t offset)
+{
+	return offset << lines_shift(&seeker->lines);
 }
 
 static void take_header_line(struct log_stretch *header, struct span rest)
@@ -77,7 +91,7 @@ static bool next_record(struct seeker *seeker, uint64_t end_position, struct log
 	struct error err;
 	struct span line;
 
-	for (uint64_t position; (position = log_position(&seeker->lines)) < end_position;) {
+	for (uint64_t position; (position = lines_position(&seeker->lines)) < end_position;) {
 		enum lines_result status = lines_next(&seeker->lines, &line, &err);
 
 		if (status != LINES_OK && status != LINES_DAMAGE)
@@ -99,6 +113,11 @@ static bool next_record(struct seeker *seeker, uint64_t end_position, struct log
 		} else if (take_record_line(seeker, line, &found)) {
 			*record = found;
 			record->position = in_record ? found.position : position;
+			seeker->size = (struct record_size){
+				seeker->text.length + line.length + 1,
+				offset_of(seeker, lines_position(&seeker->lines)) -
+					offset_of(seeker, record->position)
+			};
 			return true;
 		} else if (in_header) {
 			in_header = false;
@@ -111,17 +130,10 @@ static bool next_record(struct seeker *seeker, uint64_t end_position, struct log
 	return false;
 }
 
-static bool record_from(struct seeker *seeker, uint64_t offset, uint64_t end_position,
+static bool record_from(struct seeker *seeker, uint64_t position, uint64_t end_position,
 			struct log_mark *record)
 {
-	if (seeker->is_packed) {
-		/* Any member can be read as the start of a file. */
-		lines_free(&seeker->lines);
-		seeker->lines = (struct lines){ .fd = seeker->lines.fd };
-		lseek(seeker->lines.fd, (off_t)offset, SEEK_SET);
-	} else {
-		lines_seek(&seeker->lines, offset);
-	}
+	lines_seek(&seeker->lines, position);
 	seeker->has_passed_header = false;
 	return next_record(seeker, end_position, record);
 }
@@ -168,17 +180,83 @@ static void scan(struct seeker *seeker, struct log_index *index)
 	}
 }
 
-static bool last_record(struct seeker *seeker, uint64_t end_offset, struct log_mark *record)
+static bool last_record(struct seeker *seeker, uint64_t end_position, struct log_mark *record)
 {
+	uint64_t end = offset_of(seeker, end_position);
+
 	for (uint64_t window = WINDOW_BYTES / 4;; window *= 2) {
-		if (record_from(seeker, end_offset - MIN(window, end_offset), end_offset, record)) {
-			while (next_record(seeker, end_offset, record))
+		if (record_from(seeker, position_of(seeker, end - MIN(window, end)), end_position,
+				record)) {
+			while (next_record(seeker, end_position, record))
 				;
 			return true;
 		}
-		if (window >= end_offset)
+		if (window >= end || (seeker->lines.has_members && window >= TAIL_BYTES))
 			return false;
 	}
+}
+
+/* True if so few records lie between the two that `later`'s header cannot be among them. */
+static bool share_header(const struct log_mark *earlier, const struct log_mark *later,
+			 uint64_t record_bytes)
+{
+	uint64_t back = later->frame.header_bytes_back;
+	uint64_t between = (later->sequence - earlier->sequence) * record_bytes;
+
+	return earlier->frame.run_start_ns == later->frame.run_start_ns &&
+	       earlier->sequence < later->sequence && between < back / 4 * 3 &&
+	       earlier->frame.header_bytes_back < back &&
+	       back - earlier->frame.header_bytes_back < between / 2 * 3 &&
+	       back - earlier->frame.header_bytes_back > between / 2;
+}
+
+/*
+ * A record gives the way to its header in text, and members pack unevenly. So this goes half the
+ * estimated way at a time, and reads the last of it. `near` is the last record found.
+ */
+static bool find_packed_header(struct seeker *seeker, struct log_mark near, uint64_t *position)
+{
+	struct record_size size = seeker->size;
+
+	for (uint64_t divisor = 2;;) {
+		uint64_t at = offset_of(seeker, near.position);
+		uint64_t records = near.frame.header_bytes_back / size.text_bytes / divisor;
+		uint64_t way = MAX(records, NEAR_RECORDS) * MAX(size.file_bytes, WINDOW_BYTES / 32);
+		uint64_t from = position_of(seeker, at - MIN(at, way));
+		struct log_mark probe, next;
+
+		/* A header that has a member to itself may be far larger than a record. */
+		while (!record_from(seeker, from, near.position, &probe) &&
+		       !seeker->has_passed_header) {
+			if (!from || way > TAIL_BYTES)
+				return false;
+			way *= 2;
+			from = position_of(seeker, at - MIN(at, way));
+		}
+		if (records <= NEAR_RECORDS) {
+			while (next_record(seeker, near.position, &next))
+				;
+			*position = seeker->header.position;
+			if (seeker->has_passed_header)
+				return true;
+		} else if (seeker->has_passed_header ||
+			   !share_header(&probe, &near,
+					 MAX(size.text_bytes, seeker->size.text_bytes))) {
+			divisor *= 2;
+			continue;
+		}
+		near = probe;
+		size = seeker->size;
+		divisor = 2;
+	}
+}
+
+static bool find_header(struct seeker *seeker, const struct log_mark *last, uint64_t *position)
+{
+	if (seeker->lines.has_members)
+		return find_packed_header(seeker, *last, position);
+	*position = last->position - last->frame.header_bytes_back;
+	return last->frame.header_bytes_back <= last->position;
 }
 
 static int compare_positions(const void *left, const void *right)
@@ -190,71 +268,53 @@ static int compare_positions(const void *left, const void *right)
 
 static bool walk_back(struct seeker *seeker, uint64_t size, struct log_index *index)
 {
+	uint64_t end = position_of(seeker, size), start;
 	struct log_mark first, last;
 
-	for (uint64_t end = size, start; last_record(seeker, end, &last); end = start) {
-		if (last.frame.header_bytes_back > last.position ||
-		    index->count > size / WALKED_MIN_BYTES)
-			return false;
-		start = last.position - last.frame.header_bytes_back;
-		if (!record_from(seeker, start, end, &first) || !seeker->has_passed_header ||
-		    seeker->header.position != start)
+	for (; last_record(seeker, end, &last); end = start) {
+		if (index->count > size / WALKED_MIN_BYTES + seeker->lines.has_members ||
+		    !find_header(seeker, &last, &start) ||
+		    !record_from(seeker, start, end, &first) || !seeker->has_passed_header ||
+		    (!seeker->lines.has_members && seeker->header.position != start))
 			return false;
 		add_stretch(index, &seeker->header, &first, &last);
 	}
+	/* What lies before was packed afterwards. */
+	if (seeker->lines.has_members && end && record_from(seeker, 0, end, &first))
+		return false;
 	if (index->count)
 		qsort(index->stretches, index->count, sizeof(*index->stretches), compare_positions);
 	return index->count;
 }
 
-/* Returns the packed size of the last member that is one whole record; 0 if there is none. */
-static size_t read_last_member(struct seeker *seeker, uint64_t size, struct log_mark *record)
+/* False for a log that was packed afterwards, in one piece. */
+static bool starts_with_small_members(struct seeker *seeker)
 {
-	size_t length = MIN(size, TAIL_BYTES), end = length;
-	uint64_t offset = size - length;
-	AUTO_FREE char *tail = xreallocarray(NULL, length, 1);
-	unsigned tries = 0;
-	struct log_mark next;
+	struct log_mark first, third;
 
-	if (pread(seeker->lines.fd, tail, length, (off_t)offset) != (ssize_t)length)
-		return 0;
-	for (char *at = tail + length;
-	     tries < TAIL_TRIES && (at = memrchr(tail, GZIP_MAGIC[0], (size_t)(at - tail)));) {
-		size_t start = (size_t)(at - tail), text_length;
-
-		if (!span_starts((struct span){ at, length - start }, GZIP_MAGIC))
-			continue;
-		if (record_from(seeker, offset + start, LOG_POSITION_END, record)) {
-			text_length = seeker->text.length;
-			if (next_record(seeker, LOG_POSITION_END, &next) ||
-			    seeker->has_passed_header)
-				return 0;
-			seeker->text.length = text_length;
-			return end - start;
-		}
-		end = start;
-		tries++;
-	}
-	return 0;
+	return record_from(seeker, 0, LOG_POSITION_END, &first) &&
+	       next_record(seeker, LOG_POSITION_END, &third) &&
+	       next_record(seeker, LOG_POSITION_END, &third) &&
+	       offset_of(seeker, first.position) < offset_of(seeker, third.position);
 }
 
 /* As the sampler leaves it: one run, and about as much text as the last header has after it. */
 static bool find_only_stretch(struct seeker *seeker, uint64_t size, struct log_index *index)
 {
 	struct log_mark first, last;
-	size_t member_bytes = read_last_member(seeker, size, &last);
-	size_t record_bytes = seeker->text.length;
-	double expected_bytes;
+	struct record_size last_size;
+	uint64_t record_bytes;
 
-	if (!member_bytes)
+	if (!last_record(seeker, position_of(seeker, size), &last))
 		return false;
-	expected_bytes = (double)member_bytes *
-			 (1 + (double)last.frame.header_bytes_back / (double)record_bytes);
-	if ((double)size > 1.5 * expected_bytes ||
+	last_size = seeker->size;
+	if ((double)size > 1.5 * (double)last_size.file_bytes *
+				   (1 + (double)last.frame.header_bytes_back /
+						(double)last_size.text_bytes) ||
 	    !record_from(seeker, 0, LOG_POSITION_END, &first))
 		return false;
 	/* With more text than these records make, another stretch lies before the last header. */
-	record_bytes = MAX(record_bytes, seeker->text.length);
+	record_bytes = MAX(last_size.text_bytes, seeker->size.text_bytes);
 	if (last.frame.header_bytes_back >
 	    first.frame.header_bytes_back + (last.sequence - first.sequence) * record_bytes * 3 / 2)
 		return false;
@@ -264,22 +324,36 @@ static bool find_only_stretch(struct seeker *seeker, uint64_t size, struct log_i
 		    (last.sequence - first.sequence + 1 + SLACK_INTERVALS) *
 			    seeker->header.interval_ms)
 		return false;
-	return !add_stretch(index, &seeker->header, &first, &last)->is_unordered;
+	if (!are_in_order(&first, &last, seeker->header.interval_ms))
+		return false;
+	add_stretch(index, &seeker->header, &first, &last)->may_hide_headers = true;
+	return true;
+}
+
+static void join_stretches(struct log_index *index)
+{
+	for (size_t i = 0; i < index->count; i++)
+		index->stretches[i].end_position =
+			i + 1 < index->count ? index->stretches[i + 1].position : LOG_POSITION_END;
+	if (index->count)
+		index->stretches->position = 0;
 }
 
 struct log_index log_index(int fd, uint64_t size, bool is_packed)
 {
-	struct seeker seeker = { .lines.fd = fd, .is_packed = is_packed, .checks_crc = true };
-	struct log_index index = { 0 };
+	struct seeker seeker = { .lines = { .fd = fd, .has_members = is_packed },
+				 .checks_crc = true };
+	struct log_index index = { .has_members = is_packed };
 
-	if (size < WINDOW_BYTES ||
-	    !(is_packed ? find_only_stretch : walk_back)(&seeker, size, &index))
+	if (size < WINDOW_BYTES || (is_packed && !starts_with_small_members(&seeker)) ||
+	    !((is_packed && find_only_stretch(&seeker, size, &index)) ||
+	      walk_back(&seeker, size, &index))) {
+		lines_free(&seeker.lines);
+		seeker.lines = (struct lines){ .fd = fd };
+		index.has_members = false;
 		scan(&seeker, &index);
-	for (size_t i = 0; i < index.count; i++)
-		index.stretches[i].end_position =
-			i + 1 < index.count ? index.stretches[i + 1].position : LOG_POSITION_END;
-	if (index.count)
-		index.stretches->position = 0;
+	}
+	join_stretches(&index);
 	seeker_free(&seeker);
 	return index;
 }
@@ -292,8 +366,9 @@ static struct log_mark bisect(struct seeker *seeker, struct log_stretch *stretch
 	if (stretch->last.frame.end_ms <= time_ms)
 		return stretch->last;
 	for (uint64_t high = stretch->last.position;
-	     low.frame.end_ms <= time_ms && high > low.position + WINDOW_BYTES;) {
-		uint64_t middle = low.position + (high - low.position) / 2;
+	     low.frame.end_ms <= time_ms &&
+	     high > low.position + position_of(seeker, WINDOW_BYTES);) {
+		uint64_t middle = position_of(seeker, offset_of(seeker, low.position + high) / 2);
 
 		if (!record_from(seeker, middle, stretch->end_position, &probe))
 			break;
@@ -308,20 +383,64 @@ static struct log_mark bisect(struct seeker *seeker, struct log_stretch *stretch
 	return low;
 }
 
-struct log_range log_find_times(int fd, const struct log_stretch *stretch, uint64_t from_ms,
-				uint64_t to_ms)
+static struct log_range whole_range(const struct log_stretch *stretch)
 {
-	struct seeker seeker = { .lines.fd = fd, .checks_crc = true };
+	return (struct log_range){ stretch->first.position, stretch->end_position,
+				   stretch->position, stretch->first.position };
+}
+
+static struct log_range find_times(struct seeker *seeker, const struct log_stretch *stretch,
+				   uint64_t from_ms, uint64_t to_ms)
+{
+	struct log_range range = whole_range(stretch);
 	struct log_stretch probed = *stretch;
-	struct log_mark before = bisect(&seeker, &probed, from_ms),
-			after = bisect(&seeker, &probed, to_ms);
-	bool has_after = record_from(&seeker, after.position, stretch->end_position, &after);
+	struct log_mark before = bisect(seeker, &probed, from_ms),
+			after = bisect(seeker, &probed, to_ms);
+	bool has_after = record_from(seeker, after.position, stretch->end_position, &after);
 
 	while (has_after && after.frame.start_ms < to_ms)
-		has_after = next_record(&seeker, stretch->end_position, &after);
-	seeker_free(&seeker);
+		has_after = next_record(seeker, stretch->end_position, &after);
 	if (probed.is_unordered)
-		return (struct log_range){ stretch->first.position, stretch->end_position };
-	return (struct log_range){ before.position,
-				   has_after ? after.position : stretch->end_position };
+		return range;
+	range.position = before.position;
+	range.end_position = has_after ? after.position : stretch->end_position;
+	return range;
+}
+
+/* From the first of the file's stretches that has some of the time, to the last. */
+static struct log_range find_in_parts(struct seeker *seeker, const struct log_stretch *whole,
+				      uint64_t from_ms, uint64_t to_ms)
+{
+	struct log_range all = whole_range(whole);
+	struct log_index parts = { 0 };
+	bool is_found = false;
+
+	if (!walk_back(seeker, (uint64_t)lseek(seeker->lines.fd, 0, SEEK_END), &parts))
+		parts.count = 0;
+	join_stretches(&parts);
+	for (const struct log_stretch *part = parts.stretches; parts.count--; part++) {
+		struct log_range range;
+
+		if (!part->is_unordered &&
+		    (part->last.frame.end_ms <= from_ms || part->first.frame.start_ms > to_ms))
+			continue;
+		range = find_times(seeker, part, from_ms, to_ms);
+		all = is_found ? all : range;
+		all.end_position = range.end_position;
+		is_found = true;
+	}
+	free(parts.stretches);
+	return all;
+}
+
+struct log_range log_find_times(int fd, bool has_members, const struct log_stretch *stretch,
+				uint64_t from_ms, uint64_t to_ms)
+{
+	struct seeker seeker = { .lines = { .fd = fd, .has_members = has_members },
+				 .checks_crc = true };
+	struct log_range range = (stretch->may_hide_headers ? find_in_parts : find_times)(
+		&seeker, stretch, from_ms, to_ms);
+
+	seeker_free(&seeker);
+	return range;
 }

@@ -1,7 +1,8 @@
 /*
  * Finds a log's stretches, and times within them, without decoding it. Each record says where its
- * header is, so a plain log is walked from its end. A packed one is judged by its first and last
- * member. Where that fails, the lines are scanned.
+ * header is, so a log is walked from its end. In the sampler's gzip members that takes a search,
+ * which is put off where the first and the last member show one run. Where all that fails, the
+ * lines are scanned.
  */
 #pragma once
 
@@ -10,12 +11,7 @@
 
 #define LOG_POSITION_END UINT64_MAX
 
-/* A plain file's positions are its bytes. A packed file cannot seek, so they are its lines. */
-static inline uint64_t log_position(const struct lines *lines)
-{
-	return lines->gunzip ? lines->number : lines_offset(lines);
-}
-
+/* Positions are those of lines_position. */
 struct log_mark {
 	uint64_t position;
 	uint64_t sequence;
@@ -31,21 +27,24 @@ struct log_stretch {
 	uint64_t opening_ticks; /* as proc_uptime_ticks */
 	struct log_mark first, last;
 	bool is_unordered; /* its first and last record say nothing about the others */
+	bool may_hide_headers; /* it has not been walked */
 };
 
 struct log_index {
 	struct log_stretch *stretches; /* in the file's order; the caller frees them */
 	size_t count, capacity;
+	bool has_members; /* for the lines that these positions are of */
 };
 
 /* Empty if the log has no record. Moves the file's offset, as the next function does. */
 struct log_index log_index(int fd, uint64_t size, bool is_packed);
 
-/* A stretch's header ends at `first.position`. The records to read after it lie between these. */
+/* The records to read, and their header. */
 struct log_range {
 	uint64_t position, end_position;
+	uint64_t header_position, header_end_position;
 };
 
-/* For a plain log. Keeps one record before `from_ms` too, which the next counts from. */
-struct log_range log_find_times(int fd, const struct log_stretch *stretch, uint64_t from_ms,
-				uint64_t to_ms);
+/* For a log that can seek. Keeps one record before `from_ms` too, which the next counts from. */
+struct log_range log_find_times(int fd, bool has_members, const struct log_stretch *stretch,
+				uint64_t from_ms, uint64_t to_ms);

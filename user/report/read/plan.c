@@ -128,6 +128,8 @@ static void take_index(struct planned_file *file, int fd)
 {
 	struct log_index index = log_index(fd, file->size, file->is_packed);
 
+	file->has_members = index.has_members;
+	file->is_packed &= !index.has_members;
 	file->has_samples = index.count;
 	file->stretch_count = MAX(index.count, 1);
 	file->stretches =
@@ -169,7 +171,7 @@ static void look_anew(const struct plan *plan, struct planned_file *file)
 	file->stretch_count = 1;
 	file->done_count = file->rewind_count = 0;
 	file->size_at_look = file->size;
-	file->has_samples = false;
+	file->has_samples = file->has_members = false;
 	if (!file->is_pipe && file->size)
 		look_into(plan, file, false);
 }

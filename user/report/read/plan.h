@@ -27,7 +27,8 @@ struct planned_file {
 	/* From a look at it, which is repeated if it changes while it is not being read. */
 	uint64_t size_at_look;
 	bool is_foreign; /* it could be read, and is of no known kind */
-	bool is_log, is_packed;
+	bool is_log;
+	bool is_packed, has_members; /* a gzip file that cannot seek, and one that can */
 	bool has_samples;
 	char *first_port; /* the name of the first sample's first port; or NULL */
 	char *given_host; /* what stands in for a host that it does not name; or NULL */

@@ -181,7 +181,9 @@ static void open_file(struct feed *feed, struct planned_file *file)
 		.feed = feed,
 		.file = file,
 		.input = { .path = file->path,
-			   .lines = { .fd = planned_file_open(file), .growing = feed->is_growing },
+			   .lines = { .fd = planned_file_open(file),
+				      .growing = feed->is_growing,
+				      .has_members = file->has_members },
 			   .catalog = feed->stream->catalog,
 			   .sink = { .take = take_sample, .context = reading },
 			   .is_quiet = feed->stream->is_quiet },
@@ -248,7 +250,7 @@ static void read_up_to(struct reading *reading, uint64_t end_position)
 	struct feed *feed = reading->feed;
 	uint64_t start_offset = input->lines.read_offset;
 
-	while ((end_position == LOG_POSITION_END || log_position(&input->lines) < end_position) &&
+	while ((end_position == LOG_POSITION_END || lines_position(&input->lines) < end_position) &&
 	       input_step(input)) {
 		if (reading->file->is_pipe)
 			pause_before_waiting(reading);
@@ -259,31 +261,26 @@ static void read_up_to(struct reading *reading, uint64_t end_position)
 	feed->done_bytes += input->lines.read_offset - start_offset;
 }
 
-/* In a packed file it can only go forward. */
 static void jump_to(struct reading *reading, uint64_t position)
 {
 	struct input *input = &reading->input;
-	struct error err;
-	struct span line;
 
 	input->kind->take_gap(input->state);
 	input->stopped = false;
-	if (!input->lines.gunzip)
-		lines_seek(&input->lines, position);
-	for (enum lines_result status = LINES_OK; log_position(&input->lines) < position &&
-						  (status == LINES_OK || status == LINES_DAMAGE);)
-		status = lines_next(&input->lines, &line, &err);
+	lines_seek(&input->lines, position);
 }
 
 static void read_selected_times(struct reading *reading, const struct log_stretch *stretch)
 {
 	struct lines *lines = &reading->input.lines;
-	struct log_range range =
-		log_find_times(lines->fd, stretch, reading->feed->from_ms, reading->feed->to_ms);
+	struct log_range range = log_find_times(lines->fd, lines->has_members, stretch,
+						reading->feed->from_ms, reading->feed->to_ms);
 
 	lseek(lines->fd, (off_t)lines->read_offset, SEEK_SET);
-	if (range.position > stretch->first.position) {
-		read_up_to(reading, stretch->first.position);
+	if (range.header_position > stretch->position)
+		jump_to(reading, range.header_position);
+	if (range.position > range.header_end_position) {
+		read_up_to(reading, range.header_end_position);
 		jump_to(reading, range.position);
 	}
 	read_up_to(reading, range.end_position);
