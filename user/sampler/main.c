@@ -23,6 +23,7 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 	const char *program; /* in our own folder */
 } commands[] = {
+	{ "top", "show this node now, or any moment of a log", NULL, "bpfsample-report" },
 	{ "report", "turn logs into tables, rows or a page", NULL, "bpfsample-report" },
 	{ "explain", "say why a job or a command was slow", explain_or_run, NULL },
 	{ "compare", "set two logs, or other tools' files, side by side", NULL,
