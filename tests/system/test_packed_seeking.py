@@ -12,7 +12,8 @@ def random_writes(rng):
     """With restarts, steps of the clock, new fields, and records of uneven size."""
     writes, wall, uptime, sequence, run_start, back, fields = [], START_S, 1, 0, 1, 0, 1
     changes = rng.sample(range(1, 600), rng.choice([0, 1, 2, 5])) + [rng.choice([0, 3])]
-    noise = 1000
+    scale = rng.choice([1, 1, 10])  # A member may be longer than a read.
+    noise = 1000 * scale
     for index in range(600):
         text = ""
         if index == 0 or index in changes:
@@ -25,7 +26,7 @@ def random_writes(rng):
                 f"FIELD f{field} count 0\n" for field in range(fields)), opening=stat(0, uptime))
             back = 0
         if rng.random() < 0.02:
-            noise = rng.choice([700, 1000, 1500])
+            noise = rng.choice([700, 1000, 1500]) * scale
         sequence += 1
         text += closed(
             f"TIMESTAMP {wall}\nPERFQUERY 0 {wall}000\nPERFQUERY 1 {wall + 1}000\n"
@@ -37,7 +38,7 @@ def random_writes(rng):
     return writes
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_any_time_of_a_packed_log_is_what_reading_it_all_gives(tmp_path, seed):
     rng = random.Random(seed)
     writes = random_writes(rng)

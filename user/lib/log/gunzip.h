@@ -34,5 +34,5 @@ enum gunzip_result gunzip_unpack(struct gunzip *gunzip, bool at_end, struct buff
  */
 #define GUNZIP_MEMBER_SHIFT 24
 
-/* The place so many bytes before the end of the text given. It holds for members below 16 MiB. */
+/* The place so many bytes before the end of the text given, or else the start of its member. */
 uint64_t gunzip_position(const struct gunzip *gunzip, size_t bytes_back);

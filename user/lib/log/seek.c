@@ -98,6 +98,9 @@ static bool next_record(struct seeker *seeker, uint64_t end_position, struct log
 			break;
 		if (status != LINES_OK || !line.length)
 			continue;
+		/* After a seek into the middle of a member, the line is the next member's first. */
+		if (seeker->lines.has_members)
+			position = MAX(position, gunzip_position(seeker->lines.gunzip, SIZE_MAX));
 		/* A header may follow a torn line. */
 		if (line.length > strlen(LOG_MAGIC) && line.data[line.length - 2] == ' ' &&
 		    span_starts(span_after(line, line.length - strlen(LOG_MAGIC) - 1), LOG_MAGIC)) {
@@ -275,7 +278,7 @@ static bool walk_back(struct seeker *seeker, uint64_t size, struct log_index *in
 		if (index->count > size / WALKED_MIN_BYTES + seeker->lines.has_members ||
 		    !find_header(seeker, &last, &start) ||
 		    !record_from(seeker, start, end, &first) || !seeker->has_passed_header ||
-		    (!seeker->lines.has_members && seeker->header.position != start))
+		    seeker->header.position != start)
 			return false;
 		add_stretch(index, &seeker->header, &first, &last);
 	}
