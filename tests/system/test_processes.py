@@ -78,7 +78,7 @@ def test_time_and_waits_of_two_that_share_a_cpu(tree, log):
         assert counted(job, metric=mode) > 0.8 * counted(job, metric="cpu_s")
         assert counted(job, metric="user_s") + counted(job, metric="system_s") == pytest.approx(
             counted(job, metric="cpu_s"), abs=1e-8)
-        assert own.value(metric=mode) > 0.8 * own.value(metric="cpu_s")
+        assert counted(own, metric=mode) > 0.8 * counted(own, metric="cpu_s")
         assert own.value(metric="last_cpu") == CPU and own.value(metric="allowed_cpus") == 1
         assert job.value(metric="threads") == job.value(metric="allowed_cpus") == 1
         assert counted(job, metric="io_wait_s") < 0.5 * wait_ns / 1e9
@@ -164,8 +164,29 @@ def test_rows_are_few_and_add_up(tree, log, program):
     assert len(of_job(last, 1).where(metric="threads")) <= 15
     assert last.value(scope="process", name="rest@1", metric="threads") > 280
     table = bpfsample("report", "--total", log).stdout.split("Processes: the busiest 15 of")[1]
-    times = [float(line.split("|")[2]) for line in table.split("\n\n")[0].splitlines()[4:-1]]
+    times = [float(line.split("|")[2].strip(" *"))
+             for line in table.split("\n\n")[0].splitlines()[4:-1]]
     assert len(times) == 15 and times == sorted(times, reverse=True)
+
+
+def test_a_total_that_lacks_records_of_a_process_is_partial(tree, log, program):
+    load = program("task_load")
+    with Sampler(log, *BOTH, tree.option) as sampler:
+        # The two with most memory have a row while they sleep.
+        with held(inside(tree.make("1"), load, "leaderless", 16)) as small:
+            sampler.wait_for_records()
+            with held(inside(tree.make("1"), load, "leaderless", 32)), \
+                    held(inside(tree.make("1"), load, "leaderless", 32)):
+                sampler.wait_for_records(4)
+                with sampler.between_records():
+                    brief = tree.start("2", "dd", "if=/dev/zero", "of=/dev/null", "count=20000",
+                                       "status=none")
+                    brief.wait()
+                sampler.wait_for_records()
+                sampler.stop()
+    rows = report(log, "--total").where(scope="process", metric="cpu_s")
+    assert rows.where(name=f"task_load/{small.pid}").states() == ["partial"]
+    assert rows.where(name=f"dd/{brief.pid}").states() == ["ok"]
 
 
 @needs_root

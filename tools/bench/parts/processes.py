@@ -49,7 +49,8 @@ def beside_peers(part: Part) -> None:
     }
     with ExitStack() as cleanup:
         cleanup.enter_context(sleepers(PROCESSES))
-        tools = {name: pid_of(cleanup.enter_context(running(command, 0.8)))
+        # With sessions of their own they get their CPU time, and miss no sample.
+        tools = {name: pid_of(cleanup.enter_context(running(["setsid", *command], 0.8)))
                  for name, command in commands.items()}
         before = {name: spent_ns(tool) for name, tool in tools.items()}
         end = time.monotonic() + SECONDS

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from cgroups import TASKS, cgroup_root, make_cgroup
-from harness import BPFSAMPLE, Part, output, proc_number, program, running, two_cpus
+from harness import BPFSAMPLE, Command, Part, output, proc_number, program, running, two_cpus
 from peers import SOFT_EVENTS
 
 
@@ -33,8 +33,8 @@ def measure(part: Part) -> None:
     top = f"bpfsample-bench-{os.getpid()}"
     first, sibling, stranger = (cgroup_root() / top / task for task in TASKS)
     options = ["-o", os.devnull, "-g", SOFT_EVENTS, "-I", "none", f"--jobs=/{top}/job_*"]
-    builds = {"the baseline": [os.environ["BASELINE"], *options],
-              "this build": [BPFSAMPLE, *options, "--with", "processes"]}
+    builds: dict[str, Command] = {"the baseline": [os.environ["BASELINE"], *options],
+                                  "this build": [BPFSAMPLE, *options, "--with", "processes"]}
     places = {"within a job": (first, cpu, sibling, cpu),
               "between jobs": (first, cpu, stranger, cpu)}
     times: dict[tuple[str, str], list[float]] = {}

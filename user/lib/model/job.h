@@ -56,6 +56,7 @@
  */
 #define PROCESS_SCOPE "process"
 #define PROCESS_LAST_CPU "last_cpu"
+#define PROCESS_AGE "age_s" /* with 9 decimals */
 
 /* A block NAME/PID for each process that was killed for lack of memory. */
 #define VICTIM_SCOPE "victim"

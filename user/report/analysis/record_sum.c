@@ -74,6 +74,7 @@ struct block *record_sum_block(struct record_sum *sum, const struct block **like
 
 	sum->likely = position + 1;
 	sum->shares[position].record_count++;
+	sum->shares[position].last_record = sum->record_count + 1;
 	return &sum->record.blocks[position];
 }
 

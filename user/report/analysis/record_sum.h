@@ -9,6 +9,7 @@
 /* What is known of each block of the sum. */
 struct share {
 	uint64_t record_count; /* that had it */
+	uint64_t last_record; /* of those, counted from 1 among all */
 	uint32_t twin; /* 1 + the position of the next with its scope and name; or 0 */
 	bool has_cpu_rows;
 };

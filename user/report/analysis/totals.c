@@ -171,6 +171,23 @@ static bool lacks_some_of_life(const struct total *total, const struct block *bl
 			(!life->has_ended && (goes_on || life->last_run < total->run_count)));
 }
 
+/* A process has a row only while it is among the busiest. */
+static bool lacks_some_rows(const struct record_sum *sum, size_t position)
+{
+	const struct block *block = &sum->record.blocks[position];
+	const struct share *share = &sum->shares[position];
+	int age = schema_find_field(block->schema, PROCESS_AGE);
+	int threads = age < 0 ? -1 : schema_find_field(block->schema, TASK_THREADS);
+	bool has_start, has_end;
+
+	if (threads < 0 || !block->row_count || !state_has_number(block->values[age].state))
+		return false;
+	has_start = share->record_count == share->last_record ||
+		    block->rows[0].elapsed_ns >= block->values[age].count;
+	has_end = share->last_record == sum->record_count || !block->values[threads].count;
+	return !has_start || !has_end;
+}
+
 void total_mark_partial(struct total *total, bool *told_of_modes)
 {
 	struct record_sum *sum = &total->sum;
@@ -191,7 +208,7 @@ void total_mark_partial(struct total *total, bool *told_of_modes)
 				mark_partial(block);
 			continue;
 		}
-		if (total->lost_ms > total->found_ms ||
+		if (total->lost_ms > total->found_ms || lacks_some_rows(sum, i) ||
 		    (total->presences && total->presences[i].run_count < total->run_count) ||
 		    (is_counter && (total->modes == BOTH_MODES ||
 				    sum->shares[i].record_count < sum->record_count)))

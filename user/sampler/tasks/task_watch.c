@@ -138,6 +138,8 @@ static struct thread *add_thread(struct task_watch *watch, const struct task_rea
 	}
 	thread = index_item(&watch->threads, KEY_OF(reading->address, reading->start_ns),
 			    sizeof(*thread));
+	thread->latest.address = reading->address;
+	thread->latest.start_ns = reading->start_ns;
 	/* An older one did some of its work before this interval. */
 	if (reading->start_ns + BIRTH_NS < watch->known_ns)
 		memcpy(thread->latest.counts, reading->counts, sizeof(reading->counts));

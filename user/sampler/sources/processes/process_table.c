@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/clock.h"
 
 /* A process is short if no sample saw it alive, and it ran for less than this part of an interval.
  */
@@ -100,6 +101,20 @@ static void note_busiest(struct process *process, const struct task_change *chan
 	process->allowed_cpus = change->allowed_cpus;
 }
 
+/* What is left of a process that ended before this interval, or whose job has gone, has no row. */
+static bool is_end_of_exit(const struct process_table *table, const struct task_change *change)
+{
+	const struct task_reading *task = change->task;
+	uint64_t key[3];
+
+	if (task->flags & TASK_IS_ALIVE)
+		return false;
+	if (task->job != NO_JOB && !change->job)
+		return true;
+	return !change->affinity_words && change->usage.counts[COUNT_CPU_NS] < NS_PER_MS &&
+	       !index_find(&table->processes, key_of(key, task->pid, task->name));
+}
+
 void process_table_take(void *context, const struct task_change *change)
 {
 	struct process_table *table = context;
@@ -107,9 +122,8 @@ void process_table_take(void *context, const struct task_change *change)
 	struct process *process;
 	uint64_t key[3];
 
-	/* The end of an exit, after its job has gone. A row would say that it had no job. */
-	if (task->job != NO_JOB && !change->job && !(task->flags & TASK_IS_ALIVE)) {
-		task_usage_add(&find_job(table, NULL)->rest, &change->usage);
+	if (is_end_of_exit(table, change)) {
+		task_usage_add(&find_job(table, change->job)->rest, &change->usage);
 		return;
 	}
 	if (table->processes.count >= table->fold_at)

@@ -12,14 +12,17 @@
 #define ROWS_MAX 2048
 /* One that runs for this part of the time has a row, as each rank of a job should. */
 #define BUSY_PART 10
+/* So has one that would, if it had a CPU, and does get this part. */
+#define STARVED_PART 32
 #define BUSY_MIN_NS NS_PER_MS
 
-enum { CPU_TIME, OWNER, LAST_CPU, FIRST_USAGE };
+enum { CPU_TIME, OWNER, LAST_CPU, AGE, FIRST_USAGE };
 
 static const struct field own_fields[FIRST_USAGE] = {
 	[CPU_TIME] = { JOB_CPU_TIME, .decimals = 9 },
 	[OWNER] = { JOB_OWNER, "id", FIELD_LAST, .across = ACROSS_NONE },
 	[LAST_CPU] = { PROCESS_LAST_CPU, "id", FIELD_LAST, .across = ACROSS_NONE },
+	[AGE] = { PROCESS_AGE, .kind = FIELD_LAST, .across = ACROSS_MAX, .decimals = 9 },
 };
 
 /* How many of a job have a row for their CPU time, memory, I/O and time blocked. */
@@ -104,14 +107,21 @@ static void list(struct processes *processes, struct process *process)
 	processes->listed[processes->listed_count++] = process;
 }
 
+static uint64_t age_ns(const struct processes *processes, const struct process *process)
+{
+	return processes->now_ns - MIN(process->start_ns, processes->now_ns);
+}
+
 /* A busy process has a row in its first and last interval too, so that its total is whole. */
 static void consider(struct processes *processes, struct process *process)
 {
 	uint64_t cpu_ns = process->usage.counts[COUNT_CPU_NS];
-	uint64_t age_ns = processes->now_ns - MIN(process->start_ns, processes->now_ns);
-	uint64_t life_ns = process->was_alive ? MIN(age_ns, processes->elapsed_ns) :
-						processes->elapsed_ns;
-	bool is_busy = cpu_ns >= MAX(life_ns / BUSY_PART, BUSY_MIN_NS);
+	uint64_t wanted_ns = cpu_ns + process->usage.counts[COUNT_WAIT_NS];
+	uint64_t life_ns = process->was_alive ?
+				   MIN(age_ns(processes, process), processes->elapsed_ns) :
+				   processes->elapsed_ns;
+	bool is_busy = wanted_ns >= life_ns / BUSY_PART &&
+		       cpu_ns >= MAX(life_ns / STARVED_PART, BUSY_MIN_NS);
 
 	rank(process);
 	if (is_busy || (process->was_busy && cpu_ns) || process->usage.counts[COUNT_OOM_KILLS])
@@ -191,6 +201,8 @@ static void add_process(const struct processes *processes, const struct process 
 		snprintf(name, sizeof(name), "%s/many@%s", process->name, id ?: JOB_OTHER);
 	values = add_row(processes, rec, name, &process->usage,
 			 (struct task_row){ .job_id = id, .allowed_cpus = process->allowed_cpus });
+	if (process->pid)
+		values[AGE] = value_ok(age_ns(processes, process));
 	if (!process->has_several_owners)
 		values[OWNER] = value_ok(process->uid);
 	if (process->allowed_cpus)
