@@ -39,6 +39,7 @@ struct task_struct___waits {
 struct io_wait {
 	__u64 total_ns; /* of the waits that have ended */
 	__u64 since_ns; /* 0 unless it waits now */
+	__u64 since_clock_ns; /* the same moment by scheduler_ns() */
 	__u64 cpu_wait_ns; /* the task's, at since_ns */
 };
 
@@ -49,6 +50,13 @@ struct {
 	__uint(key_size, sizeof(__u64));
 	__uint(value_size, sizeof(struct io_wait));
 } io_waits SEC(".maps");
+
+/* The clock by which the kernel times running and waiting. It stands still on an idle CPU. */
+static __always_inline __u64 scheduler_ns(struct task_struct___waits *task)
+{
+	return bpf_core_field_exists(task->se.cfs_rq) ? task->se.cfs_rq->rq->clock :
+							bpf_ktime_get_ns();
+}
 
 /* The kernel books a wait when it ends, which for a starved task can be seconds later. */
 static __always_inline __u64 cpu_wait_ns(struct task_struct___waits *task, bool is_runnable)
@@ -61,7 +69,7 @@ static __always_inline __u64 cpu_wait_ns(struct task_struct___waits *task, bool 
 	if (!is_runnable || !bpf_core_field_exists(task->se.cfs_rq))
 		return booked_ns;
 	/* In this order, a wait that ends meanwhile cannot count twice. */
-	now_ns = task->se.cfs_rq->rq->clock;
+	now_ns = scheduler_ns(task);
 	asm volatile("" ::: "memory");
 	queued_ns = task->sched_info.last_queued;
 	return booked_ns + (queued_ns && now_ns > queued_ns ? now_ns - queued_ns : 0);
@@ -76,9 +84,9 @@ static __always_inline bool is_in_io_wait(struct task_struct___waits *task)
 }
 
 /* Without the time since its wake-up, which was a wait for a CPU. */
-static __always_inline __u64 open_io_wait_ns(__u64 since_ns, __u64 queued_ns)
+static __always_inline __u64 open_io_wait_ns(__u64 since_ns, __u64 now_ns, __u64 queued_ns)
 {
-	__s64 open_ns = (__s64)(bpf_ktime_get_ns() - since_ns - queued_ns);
+	__s64 open_ns = (__s64)(now_ns - since_ns - queued_ns);
 
 	return since_ns && open_ns > 0 ? open_ns : 0;
 }
@@ -86,13 +94,15 @@ static __always_inline __u64 open_io_wait_ns(__u64 since_ns, __u64 queued_ns)
 /* False if the map is full. */
 static __always_inline bool begin_io_wait(struct task_struct___waits *task)
 {
-	struct io_wait first = { 0, bpf_ktime_get_ns(), cpu_wait_ns(task, false) };
+	struct io_wait first = { 0, bpf_ktime_get_ns(), scheduler_ns(task),
+				 cpu_wait_ns(task, false) };
 	__u64 address = (__u64)task;
 	struct io_wait *wait = bpf_map_lookup_elem(&io_waits, &address);
 
 	if (!wait)
 		return bpf_map_update_elem(&io_waits, &address, &first, BPF_NOEXIST) == 0;
 	wait->cpu_wait_ns = first.cpu_wait_ns;
+	wait->since_clock_ns = first.since_clock_ns;
 	wait->since_ns = first.since_ns;
 	return true;
 }
@@ -104,10 +114,11 @@ static __always_inline void end_io_wait(struct task_struct___waits *task)
 
 	if (!wait)
 		return;
-	since_ns = wait->since_ns;
+	since_ns = wait->since_ns ? wait->since_clock_ns : 0;
 	wait->since_ns = 0;
 	asm volatile("" ::: "memory");
-	wait->total_ns += open_io_wait_ns(since_ns, cpu_wait_ns(task, true) - wait->cpu_wait_ns);
+	wait->total_ns += open_io_wait_ns(since_ns, scheduler_ns(task),
+					  cpu_wait_ns(task, true) - wait->cpu_wait_ns);
 }
 
 /* `queued_ns` is the task's cpu_wait_ns(). A wait that ends meanwhile shows in the next reading. */
@@ -122,5 +133,6 @@ static __always_inline __u64 io_wait_ns(struct task_struct___waits *task, __u64 
 	asm volatile("" ::: "memory");
 	if (!is_in_io_wait(task))
 		return total_ns;
-	return total_ns + open_io_wait_ns(wait->since_ns, queued_ns - wait->cpu_wait_ns);
+	return total_ns +
+	       open_io_wait_ns(wait->since_ns, bpf_ktime_get_ns(), queued_ns - wait->cpu_wait_ns);
 }

@@ -281,7 +281,7 @@ void task_watch_end_sample(struct task_watch *watch, struct record *rec, uint64_
 	}
 	*record_add_values(rec, watch->limit_schema, "", elapsed_ns) = value_ok(watch->lost);
 	if (watch->lost && !watch->was_past_limit)
-		notice("more than %d threads exist, or they ended faster than they were read; their counts are partial",
+		notice("threads ended faster than they were read, or more than %d exist; their counts are partial",
 		       THREADS_MAX);
 	watch->was_past_limit = watch->lost;
 	watch->lost = watch->victim_count = 0;
