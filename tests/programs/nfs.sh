@@ -25,18 +25,8 @@ measure() { # COMMAND...
 }
 
 cp -R /work/stage/. /
-mkdir -p /srv/home /srv/scratch /home/u /bound /scratch /run/rpcbind /var/lib/nfs/v4recovery
-touch /etc/exports /var/lib/nfs/etab /var/lib/nfs/rmtab
-echo _rpc:x:999:65534::/run/rpcbind:/bin/false >>/etc/passwd
-mount -t tmpfs home /srv/home
-mount -t tmpfs scratch /srv/scratch
-mount -t nfsd nfsd /proc/fs/nfsd
-rpcbind
-exportfs -o rw,no_root_squash,fsid=1 127.0.0.1:/srv/home
-exportfs -o rw,no_root_squash,fsid=0 127.0.0.1:/srv/scratch
-rpc.mountd
-rpc.nfsd 2
-echo Y >/proc/fs/nfsd/v4_end_grace
+mkdir -p /home/u /bound /scratch
+nfs_server.sh
 
 # Stand-ins, at the real paths, for what the sandbox must also let through.
 mount -t tmpfs -o mode=700 none /sys/kernel/debug

@@ -1,6 +1,7 @@
 """The prom and influx formats, through the real servers on loopback, and the Grafana dashboard."""
 
 import contextlib
+import itertools
 import json
 import os
 import shutil
@@ -13,6 +14,7 @@ import urllib.request
 import pytest
 
 import logs
+import test_fs
 from lab import ROOT, Sampler, needs_root, run, wait_until
 
 DASHBOARD = ROOT / "contrib" / "grafana" / "bpfsample-nodes.json"
@@ -197,17 +199,28 @@ def test_prometheus_follows_a_growing_log(prometheus, live):
 
 
 @needs_root
-def test_every_query_of_the_dashboard_finds_data(prometheus, live):
-    """The made-up nodes bring hardware counters and ports; this machine brings its disks."""
+def test_every_query_of_the_dashboard_finds_data(prometheus, live, tmp_path):
+    """Made-up nodes bring counters and ports, a fixture NFS and a GPU, this machine its disks."""
+    node, calls = test_fs.Node(tmp_path), itertools.count()
+    for name, text in {"vendor": "0x1002", "gpu_busy_percent": "5", "mem_info_vram_used": "1",
+                       "hwmon/hwmon0/power1_input": "1"}.items():
+        node.write(f"sys/class/drm/card0/device/{name}", text)
+
+    def has_history(host):
+        node.mount(test_fs.nfs("/home", next(calls)))
+        return prometheus.query(f'count_over_time({series}{{host="{host}"}}[1m]) > 2')
+
     dashboard = json.loads(DASHBOARD.read_text())
     hosts = dashboard["templating"]["list"][1]
     series, label = hosts["query"].removeprefix("label_values(").removesuffix(")").split(", ")
     queries = [target["expr"].replace("$host", hosts["allValue"]).replace("$__rate_interval", "1m")
                for panel in dashboard["panels"] for target in panel["targets"]]
     assert len(queries) >= len(dashboard["panels"]) > 0
-    with Sampler(live / "real.log", "-i", "200ms"):
-        wait_until(lambda: len(prometheus.query(
-            f'count_over_time({series}{{host="{os.uname().nodename}"}}[1m]) > 2')))
+    renamed = ["unshare", "-u", "sh", "-c", 'hostname fixture && exec "$@"', "sh"]
+    with Sampler(live / "real.log", "-i", "200ms"), \
+            Sampler(live / "fixture.log", "--root", node.root, "--only", "fs,gpu", "-i", 1,
+                    prefix=renamed):
+        wait_until(lambda: has_history("fixture") and has_history(os.uname().nodename))
         assert [query for query in queries if not prometheus.query(query)] == []
     assert "node0001" in [it["metric"][label] for it in prometheus.query(series)]
 

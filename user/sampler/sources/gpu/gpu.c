@@ -91,8 +91,11 @@ static void gpus_notified(void *state)
 	/* A second look at the pause would give up our claim while the GPUs are still open. */
 	if (!gpus->is_paused || helper_is_gone(&gpus->helper))
 		gpus->is_paused = pause_update(gpus->pause);
-	if (gpus->is_paused)
+	if (gpus->is_paused) {
 		helper_stop(&gpus->helper);
+		/* The pause may be for mending what made the helper fail. */
+		gpus->backoff.retry_ns = 0;
+	}
 	if (gpus->is_paused && helper_is_gone(&gpus->helper))
 		pause_release(gpus->pause);
 	if (!backoff_is_failing(&gpus->backoff))
