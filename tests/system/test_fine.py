@@ -233,6 +233,7 @@ def test_summarys_highest_is_the_peak(log):
         for number, mean, peak in ((1, 87, 836), (2, 13, 20))))
     cells = re.search(r"IP out \[MB/s\](.*)", logs.read("--total", log).stdout)[1].split("|")
     assert [float(cells[i]) for i in (1, 2, 4)] == [50, 13, 836]
+    assert "tx_bytes_peak_per_second{" in logs.read("--format", "prom", log).stdout
 
 
 @pytest.fixture(scope="module", params=["5.10", "6.12"])

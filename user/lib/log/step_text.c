@@ -185,32 +185,36 @@ static bool decode_counts(struct steps *steps, const struct series *series, stru
 	return !rest.length;
 }
 
-/* The search goes on from `*block`: lines are in the order of the blocks, which may be fewer. */
-static bool find_block(const struct record *rec, struct span scope, const char *name, size_t *block)
+/* By scope and name, as a line has them. */
+static void list_blocks(const struct steps *steps, struct index *blocks)
 {
-	for (size_t i = *block; i < rec->block_count; i++) {
-		if (span_is(scope, rec->blocks[i].schema->scope) &&
-		    strcmp(name, rec->blocks[i].name) == 0) {
-			*block = i;
-			return true;
-		}
+	AUTO_BUFFER struct buffer label = { 0 };
+
+	for (size_t i = 0; i < steps->record->block_count; i++) {
+		const struct block *block = &steps->blocks[i].block;
+
+		if (!block->schema->traits->has_steps)
+			continue;
+		buffer_clear(&label);
+		buffer_add(&label, block->schema->scope);
+		log_add_word(&label, block->name);
+		index_entry(blocks, buffer_span(&label))->item = &steps->blocks[i];
 	}
-	return false;
 }
 
-static bool decode_series(struct steps *steps, struct span rest, size_t *block)
+static bool decode_series(struct steps *steps, struct span rest, const struct index *blocks)
 {
-	struct span scope = span_take_word(&rest);
-	char name[NAME_MAX_BYTES + 1];
+	struct span label = rest;
+	const struct stepped_block *block;
 	struct series *series;
 	uint64_t cpu, start_ns;
 
-	if (!log_unescape(span_take_word(&rest), name, sizeof(name)) ||
-	    !span_take_u64(&rest, &cpu) || cpu >= CPUS_MAX || !span_take_u64(&rest, &start_ns))
+	label.length = span_take_until(&rest, ' ').length + 1;
+	label.length += span_take_until(&rest, ' ').length;
+	if (!span_take_u64(&rest, &cpu) || cpu >= CPUS_MAX || !span_take_u64(&rest, &start_ns))
 		return false;
-	if (!find_block(steps->record, scope, name, block))
-		return true;
-	series = steps_find(steps, *block, (int)cpu);
+	block = index_find(blocks, label);
+	series = block ? steps_find(steps, (size_t)(block - steps->blocks), (int)cpu) : NULL;
 	if (!series)
 		return true;
 	if (series->is_placed ||
@@ -225,17 +229,19 @@ static bool decode_series(struct steps *steps, struct span rest, size_t *block)
 
 bool step_text_decode(struct span text, struct steps *steps)
 {
-	size_t block = 0;
+	bool is_valid = MAX(steps->start_ns, steps->record->elapsed_ns) < TIME_MAX_NS;
+	struct index blocks = { 0 };
 	struct span line;
 
-	if (MAX(steps->start_ns, steps->record->elapsed_ns) >= TIME_MAX_NS)
-		return false;
-	while (span_take_line(&text, &line)) {
+	list_blocks(steps, &blocks);
+	while (is_valid && span_take_line(&text, &line)) {
 		struct span keyword = span_take_until(&line, ' ');
 
-		if ((span_is(keyword, "TICKS") && !decode_ticks(steps, line)) ||
-		    (span_is(keyword, "STEPS") && !decode_series(steps, line, &block)))
-			return false;
+		if (span_is(keyword, "TICKS"))
+			is_valid = decode_ticks(steps, line);
+		else if (span_is(keyword, "STEPS"))
+			is_valid = decode_series(steps, line, &blocks);
 	}
-	return true;
+	index_free(&blocks, NULL);
+	return is_valid;
 }

@@ -6,7 +6,8 @@
 
 static bool has_steps(const struct block *block)
 {
-	return block->schema->traits->has_steps && !block->schema->precomputed_count;
+	return block->schema->traits->has_steps && block->schema->field_count &&
+	       !block->schema->precomputed_count;
 }
 
 void steps_begin(struct steps *steps, const struct record *rec, uint64_t start_ns)

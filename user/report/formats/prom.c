@@ -60,7 +60,7 @@ static void lay_out(const void *context, const struct schema *schema, struct col
 	else
 		buffer_add(name, column->name);
 	if (has_suffix(buffer_span(name), "_s"))
-		buffer_add(name, "econds");
+		buffer_add(name, has_suffix(buffer_span(name), "_per_s") ? "econd" : "econds");
 	if (is_counter(column))
 		buffer_add(name, "_total");
 }
