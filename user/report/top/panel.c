@@ -9,13 +9,14 @@
 #include "lib/base/clock.h"
 #include "lib/base/number.h"
 #include "lib/model/job.h"
+#include "report/diagnosis/job_case.h"
 #include "report/formats/readable.h"
 
 #define NUMBER_WIDTH 5
 #define BYTES_WIDTH 6
 #define NAME_WIDTH_MIN 14
 #define NAME_WIDTH_MAX 40
-#define JOB_WIDTH 10
+#define WORD_WIDTH_MAX 10
 
 /* How a field is shown, by the end of its name. A count is shown as its rate. */
 static const struct unit {
@@ -32,7 +33,7 @@ static const struct unit {
 	{ "_hz", " MHz", " MHz/s", 1e-6, 1e-6 },
 	{ "_number", "", "/s", 1, 1 },
 	{ "allocated_cpus", "cores", "cores/s", 1, 1 },
-	{ "owner_uid", "uid", "uid/s", 1, 1 },
+	{ "owner_uid", "user", "user/s", 1, 1 },
 	{ "", "", "/s", 1, 1 },
 };
 
@@ -55,6 +56,11 @@ static bool is_size(const struct field *field)
 static bool is_job(const struct field *field)
 {
 	return strcmp(field->name, JOB_NUMBER) == 0;
+}
+
+static bool is_owner(const struct field *field)
+{
+	return strcmp(field->name, JOB_OWNER) == 0;
 }
 
 static void add_job(struct buffer *out, const struct record *rec, uint64_t number)
@@ -83,6 +89,8 @@ static const char *cell_text(const struct panel *panel, size_t column, struct re
 	}
 	if (is_job(field))
 		add_job(out, panel->record, (uint64_t)value.number);
+	else if (is_owner(field))
+		buffer_add_owner(out, value_ok((uint64_t)value.number));
 	else if (is_size(field))
 		readable_size(out, value.number, true);
 	else if (!field->decimals)
@@ -142,14 +150,18 @@ static void fill_row(struct panel_row *row, const struct block *block, const str
 
 static bool matches(const struct panel *panel, const struct panel_row *row, const char *filter)
 {
-	AUTO_BUFFER struct buffer job = { 0 };
+	AUTO_BUFFER struct buffer word = { 0 };
 
 	if (strcasestr(row->block->name, filter))
 		return true;
-	for (size_t i = 0; i < PANEL_COLUMNS_MAX; i++)
-		if (state_has_number(row->values[i].state) && is_job(panel->columns[i].field))
-			cell_text(panel, i, row->values[i], &job);
-	return strcasestr(buffer_string(&job), filter);
+	for (size_t i = 0; i < PANEL_COLUMNS_MAX; i++) {
+		const struct field *field = panel->columns[i].field;
+
+		if (state_has_number(row->values[i].state) && (is_job(field) || is_owner(field)) &&
+		    strcasestr(cell_text(panel, i, row->values[i], &word), filter))
+			return true;
+	}
+	return false;
 }
 
 /* The first stays, so that a device which gives no numbers is seen to. */
@@ -259,7 +271,7 @@ static int column_width(const struct panel *panel, size_t column, const struct p
 
 	for (size_t i = 0; i < count; i++)
 		width = MAX(width, strlen(cell_text(panel, column, rows[i].values[column], cell)));
-	return (int)(is_job(field) ? MIN(width, JOB_WIDTH) : width) + 1;
+	return (int)(is_job(field) || is_owner(field) ? MIN(width, WORD_WIDTH_MAX) : width) + 1;
 }
 
 /* A long name keeps both its ends: the last holds a process's id, and a mount's own folder. */

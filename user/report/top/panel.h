@@ -32,7 +32,7 @@ struct panels {
 	size_t count;
 };
 
-/* Of the rows whose name or job holds `filter`, in any case. `notes` has texts by job. */
+/* Of the rows whose name, job or user holds `filter`, in any case. `notes` has texts by job. */
 void panels_fill(struct panels *panels, const struct record *rec, const char *filter,
 		 const struct index *notes);
 void panels_free(struct panels *panels);

@@ -31,7 +31,7 @@ static const char *const help[] = {
 	"w            who ran in this interval: jobs and processes",
 	"Tab          each panel alone in turn",
 	"<, >         order the rows by another column",
-	"/            show only the names that hold a text",
+	"/            show only the rows whose name, job or user holds a text",
 	"Enter        open the selected host",
 	"Esc          back: to the overview, all names, all hosts",
 	"q            quit",
