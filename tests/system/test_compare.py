@@ -129,8 +129,47 @@ def test_long_records_are_not_cut_where_short_ones_can_be(table):
 def test_perf_is_placed_within_its_second(compare):
     b = "# started on Tue Nov 14 22:13:20 2023\n1.500000000,150,,instructions,9,100.00,,\n"
     done = compare(log_of(100, 100), b, "--format", "csv", "--tolerance", "0")
-    assert "1.500 s from 2023-11-14T22:13:20.250Z" in done.stderr
+    assert "about 1.5 s from 2023-11-14T22:13:20Z" in done.stderr
+    assert "uncertain by a second" in done.stderr
     assert Rows.parse(done.stdout)[0]["a_state"] == "scaled"
+
+
+def perf_intervals(*instructions):
+    return "# started on Tue Nov 14 22:13:20 2023\n" + "".join(
+        f"{second}.000000000,{count},,instructions,1000000000,100.00,,\n"
+        for second, count in enumerate(instructions, 1))
+
+
+def test_a_burst_at_the_edge_is_within_the_uncertainty(compare):
+    # perf started at .9, so it has in its last second what the log has in the next.
+    a = log_of(100, 100, 100, 100, 100, 9000, 100, 100, first=0)
+    b = perf_intervals(100, 100, 100, 8110)
+    assert "  agree\n" in compare(a, b, "--tolerance=1", "--node-only").stdout
+    row = Rows.parse(compare(a, b, "--format=csv").stdout)[0]
+    assert float(row["uncertainty"]) >= float(row["difference"]) > 1000
+
+
+def test_a_burst_before_the_log_began_is_left_out(compare):
+    done = compare(log_of(*[100] * 9), perf_intervals(9000, *[100] * 8), "--tolerance=0",
+                   "--format=csv")
+    assert float(Rows.parse(done.stdout)[0]["uncertainty"]) <= 1
+
+
+def test_the_uncertainty_hides_no_difference_of_a_steady_load(compare):
+    compare(log_of(*[1000] * 5), perf_intervals(*[1040] * 5), "--tolerance=3", status=1)
+
+
+def test_small_rows_come_late_and_zeros_are_folded(compare, table):
+    a, b = perf(cs=1, faults=0, cycles=10**9), perf(cs=2, faults=0, cycles=11 * 10**8)
+    assert [row[0] for row in table(a, b)] == ["cycles", "cs", "faults"]
+    text = compare(a, b).stdout
+    assert "faults" not in text and "1 row is 0 on both sides" in text
+
+
+def test_the_two_kinds_of_core_of_a_hybrid_cpu_are_summed(table):
+    hybrid = perf(**{"cpu_atom/instructions/u": 30, "cpu_core/instructions/u": 70})
+    assert table(log_of(100), hybrid)[0] == ("INSTRUCTIONS", "100", "100", "0")
+    assert len(table(hybrid, hybrid)) == 2
 
 
 def test_damage_is_told_once_and_fails(compare):

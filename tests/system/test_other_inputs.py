@@ -16,6 +16,7 @@ from logs import START_S, read, rows, synthetic
 
 FIXTURES = ROOT / "tests" / "fixtures"
 NAMES = ["snapshot.txt", "likwid.txt", "likwid.csv", "likwid-mpirun.txt", "perf-stat.csv",
+         "perf-stat.txt", "likwid-timeline.txt",
          "perf-stat.json"]
 IN_UTC = {**os.environ, "TZ": "UTC"}
 
@@ -434,3 +435,59 @@ def test_snapshots_that_name_no_host_go_by_their_port(tmp_path):
     (tmp_path / "elsewhere").write_text(text.replace("Lid 7", "Lid 8"))
     found = rows("--total", "--metric", "xmit_bytes", tmp_path)
     assert (found.column("host"), found.numbers()) == (["lid7:1", "lid8:1"], [808, 404])
+
+
+def test_perf_table():
+    text = fixture("perf-stat.txt")
+    german = text.translate(str.maketrans(".,", ",."))
+    for variant in (text, german, text.replace(",", ""), text.replace(",", "\u202f"),
+                    text.replace(",", "\u2019"), text.replace("5,000,", "50,00,")):
+        found = rows_of(variant, "--scope=counter")
+        assert cells(found) == ["1980250000", "5000000", "2500000", "missing", "12.500000",
+                                "1900000000", "80000000"]
+        assert found.where(state="scaled").column("metric") == ["cycles"]
+        assert times(found) == [(f"{START_S}.000", f"{START_S + 1}.000")]
+    assert cells(rows_of(text.split(":\n")[1] * 2, "--total", "--metric=cycles")) == ["5000000"]
+
+
+@pytest.mark.skipif(not shutil.which("perf"), reason="perf is not installed")
+@needs_root
+@pytest.mark.parametrize("options", [
+    [], ["-r2"], ["-a", "-A"], ["-a", "-A", "-I20", "--summary"], ["-a", "--per-core"],
+    ["-a", "--per-thread"], ["-a", "--per-thread", "-I20"], ["-a", "--per-thread", "-x,"]],
+    ids=" ".join)
+def test_real_perf_tables(options):
+    text = run("perf", "stat", *options, "-e", "cs,cpu-clock", "sleep", "0.07").stderr
+    intervals = text.split("Performance")[0] if "--summary" in options else text
+    written = sum(map(int, re.findall(r"[ ,](\d+)(?: +|,,)cs\b", intervals)))
+    assert cells(rows_of(text, "--total", "--node-only", "--metric=cs")) == [str(written)]
+
+
+def test_perf_lines_that_used_to_be_lost():
+    tail = ",1000000000,100.00,,\n"
+    text = "".join(f"{end}.000000000,S0-D0-C0,36,,cpu/event=0x3c,percore=1/{tail}"
+                   f"{end}.000000000,CPU0,7,,cs{tail}" for end in (1, 2))
+    assert cells(rows_of(text, "--total", "--node-only")) == ["14", "72"]
+    said = read("-", input=f"7,,cs{tail}9,,cycles\n").stderr
+    assert "-:2: left out this line" in said
+    assert cells(rows_of(f"{2**64 - 5},,cs{tail}")) == ["reset"]
+    rounded = "# started on Tue Nov 14 22:13:20 2023\n2000,00;msec;task-clock;2000000000;100,00;1;"
+    assert times(rows_of(rounded + "CPUs utilized\n")) == [("", "")]
+
+
+def test_likwid_timeline():
+    text = fixture("likwid-timeline.txt")
+    for variant in text, text.replace(",", " "), text.replace("|", ",").replace("s: 4", "s,4"):
+        found = rows_of(variant, "--scope=counter")
+        assert cells(found.where(metric="CPI", cpu="4")) == ["1.25", "1.75"]
+        assert cells(found.where(metric="CPI", cpu="2")) == ["missing", "2.5"]
+        assert cells(found.where(name="Group2", cpu="")) == ["1000", "0.75"]
+    assert "lacks a number" in damaged(text + "1,2,2,2.0,0.5,0.5,1\n")[1]
+
+
+def test_likwid_mpirun_names_a_region_only_once():
+    text = "".join(f"TABLE,Region {name},Group 1 Raw,MEM,1\nEvent,Counter,n:0:0\nE,PMC0,1\n"
+                   f"TABLE,Region nil,Group 1 Metric,MEM,1\nMetric,n:0:0\nM,{value}\n"
+                   for name, value in (("pack", 3), ("solve", 4)))
+    found = rows_of(text, "--metric=M", "--node-only")
+    assert [(row["name"], row["value"]) for row in found] == [("MEM@pack", "3"), ("MEM@solve", "4")]

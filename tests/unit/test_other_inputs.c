@@ -199,6 +199,118 @@ static void ports_rise_as_perfquery_printed(void **state)
 	schema_free(schema);
 }
 
+static void add_grouped(struct buffer *text, uint64_t count, const char *mark)
+{
+	char digits[32];
+	int length = snprintf(digits, sizeof(digits), "%" PRIu64, count);
+
+	for (int i = 0; i < length; i++)
+		buffer_printf(text, "%s%c", i && (length - i) % 3 == 0 ? mark : "", digits[i]);
+}
+
+static void perf_tables_are_read_in_any_locale(void **state)
+{
+	static const char *const marks[] = { "", ",", ".", "'", " ", "\xc2\xa0", "\xe2\x80\xaf" };
+	struct schema *schema = schema_new("counter", NULL, fields, FIELDS);
+
+	for (uint64_t round = 0, seed = 6; round < ROUNDS; round++) {
+		AUTO_BUFFER struct buffer text = { 0 };
+		struct record rec = { 0 };
+		const struct block *block = add_random_block(&seed, schema, &rec);
+
+		buffer_add(&text, " Performance counter stats for 'system wide':\n\n");
+		for (size_t at = 0; at < FIELDS * block->row_count; at++) {
+			size_t row = at % block->row_count, field = at / block->row_count;
+			struct value value = block_values(block, row)[field];
+
+			buffer_printf(&text, "CPU%d    ", block->rows[row].cpu);
+			if (value.state == STATE_OK)
+				add_grouped(&text, value.count, marks[round % ARRAY_SIZE(marks)]);
+			else
+				buffer_add(&text, "<not counted>");
+			buffer_printf(&text, "      %s %s\n", fields[field].name,
+				      random_below(&seed, 2) ? "  #  1.5 M/sec" : "");
+		}
+		assert_int_equal(read_text(buffer_span(&text), block), 1);
+		record_free(&rec);
+	}
+	schema_free(schema);
+}
+
+static void likwid_timelines_are_read_as_written(void **state)
+{
+	struct schema *schema = schema_new("counter", NULL, fields, FIELDS);
+
+	for (uint64_t round = 0, seed = 7; round < ROUNDS; round++) {
+		AUTO_BUFFER struct buffer text = { 0 };
+		struct record rec = { 0 };
+		const struct block *block = add_random_block(&seed, schema, &rec);
+		char gap = " ,"[round % 2];
+
+		for (size_t row = 0; row < block->row_count; row++)
+			buffer_printf(&text, "%s%d",
+				      row ? "|" : "# HWThreads: ", block->rows[row].cpu);
+		buffer_printf(&text, "\n# GID|EventCount|CpuCount|Total runtime [s]|%s|%s|%s\n",
+			      fields[0].name, fields[1].name, fields[2].name);
+		buffer_printf(&text, "1%c%d%c%zu%c0.5", gap, FIELDS, gap, block->row_count, gap);
+		for (size_t at = 0; at < FIELDS * block->row_count; at++) {
+			struct value value =
+				block_values(block, at % block->row_count)[at / block->row_count];
+
+			if (value.state == STATE_OK)
+				buffer_printf(&text, "%c%" PRIu64, gap, value.count);
+			else
+				buffer_printf(&text, "%c-", gap);
+		}
+		assert_int_equal(read_text(buffer_span(&text), block), 1);
+		record_free(&rec);
+	}
+	schema_free(schema);
+}
+
+/* Over 100 s, a rate with two decimals gives the count exactly. */
+static void rates_give_their_counts_back(void **state)
+{
+	static const struct field packets[] = { { .name = "rx_packets" },
+						{ .name = "tx_packets" } };
+	static const struct {
+		const char *start, *gap, *end;
+		char point;
+	} forms[] = {
+		{ "Linux 6.1 (a) 2023-11-14\n23:59:00 IFACE rxpck/s txpck/s\n00:00:40 ib0 ", " ",
+		  "\n", '.' },
+		{ "11:59:00 AM IFACE rxpck/s txpck/s\n12:00:40 PM ib0\t", "\t", "\n", ',' },
+		{ "# hostname;interval;timestamp;IFACE;rxpck/s;txpck/s\na;100;1700000000;ib0;", ";",
+		  "\n", ',' },
+		{ "{\"sysstat\":{\"hosts\":[{\"statistics\":[{\"net-dev\":[{\"iface\":\"ib0\",\"rxpck\":",
+		  ",\"txpck\":",
+		  "}],\"timestamp\":{\"date\":\"2023-11-14\",\"time\":\"22:13:20\",\"interval\":100}}]}]}}",
+		  '.' },
+		{ "# Interval: 100\n#Date Time [NET:ib0]RxPkt [NET:ib0]TxPkt\n20231114 22:13:20 ",
+		  " ", "\n", '.' },
+	};
+	struct schema *schema = schema_new("netdev", NULL, packets, 2);
+
+	for (uint64_t round = 0, seed = 8; round < ROUNDS; round++) {
+		AUTO_BUFFER struct buffer text = { 0 };
+		struct record rec = { 0 };
+		struct value *values = record_add_values(&rec, schema, "ib0", 0);
+		size_t form = round % ARRAY_SIZE(forms);
+
+		for (size_t i = 0; i < 2; i++) {
+			values[i] = value_ok(random_count(&seed) % 100000000000000);
+			buffer_printf(&text, "%s%" PRIu64 "%c%02d",
+				      i ? forms[form].gap : forms[form].start,
+				      values[i].count / 100, forms[form].point,
+				      (int)(values[i].count % 100));
+		}
+		buffer_add(&text, forms[form].end);
+		assert_int_equal(read_text(buffer_span(&text), rec.blocks), 1);
+		record_free(&rec);
+	}
+	schema_free(schema);
+}
+
 /* Takes lines in turn from two copies of the text, as from two writers. */
 static void interleave(uint64_t *seed, struct span text, struct buffer *out)
 {
@@ -216,8 +328,9 @@ static void interleave(uint64_t *seed, struct span text, struct buffer *out)
 static void damaged_files_give_sound_records(void **state)
 {
 	static const char *const names[] = {
-		"snapshot.txt",	     "likwid.txt",    "likwid.csv",
-		"likwid-mpirun.txt", "perf-stat.csv", "perf-stat.json"
+		"snapshot.txt",	 "likwid.txt",	   "likwid.csv",    "likwid-mpirun.txt",
+		"perf-stat.csv", "perf-stat.json", "perf-stat.txt", "likwid-timeline.txt",
+		"sar.txt",	 "sadf.csv",	   "sadf.json",	    "collectl.txt"
 	};
 	uint64_t seed = 4;
 
@@ -273,6 +386,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(likwid_tables_are_read_as_drawn),
 		cmocka_unit_test(perf_is_read_with_any_separator),
+		cmocka_unit_test(perf_tables_are_read_in_any_locale),
+		cmocka_unit_test(likwid_timelines_are_read_as_written),
+		cmocka_unit_test(rates_give_their_counts_back),
 		cmocka_unit_test(ports_rise_as_perfquery_printed),
 		cmocka_unit_test(damaged_files_give_sound_records),
 		cmocka_unit_test(periods_intersect_as_sets_do),

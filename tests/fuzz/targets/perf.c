@@ -1,4 +1,4 @@
-/* The output of perf stat, with -x and with -j. */
+/* The output of perf stat, in all its forms. */
 #include "../reader.h"
 
 void fuzz(struct span input)

@@ -1,5 +1,4 @@
 /* bpfsample compare: two inputs, row by row. */
-#include <math.h>
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
@@ -43,10 +42,9 @@ static const struct option_spec options[] = {
 
 static const struct command_spec command = {
 	.name = "bpfsample compare",
-	.usage =
-		"Usage: bpfsample compare [OPTIONS] A B\n\n"
-		"Sets the totals of two inputs side by side, the largest difference first. Each is a\n"
-		"file or folder that 'bpfsample report' can read, or - for standard input.",
+	.usage = "Usage: bpfsample compare [OPTIONS] A B\n\n"
+		 "Sets the totals of two inputs side by side, what differs most first. Each is a\n"
+		 "file or folder that 'bpfsample report' can read, or - for standard input.",
 	.options = options,
 	.epilogue =
 		"PATTERN is a name, a shell pattern, or a list of them with commas. A metric may go by\n"
@@ -87,16 +85,17 @@ static void print(enum row_format format, const struct side sides[2],
 
 static int check_tolerance(const struct matching *matching, double tolerance_percent)
 {
+	const struct pair *first = NULL;
 	size_t count = 0;
 
-	while (tolerance_percent >= 0 && count < matching->common_count &&
-	       fabs(matching->pairs[count].percent) > tolerance_percent)
-		count++;
-	if (!count)
+	for (size_t i = 0; tolerance_percent >= 0 && i < matching->common_count; i++) {
+		if (matching->pairs[i].sure_percent > tolerance_percent && !count++)
+			first = &matching->pairs[i];
+	}
+	if (!first)
 		return 0;
-	notice("%zu of %zu rows differ by more than %g%%, %.*s the most", count,
-	       matching->common_count, tolerance_percent,
-	       SPAN_ARG(matching->pairs->sides[0]->metric));
+	notice("%zu of %zu rows differ by more than %g%%, above all %.*s", count,
+	       matching->common_count, tolerance_percent, SPAN_ARG(first->sides[0]->metric));
 	return -1;
 }
 

@@ -1,9 +1,18 @@
 #include "report/compare/flatten.h"
 
+#include <math.h>
+
 #include "lib/base/alloc.h"
+#include "lib/base/number.h"
 #include "lib/model/job.h"
+#include "lib/model/layers.h"
+#include "report/import/cells.h"
 #include "report/import/perf_name.h"
+#include "report/read/origin.h"
 #include "report/read/rows.h"
+
+#define KERNEL_TIME "system_s+irq_s+softirq_s"
+#define MEAN_DECIMALS 4
 
 /* EVENT:COUNTER stands for one of a socket's like units, which other tools add up. */
 static struct span name_without_counter(const struct field *field)
@@ -25,19 +34,57 @@ static void add_entry(struct entries *entries, struct entry entry, size_t row_st
 	*ARRAY_APPEND(entries->items, entries->count, entries->capacity) = entry;
 }
 
-static void add_row(struct entries *entries, const struct rows *row, const char *host,
-		    bool since_boot)
+static bool has_scope(const struct block *block, const char *scope)
+{
+	return strcmp(block->schema->scope, scope) == 0;
+}
+
+/* On a hybrid CPU, perf splits an event into cpu_core/NAME/ and cpu_atom/NAME/. */
+static bool take_hybrid_event(struct span *metric)
+{
+	struct span event = perf_name_parse(*metric).event;
+
+	if ((!span_starts(event, "cpu_core/") && !span_starts(event, "cpu_atom/")) ||
+	    event.length <= strlen("cpu_core//") || event.data[event.length - 1] != '/')
+		return false;
+	*metric = (struct span){ event.data + strlen("cpu_core/"),
+				 event.length - strlen("cpu_core//") };
+	return true;
+}
+
+/* Derived entries of one name are summed when rows are paired. */
+static void add_field(struct entries *entries, const struct block *block, struct entry entry,
+		      size_t row_start)
+{
+	bool is_kernel_time = has_scope(block, "time") && (span_is(entry.metric, "system_s") ||
+							   span_is(entry.metric, "irq_s") ||
+							   span_is(entry.metric, "softirq_s"));
+
+	/* sar's default table has only the sum of the three. */
+	if (!is_kernel_time || schema_find_field(block->schema, "irq_s") >= 0) {
+		add_entry(entries, entry, row_start);
+		entry.is_derived = true;
+	}
+	if (is_kernel_time)
+		entry.metric = span_of(KERNEL_TIME);
+	if (is_kernel_time || (entry.is_event && take_hybrid_event(&entry.metric)))
+		add_entry(entries, entry, row_start);
+}
+
+/* `common` has the host, the name and what kind of row it is. The counts are divided among `cpus`.
+ */
+static void add_row(struct entries *entries, const struct rows *row, struct entry common,
+		    double cpus)
 {
 	const struct block *block = row->block;
 	const struct schema *schema = block->schema;
-	struct entry common = { .host = host,
-				.scope = schema->scope,
-				.name = block->name,
-				.cpu = row->cpu,
-				.since_boot = since_boot,
-				.is_event = schema->traits->is_group };
 	size_t row_start = entries->count;
 
+	common.scope = schema->scope;
+	common.block_name = block->name;
+	common.name = common.name ?: block->name;
+	common.cpu = row->cpu;
+	common.is_event = schema->traits->is_group;
 	common.user_only = row->run->user_only && common.is_event;
 	if (row->cpu == WHOLE_NODE && rows_are_of_cpus(block) && !block_is_of_job(block))
 		common.cpu_count = (unsigned)block->row_count;
@@ -45,6 +92,8 @@ static void add_row(struct entries *entries, const struct rows *row, const char 
 		const struct field *field = &schema->fields[i];
 		struct entry entry = common;
 
+		entry.field_name = field->name;
+		entry.unit = field->unit;
 		entry.metric = name_without_counter(field);
 		entry.user_only |= entry.is_event && perf_name_parse(entry.metric).user_only;
 		entry.is_field = true;
@@ -53,16 +102,78 @@ static void add_row(struct entries *entries, const struct rows *row, const char 
 		entry.count = row->values[i].count;
 		entry.decimals = (uint8_t)field->decimals;
 		entry.state = row->values[i].state;
-		add_entry(entries, entry, row_start);
+		if (cpus > 1) {
+			entry.count =
+				value_of_number(entry_number(&entry) / cpus, MEAN_DECIMALS).count;
+			entry.decimals = MEAN_DECIMALS;
+		}
+		add_field(entries, block, entry, row_start);
 	}
 	for (size_t i = 0; i < rows_metric_count(schema); i++) {
 		struct entry entry = common;
 
-		entry.metric = span_of(schema->metrics[i].name);
+		entry.field_name = schema->metrics[i].name;
+		entry.metric = span_of(entry.field_name);
+		entry.is_ratio = has_scope(block, "figure") && figure_table[i].per;
 		entry.number = row->metrics[i].number;
 		entry.state = row->metrics[i].state;
 		add_entry(entries, entry, row_start);
 	}
+}
+
+/* For a tool that gives the time of the average CPU. */
+static void add_mean_cpu(struct entries *entries, const struct total *total,
+			 const struct block *block)
+{
+	double cpus = (double)block->row_count, seconds = 0;
+	struct rows row;
+
+	rows_of_node(&row, total->run, block);
+	for (size_t i = 0; i < block->schema->field_count; i++)
+		if (!span_starts(span_of(block->schema->fields[i].name), "guest"))
+			seconds += field_number(&block->schema->fields[i], row.values[i]);
+	if (!rows_are_of_cpus(block) && row.elapsed_ns)
+		cpus = round(seconds * 1e9 / (double)row.elapsed_ns);
+	add_row(entries, &row,
+		(struct entry){ .host = total->host, .name = ORIGIN_MEAN_CPU, .is_derived = true },
+		cpus);
+}
+
+/* For a tool that gives only the sum of its interfaces or disks. */
+static void add_all_devices(struct entries *entries, const struct side *side,
+			    const struct total *total, const char *scope)
+{
+	const struct record *rec = &total->sum.record;
+	AUTO_FREE const struct block **blocks = xcalloc(rec->block_count + 1, sizeof(void *));
+	size_t count = 0;
+	struct rows row;
+
+	for (size_t i = 0; i < rec->block_count; i++) {
+		if (!has_scope(&rec->blocks[i], scope))
+			continue;
+		if (strcmp(rec->blocks[i].name, ORIGIN_ALL_DEVICES) == 0)
+			return;
+		blocks[count++] = &rec->blocks[i];
+	}
+	count = selection_has_scope(side->selection, scope) ? layers_drop_stacked(blocks, count) :
+							      0;
+	for (size_t i = 0; i < count; i++) {
+		rows_of_node(&row, total->run, blocks[i]);
+		add_row(entries, &row,
+			(struct entry){ .host = total->host,
+					.name = ORIGIN_ALL_DEVICES,
+					.is_derived = true },
+			1);
+	}
+}
+
+/* collectl writes the node's time into one file, and that of its CPUs into another. */
+static bool repeats_cpus(const struct record *rec, const struct block *block)
+{
+	for (size_t i = 0; !rows_are_of_cpus(block) && i < rec->block_count; i++)
+		if (has_scope(&rec->blocks[i], "time") && rows_are_of_cpus(&rec->blocks[i]))
+			return true;
+	return false;
 }
 
 static void add_record(struct entries *entries, const struct side *side, const struct total *total,
@@ -72,31 +183,49 @@ static void add_record(struct entries *entries, const struct side *side, const s
 	const struct block *figures = figure_rows_of(
 		side->figures,
 		&(struct sample){ .run = total->run, .record = rec, .since_boot = since_boot });
+	struct entry common = { .host = total->host, .since_boot = since_boot };
 	struct rows row;
 
 	if (figures) {
 		rows_of_node(&row, total->run, figures);
-		add_row(entries, &row, total->host, since_boot);
+		add_row(entries, &row, common, 1);
 	}
 	for (size_t i = 0; i < rec->block_count; i++) {
-		if (!selection_has_scope(side->selection, rec->blocks[i].schema->scope))
+		const struct block *block = &rec->blocks[i];
+		bool is_time = has_scope(block, "time");
+
+		if (!selection_has_scope(side->selection, block->schema->scope) ||
+		    (is_time && repeats_cpus(rec, block)))
 			continue;
+		if (is_time && !since_boot && !block->name[0])
+			add_mean_cpu(entries, total, block);
 		if (side->selection->node_only) {
-			rows_of_node(&row, total->run, &rec->blocks[i]);
-			add_row(entries, &row, total->host, since_boot);
+			rows_of_node(&row, total->run, block);
+			add_row(entries, &row, common, 1);
 			continue;
 		}
-		for (rows_start(&row, total->run, &rec->blocks[i]); rows_next(&row);)
-			add_row(entries, &row, total->host, since_boot);
+		for (rows_start(&row, total->run, block); rows_next(&row);)
+			add_row(entries, &row, common, 1);
 	}
 }
 
-void entries_of_side(struct entries *entries, const struct side *side)
+void entries_of_totals(struct entries *entries, const struct side *side,
+		       const struct totals *totals)
 {
-	for (size_t i = 0; i < side->totals.hosts.count; i++) {
-		add_record(entries, side, side->totals.hosts.entries[i]->item, false);
-		add_record(entries, side, side->totals.hosts.entries[i]->item, true);
+	for (size_t i = 0; i < totals->hosts.count; i++) {
+		const struct total *total = totals->hosts.entries[i]->item;
+
+		add_record(entries, side, total, false);
+		add_all_devices(entries, side, total, "netdev");
+		add_all_devices(entries, side, total, "disk");
+		add_record(entries, side, total, true);
 	}
+}
+
+long double entry_number(const struct entry *entry)
+{
+	return entry->is_field ? (long double)entry->count / power_of_ten(entry->decimals) :
+				 entry->number;
 }
 
 void entry_absorb(struct entry *entry, struct entry *repeat)
@@ -108,5 +237,6 @@ void entry_absorb(struct entry *entry, struct entry *repeat)
 				(struct value){ repeat->count, repeat->state });
 	entry->count = sum.count;
 	entry->state = sum.state;
+	entry->uncertainty += repeat->uncertainty;
 	repeat->state = STATE_ELSEWHERE;
 }

@@ -10,6 +10,7 @@ static void add_overlap_note(const struct side sides[2], struct buffer *out)
 {
 	const struct index *hosts = &sides[0].times;
 	const struct periods *overlap = NULL;
+	bool is_rough = false;
 	size_t count = 0;
 
 	for (size_t i = 0; i < hosts->count; i++) {
@@ -17,12 +18,18 @@ static void add_overlap_note(const struct side sides[2], struct buffer *out)
 
 		if (times->overlap.count) {
 			overlap = &times->overlap;
+			is_rough |= times->is_to_the_second || times->other->is_to_the_second;
 			count++;
 		}
 	}
 	if (overlap && hosts->count > 1) {
 		buffer_printf(out, "%zu of A's %zu hosts are compared over their overlap with B.\n",
 			      count, hosts->count);
+	} else if (is_rough) {
+		buffer_printf(out, "Compared over their overlap: about %.1f s from ",
+			      (double)periods_length_ms(overlap) / 1000);
+		buffer_add_time(out, periods_extent(overlap).start_ms / 1000 * 1000);
+		buffer_add(out, ".\n");
 	} else if (overlap) {
 		buffer_printf(out, "Compared over their overlap: %.3f s from ",
 			      (double)periods_length_ms(overlap) / 1000);
@@ -38,6 +45,10 @@ static void add_overlap_note(const struct side sides[2], struct buffer *out)
 			buffer_printf(out, "Each is taken whole: A covers %.6g s, and B %.6g s.\n",
 				      a_s, b_s);
 	}
+	if (is_rough)
+		buffer_add(
+			out,
+			"Times that are stated only to the second leave the alignment uncertain by a second.\n");
 }
 
 void compare_add_notes(const struct side sides[2], const struct matching *matching,
@@ -57,6 +68,10 @@ void compare_add_notes(const struct side sides[2], const struct matching *matchi
 		states |= 1U << a->state | 1U << b->state;
 	}
 	add_overlap_note(sides, out);
+	if (matching->has_uncertainty)
+		buffer_add(
+			out,
+			"The uncertainty is what rounding and alignment can explain; within it the two agree.\n");
 	if (other_mode)
 		buffer_printf(
 			out,

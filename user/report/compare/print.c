@@ -34,7 +34,7 @@ static void add_difference(struct buffer *out, const struct pair *pair, bool is_
 	}
 }
 
-enum { SCOPE, NAME, CPU, METRIC, VALUE_A, VALUE_B, DIFFERENCE, PERCENT, TEXT_COLUMNS };
+enum { SCOPE, NAME, CPU, METRIC, VALUE_A, VALUE_B, DIFFERENCE, UNCERTAINTY, PERCENT, TEXT_COLUMNS };
 
 static void add_text(struct buffer *out, struct span text)
 {
@@ -82,7 +82,14 @@ static void fill_cells(struct buffer *cells, const struct pair *pair, bool with_
 		add_number(&cells[VALUE_A + side], pair->sides[side], true);
 	}
 	add_difference(&cells[DIFFERENCE], pair, true);
-	if (isfinite(pair->percent))
+	if (pair->uncertainty >= 100)
+		buffer_printf(&cells[UNCERTAINTY], "%.0f", pair->uncertainty);
+	else if (pair->uncertainty > 0)
+		buffer_printf(&cells[UNCERTAINTY], "%.*f",
+			      MIN(9, 1 - (int)floor(log10(pair->uncertainty))), pair->uncertainty);
+	if (pair->uncertainty > 0 && pair->sure_percent == 0)
+		buffer_add(&cells[PERCENT], "agree");
+	else if (isfinite(pair->percent))
 		buffer_printf(&cells[PERCENT], "%+.2f", pair->percent);
 	else
 		buffer_add(&cells[PERCENT], "A is 0");
@@ -101,6 +108,8 @@ static void keep_line(struct buffer *cells, size_t *widths, struct buffer *all)
 
 static void add_padded(struct buffer *out, struct span cell, size_t column, size_t width)
 {
+	if (!width && column == UNCERTAINTY)
+		return;
 	buffer_add_repeated(out, ' ',
 			    (column ? 2 : 0) + (column > METRIC ? width - cell.length : 0));
 	buffer_add_span(out, cell);
@@ -110,17 +119,24 @@ static void add_padded(struct buffer *out, struct span cell, size_t column, size
 static void add_table(const struct matching *matching, bool with_host, struct output *out)
 {
 	static const char *const headings[TEXT_COLUMNS] = {
-		"Scope", "Name", "CPU", "Metric", "A", "B", "Difference", "Percent"
+		"Scope", "Name", "CPU", "Metric", "A", "B", "Difference", "Uncertainty", "Percent"
 	};
 	struct buffer cells[TEXT_COLUMNS] = { 0 };
 	AUTO_BUFFER struct buffer all = { 0 };
-	size_t widths[TEXT_COLUMNS] = { 0 };
+	size_t widths[TEXT_COLUMNS] = { 0 }, zeros = 0;
 
 	for (size_t i = 0; i < TEXT_COLUMNS; i++)
-		buffer_add(&cells[i], headings[i]);
+		if (i != UNCERTAINTY || matching->has_uncertainty)
+			buffer_add(&cells[i], headings[i]);
 	keep_line(cells, widths, &all);
 	for (size_t i = 0; i < matching->common_count; i++) {
-		fill_cells(cells, &matching->pairs[i], with_host);
+		const struct pair *pair = &matching->pairs[i];
+
+		if (entry_number(pair->sides[0]) == 0 && entry_number(pair->sides[1]) == 0) {
+			zeros++;
+			continue;
+		}
+		fill_cells(cells, pair, with_host);
 		keep_line(cells, widths, &all);
 	}
 	for (struct span rest = buffer_span(&all); rest.length; output_spill(out)) {
@@ -128,6 +144,9 @@ static void add_table(const struct matching *matching, bool with_host, struct ou
 			add_padded(&out->text, span_take_until(&rest, '\0'), i, widths[i]);
 		buffer_add_char(&out->text, '\n');
 	}
+	if (zeros)
+		buffer_printf(&out->text, "\n%zu %s 0 on both sides.\n", zeros,
+			      zeros == 1 ? "row is" : "rows are");
 	for (size_t i = 0; i < TEXT_COLUMNS; i++)
 		buffer_free(&cells[i]);
 }
@@ -214,15 +233,17 @@ static void add_row(struct row_writer *row, const struct pair *pair)
 	row_text(row, b_metric);
 	row_cell(row, true);
 	buffer_add(row->out, either->since_boot ? "true" : "false");
+	row_double(row, a && b ? pair->uncertainty : NAN);
 	row_end(row);
 }
 
 void compare_print(const struct matching *matching, enum row_format format, struct output *out)
 {
-	static const char *const columns[] = { "host",	   "scope",	 "name",    "cpu",
-					       "metric",   "a",		 "b",	    "difference",
-					       "percent",  "a_state",	 "b_state", "b_name",
-					       "b_metric", "since_boot", NULL };
+	static const char *const columns[] = {
+		"host",	    "scope",	  "name",	 "cpu",	    "metric",  "a",
+		"b",	    "difference", "percent",	 "a_state", "b_state", "b_name",
+		"b_metric", "since_boot", "uncertainty", NULL
+	};
 	struct row_writer row = { format, columns, &out->text, 0 };
 
 	if (format == ROW_TEXT) {

@@ -10,7 +10,6 @@
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"
 #include "lib/model/job.h"
-#include "report/read/origin.h"
 
 #define ROUNDING_MAX_MS 999
 
@@ -25,6 +24,68 @@ static bool is_selected(const struct side *side, const struct sample *sample)
 	return !sample->host[0] || selection_has_host(side->selection, sample->host);
 }
 
+/* Adds so much of the sample. */
+static void add_share(struct side *side, struct totals *totals, struct sample sample,
+		      uint64_t part_ms, uint64_t length_ms)
+{
+	if (!part_ms || !sample.record)
+		return;
+	if (part_ms < length_ms) {
+		record_take_share(&side->part, sample.record, part_ms, length_ms);
+		sample.record = &side->part;
+	}
+	totals_add(totals, &sample);
+}
+
+static void add_with_rounding(struct side *side, struct sample sample, uint64_t part_ms,
+			      uint64_t length_ms)
+{
+	add_share(side, &side->totals, sample, part_ms, length_ms);
+	sample.record = sample.rounding;
+	add_share(side, &side->rounding, sample, part_ms, length_ms);
+}
+
+static void add_to_all_moves(void *context, const struct sample *sample)
+{
+	struct side *side = context;
+
+	for (size_t i = 0; i < MOVES; i++)
+		totals_add(&side->moved[i], sample);
+}
+
+static void flush_inside(struct side *side)
+{
+	side->inside.told_of_modes = true;
+	totals_give(&side->inside, &(struct sink){ .take = add_to_all_moves, .context = side });
+	totals_free(&side->inside);
+}
+
+/* Only the few records near the overlap's ends are added once for each move. */
+static void take_moves(struct side *side, const struct host_times *times,
+		       const struct sample *sample, struct period own)
+{
+	uint64_t range_ms = times->earlier_ms + times->later_ms,
+		 length_ms = own.end_ms - own.start_ms;
+	struct period reach = { own.start_ms - MIN(times->later_ms, own.start_ms),
+				own.end_ms + times->earlier_ms };
+	uint64_t covered_ms = periods_cover_ms(&times->overlap, reach);
+
+	if (covered_ms == length_ms + range_ms) {
+		totals_add(&side->inside, sample);
+		return;
+	}
+	if (covered_ms)
+		flush_inside(side);
+	for (size_t i = 0; covered_ms && i < MOVES; i++) {
+		uint64_t start_ms = reach.start_ms + range_ms * i / (MOVES - 1);
+
+		add_share(side, &side->moved[i], *sample,
+			  periods_cover_ms(&times->overlap,
+					   (struct period){ start_ms, start_ms + length_ms }),
+			  length_ms);
+	}
+}
+
 static void take_whole(void *context, const struct sample *sample)
 {
 	const struct record *rec = sample->record;
@@ -33,7 +94,7 @@ static void take_whole(void *context, const struct sample *sample)
 
 	if (!is_selected(side, sample))
 		return;
-	totals_add(&side->totals, sample);
+	add_with_rounding(side, *sample, 1, 1);
 	times = times_of(side, sample->host);
 	if (sample->since_boot)
 		return;
@@ -42,38 +103,35 @@ static void take_whole(void *context, const struct sample *sample)
 	if (rec->start_ms && rec->end_ms > rec->start_ms)
 		times->longest_ms = MAX(times->longest_ms, rec->end_ms - rec->start_ms);
 	times->lacks_times |= !rec->start_ms;
-	times->is_to_the_second |= origin_is(sample->run, ORIGIN_PERF_STAT);
+	times->is_to_the_second |= sample->is_to_the_second;
 }
 
 static void take_overlap(void *context, const struct sample *sample)
 {
 	const struct record *rec = sample->record;
 	struct side *side = context;
-	struct sample part = *sample;
+	/* One shorter than a millisecond is in or out as a whole. */
+	uint64_t length_ms = rec->end_ms > rec->start_ms ? rec->end_ms - rec->start_ms : 1;
+	uint64_t part_ms = length_ms;
 	struct host_times *times;
-	uint64_t part_ms, start_ms;
 
 	if (!is_selected(side, sample))
 		return;
 	times = times_of(side, sample->host);
 	if (times->overlap.count && !sample->since_boot) {
-		/* One shorter than a millisecond is in or out as a whole. */
-		uint64_t length_ms = rec->end_ms > rec->start_ms ? rec->end_ms - rec->start_ms : 1;
+		uint64_t start_ms = rec->start_ms + times->shift_ms;
+		struct period own = { start_ms, start_ms + length_ms };
 
-		start_ms = rec->start_ms + times->shift_ms;
-		part_ms = periods_cover_ms(&times->overlap,
-					   (struct period){ start_ms, start_ms + length_ms });
-		if (!part_ms || (part_ms < length_ms && times->keeps_records_whole))
+		if (times->earlier_ms || times->later_ms)
+			take_moves(side, times, sample, own);
+		part_ms = periods_cover_ms(&times->overlap, own);
+		if (part_ms < length_ms && times->keeps_records_whole)
 			return;
 		if (times->keeps_records_whole)
 			periods_add(&times->whole,
 				    (struct period){ start_ms, rec->end_ms + times->shift_ms });
-		if (part_ms < length_ms) {
-			record_take_share(&side->part, rec, part_ms, length_ms);
-			part.record = &side->part;
-		}
 	}
-	totals_add(&side->totals, &part);
+	add_with_rounding(side, *sample, part_ms, length_ms);
 }
 
 static int read_into(struct side *side, void (*take)(void *, const struct sample *), bool is_quiet)
@@ -127,6 +185,9 @@ int side_read(struct side *side)
 	    spool(side, is_standard_input) < 0)
 		return -1;
 	side->totals.summed_scope = side->selection->node_only ? JOB_CPU_SCOPE : NULL;
+	side->inside.summed_scope = side->totals.summed_scope;
+	for (size_t i = 0; i < MOVES; i++)
+		side->moved[i].summed_scope = side->totals.summed_scope;
 	result = read_into(side, take_whole, false);
 	for (size_t i = 0; i < side->times.count; i++)
 		periods_settle(&((struct host_times *)side->times.entries[i]->item)->covered);
@@ -157,8 +218,44 @@ static void place_within_second(struct host_times *rough, const struct host_time
 	periods_shift(&rough->covered, rough->shift_ms);
 }
 
+/*
+ * The side with the shorter records shows best what another alignment would change. It does not
+ * show where in a record a burst lay, so half a record more is allowed each way.
+ */
+static void allow_moves(struct host_times *own, const struct host_times *other)
+{
+	own->earlier_ms = own->later_ms = own->longest_ms / 2;
+	if (own->is_to_the_second) {
+		own->earlier_ms += ROUNDING_MAX_MS - own->shift_ms;
+		own->later_ms += own->shift_ms;
+	}
+	if (other->is_to_the_second) {
+		own->earlier_ms += other->shift_ms;
+		own->later_ms += ROUNDING_MAX_MS - other->shift_ms;
+	}
+}
+
+/* Leaves out the ends, where one side may have seen a burst that the other did not. */
+static void keep_sure_overlap(struct host_times *own, struct host_times *other)
+{
+	struct period reach = periods_extent(&own->covered);
+	uint64_t least_ms = MAX(periods_length_ms(&own->overlap) / 2, 2 * other->longest_ms);
+	struct periods sure = { .items = &reach, .count = 1 };
+
+	reach.start_ms += own->earlier_ms;
+	reach.end_ms -= MIN(own->later_ms, reach.end_ms);
+	if (reach.start_ms >= reach.end_ms || periods_cover_ms(&own->overlap, reach) < least_ms)
+		return;
+	own->overlap.count = 0;
+	periods_intersect(&other->overlap, &sure, &own->overlap);
+	other->overlap.count = 0;
+	periods_intersect(&own->overlap, &sure, &other->overlap);
+}
+
 static void align(struct host_times *a, struct host_times *b)
 {
+	struct host_times *finer;
+
 	if (!a->covered.count || !b->covered.count || a->lacks_times || b->lacks_times)
 		return;
 	place_within_second(a, b);
@@ -169,6 +266,14 @@ static void align(struct host_times *a, struct host_times *b)
 	b->other = a;
 	a->keeps_records_whole = a->longest_ms > b->longest_ms;
 	b->keeps_records_whole = b->longest_ms > a->longest_ms;
+	finer = (a->longest_ms == b->longest_ms ? a->is_to_the_second : a->keeps_records_whole) ?
+			b :
+			a;
+	if (!a->is_to_the_second && !b->is_to_the_second)
+		return;
+	finer->other->keeps_records_whole = true;
+	allow_moves(finer, finer->other);
+	keep_sure_overlap(finer, finer->other);
 }
 
 static bool may_be_same_host(struct span a, struct span b)
@@ -183,10 +288,19 @@ static bool needs_cutting(const struct side *side)
 		const struct host_times *times = side->times.entries[i]->item;
 
 		if (times->overlap.count &&
-		    periods_length_ms(&times->overlap) < periods_length_ms(&times->covered))
+		    (times->earlier_ms || times->later_ms ||
+		     periods_length_ms(&times->overlap) < periods_length_ms(&times->covered)))
 			return true;
 	}
 	return false;
+}
+
+static void free_sums(struct side *side)
+{
+	totals_free(&side->totals);
+	totals_free(&side->rounding);
+	for (size_t i = 0; i < MOVES; i++)
+		totals_free(&side->moved[i]);
 }
 
 /*
@@ -196,8 +310,9 @@ static bool needs_cutting(const struct side *side)
  */
 static void sum_over_overlap(struct side *side, struct side *other)
 {
-	totals_free(&side->totals);
+	free_sums(side);
 	read_into(side, take_overlap, true);
+	flush_inside(side);
 	side->is_stale = false;
 	for (size_t i = 0; i < side->times.count; i++) {
 		struct host_times *times = side->times.entries[i]->item;
@@ -261,7 +376,7 @@ void side_free(struct side *side)
 {
 	if (side->spool)
 		fclose(side->spool);
-	totals_free(&side->totals);
+	free_sums(side);
 	index_free(&side->times, free_times);
 	record_free(&side->part);
 }

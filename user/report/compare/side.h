@@ -8,6 +8,9 @@
 #include "report/read/periods.h"
 #include "report/read/stream.h"
 
+/* At how many places within its uncertainty the overlap is summed. */
+#define MOVES 17
+
 struct host_times {
 	struct periods covered;
 	uint64_t longest_ms; /* of its records */
@@ -17,6 +20,7 @@ struct host_times {
 	uint64_t shift_ms;
 	struct periods overlap; /* empty: it is taken whole */
 	struct host_times *other;
+	uint64_t earlier_ms, later_ms; /* how far the overlap may lie off; set on one side only */
 	bool keeps_records_whole; /* its records are the longer ones, so they set the overlap */
 	struct periods whole; /* its records that lie wholly in the overlap */
 };
@@ -29,6 +33,9 @@ struct side {
 	struct figure_rows *figures;
 	FILE *spool; /* what came through a pipe, as it may be read again */
 	struct totals totals;
+	struct totals rounding; /* how far each may be off, for a tool that rounds */
+	struct totals moved[MOVES]; /* over the overlap as it may also lie */
+	struct totals inside; /* of records that belong to all of those, and are yet to be added */
 	struct index times; /* of struct host_times, by host */
 	bool is_stale; /* the totals are not yet those of the overlap */
 	struct record part;

@@ -140,15 +140,21 @@ static void take_row(struct collectl_reader *reader)
 	struct span stamp = table->cells.count > reader->time_cells ?
 				    cells_join(&table->cells, 0, reader->time_cells - 1) :
 				    span_of("");
-	uint64_t end_ms = wall_time_parse(&reader->zone, stamp, reader->period.end_ms);
+	uint64_t end_ms =
+		wall_time_parse(&reader->zone, stamp, reader->period.end_ms / 1000 * 1000);
+	bool has_milliseconds;
 
 	if (end_ms <= reader->interval_ms) {
 		rate_table_skip_row(table, "it starts with no time such as 20270104 14:26:41");
 		return;
 	}
+	has_milliseconds = stamp.length > 4 && stamp.data[stamp.length - 4] == '.';
+	/* Without -om, the lines of one second all have its time. */
+	if (!has_milliseconds && reader->interval_ms < 1000 &&
+	    reader->period.end_ms + reader->interval_ms - end_ms < 1000)
+		end_ms = reader->period.end_ms + reader->interval_ms;
 	if (end_ms != reader->period.end_ms)
-		start_interval(reader, end_ms,
-			       stamp.length > 4 && stamp.data[stamp.length - 4] == '.');
+		start_interval(reader, end_ms, has_milliseconds);
 	rate_table_add_row(table, reader->time_cells, reader->period);
 }
 

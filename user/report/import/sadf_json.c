@@ -213,7 +213,8 @@ static void take_word(struct json_reader *reader, struct span word)
 
 static bool ends_bare_word(char letter)
 {
-	return letter == ',' || letter == '}' || letter == ']' || letter == ' ' || letter == '\t';
+	return letter == ',' || letter == '}' || letter == ']' || letter == ' ' || letter == '\t' ||
+	       letter == '\r';
 }
 
 static void take_line(void *state, struct span line)

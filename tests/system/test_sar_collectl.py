@@ -1,0 +1,237 @@
+"""The files of sar and collectl: small ones of our own making, and those of the real tools."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+
+from lab import BPFSAMPLE, PROMPTLY, ROOT, Rows, bpfsample, needs_root, run
+from logs import START_S, header, read, record, rows
+
+FORMS = ["sar.txt", "sadf.csv", "sadf.json", "collectl.txt"]
+IN_UTC = {**os.environ, "TZ": "UTC"}
+SADC = shutil.which("sadc", path="/usr/lib/sysstat:/usr/lib64/sa")
+TOTALS = {"user_s": 15, "system_s": 5, "idle_s": 20, "free_bytes": 3000 * 1024,
+          "read_bytes": 309760, "write_bytes": 15360, "rx_packets": 3001, "tx_bytes": 7680,
+          "CPU busy [%]": 50}
+
+
+def fixture(name):
+    return (ROOT / "tests" / "fixtures" / name).read_text()
+
+
+def reading(text, *options, zone="UTC", status=0):
+    done = read("--format=csv", *options, "-", input=text, env={**os.environ, "TZ": zone},
+                status=status)
+    return Rows.parse(done.stdout), done.stderr
+
+
+def periods(found):
+    return sorted({(float(row["start"]) - START_S, float(row["end"]) - START_S) for row in found})
+
+
+def check_whole(text):
+    found = reading(text, "--total", "--node-only")[0]
+    assert {name: float(found.where(metric=name)[0]["value"]) for name in TOTALS} == TOTALS
+    assert set(found.column("host")) == {"a"} and found.states() == ["ok"]
+    assert periods(reading(text)[0]) == [(0, 10), (10, 20)]
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_as_written_saved_or_pasted(name):
+    text = fixture(name)
+    for variant in (text, text.replace("\n", "\r\n"), text.replace("\n", "\r"), "\ufeff" + text,
+                    "Run 7\n\n$ cat file\n" + text, text.replace("\n", "\n\n"), text.rstrip(),
+                    re.sub("[ \t]+", " ", text), re.sub("(?m)^", "    ", text)):
+        check_whole(variant)
+
+
+def with_commas(text):
+    return re.sub(r"(\d)\.(\d\d)\b", r"\1,\2", text)
+
+
+def test_locales_of_sar():
+    text = fixture("sar.txt")
+    check_whole(re.sub(r"22:(\S+)", r"10:\1 PM", text).replace("/23", "/2023"))
+    check_whole(with_commas(text).replace("11/14/23", "14.11.2023")
+                .replace("Average:", "Durchschn.:"))
+    check_whole(re.sub(r"22:(..):(..)", r"22時\1分\2秒", text).replace("11/14/23", "2023年11月14日"))
+    check_whole(re.sub(r"(\d+\.\d\d)\b", "\x1b[34;1m\\1\x1b[0m", text))
+    check_whole(with_commas(fixture("sadf.csv")))
+
+
+def test_a_date_that_may_be_either_way():
+    text = fixture("sar.txt").replace("11/14/23", "11/12/23")
+    found, said = reading(text)
+    assert periods(found)[0][0] == -2 * 86400 and "month first, as 2023-11-12" in said
+    found, said = reading(with_commas(text))
+    assert periods(found)[0][0] == 27 * 86400 and not said
+
+
+def test_other_separators_and_layouts():
+    check_whole(fixture("sadf.csv").replace(";", ","))
+    check_whole(re.sub(r"[^;\n]+", r'"\g<0>"', fixture("sadf.csv")).replace(";", "\t"))
+    check_whole(re.sub(r"(?m)^(#Date|2023).*", lambda line: line[0].replace(" ", ","),
+                       fixture("collectl.txt")))
+    for options in {"separators": (",", ":")}, {"indent": 1, "sort_keys": True}:
+        check_whole(json.dumps(json.loads(fixture("sadf.json")), **options))
+
+
+def sar(date, *times, heading="IFACE rxpck/s", row="ib0 1.00"):
+    return (f"Linux 6.1 (a) {date} _x86_64_ (2 CPU)\n{times[0]} {heading}\n"
+            + "".join(f"{time} {row}\n" for time in times[1:]))
+
+
+def test_midnight_restarts_and_the_hour_that_autumn_repeats():
+    text = sar("2023-11-14", "23:40:00", "23:50:00", "00:00:00")
+    found = reading(text + "00:05:00 LINUX RESTART (2 CPU)\n00:10:00 IFACE rxpck/s\n"
+                    "00:20:00 ib0 1.00\n", "--scope=netdev")[0]
+    assert periods(found) == [(5200, 5800), (5800, 6400), (7000, 7600)]
+    text = sar("2023-10-29", "01:50:00", "02:20:00", "02:50:00", "02:20:00", "02:50:00", "03:20:00")
+    found = reading(text, "--scope=netdev", zone="CET-1CEST,M3.5.0,M10.5.0/3")[0]
+    assert found.numbers() == [1800] * 5
+
+
+def test_lines_without_a_banner_have_lengths_but_no_times():
+    found = reading(fixture("sar.txt").split("\n", 1)[1], "--total")[0]
+    assert set(found.column("start")) == {""}
+    assert found.value(name="(mean)", metric="user_s") == 7.5
+
+
+def test_guests_units_and_impossible_shares():
+    times = "2023-11-14", "22:13:20", "22:13:30"
+    found = reading(sar(*times, heading="CPU %usr %guest %idle", row="0 10.0 20.0 655.3"))[0]
+    assert found.value(cpu="0", metric="user_s") == 3
+    assert found.where(metric="idle_s").states() == ["missing"]
+    found = reading(sar(*times, heading="rxkB/s IFACE", row="1.5M ib0"))[0]
+    assert found.value(name="ib0", metric="rx_bytes") == 15 << 20
+
+
+def test_collectl_on_a_terminal():
+    heading = "#UTC [NET]RxPktTot\n"
+    lines = "".join(f"{START_S + second} 10\n" for second in (1, 1, 2, 2, 3))
+    assert reading("waiting for 0.5 second sample...\n" + heading + lines,
+                   "--scope=netdev")[0].numbers() == [5] * 5
+    found, said = reading(heading + lines, "--scope=netdev")
+    assert found.numbers() == [10, 10] and "left out this first line" in said
+
+
+def test_a_file_for_each_table_is_no_copy_but_another_form_is(tmp_path):
+    banner, *tables = fixture("sar.txt").split("\n\n")
+    for number, table in enumerate(tables):
+        (tmp_path / str(number)).write_text(f"{banner}\n{table}\n")
+    shutil.copy(tmp_path / "3", tmp_path / "copy")
+    found = rows("--total", tmp_path, env=IN_UTC)
+    assert found.value(metric="rx_packets") == 3001 and found.value(metric="user_s") == 15
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_what_is_not_read_is_named(name):
+    found, said = reading(fixture(name).replace("200.00", "2?0.00"), status=1)
+    assert "skipped" in said and found.where(metric="rx_packets").numbers() == [1001]
+
+
+def test_tables_without_rows_of_ours_are_named():
+    said = reading(fixture("sar.txt") + "22:13:20 proc/s cswch/s\n22:13:30 1.00 2.00\n")[1]
+    assert "none of our rows: proc/s" in said
+
+
+@pytest.mark.parametrize("start, words", [
+    (b"\x96\xd5\x75\x21\x0c\x06\x01\0", "sadf -d FILE"),
+    (b"\xef\xbe\xed\xfe\x08\x82\0\0", "atop; no command converts"),
+    (b"\0\0\0\x84\x50\x05\x26\x02", "PCP; no command converts"),
+    (b"# Collectl: V4.3.1\n>>> 1700000000.001 <<<\n", "collectl -p FILE -P")])
+def test_binary_and_raw_files(start, words, log):
+    log.write_bytes(start + bytes(range(256)))
+    assert words in read(log, status=1).stderr
+
+
+def steady_log(user_ticks):
+    """20 s in which both CPUs have 12.5% of system time and interrupts."""
+    def stat(n):
+        return "".join(f"cpu{cpu} {n * user_ticks} 0 {n * 10} {n * (87 - user_ticks)} 0 "
+                       f"{n * 2} {n // 2} 0 0 0\n" for cpu in (0, 1))
+    return header() + "".join(record(n, "", stat(n)) for n in range(1, 41))
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_cpu_time_that_differs_by_a_tenth_fails(name, log):
+    text = re.sub(r"\b(25|75)\.00", "50.00", fixture(name))
+    if name == "sadf.csv":
+        text = re.sub(r".*UTC;[01];.*\n", "", text)
+    for user_ticks, status in (50, 0), (55, 1):
+        log.write_text(steady_log(user_ticks))
+        done = bpfsample("compare", "--tolerance=3", "--metric=user_s,system_s", "--node-only", log,
+                         "-", input=text, env=IN_UTC, status=status)
+        assert "system_s+irq_s+softirq_s" in done.stdout and "user_s" in done.stdout
+
+
+def test_rounding_is_no_difference(log):
+    def collectl(packets):
+        return f"waiting for 1000 second sample...\n#UTC [NET:ib0]RxPkt\n{START_S} {packets}\n"
+    log.write_text(collectl("2.49"))
+    for packets, status in ("2", 0), ("2.00", 1), ("3.0", 1):
+        bpfsample("compare", "--whole", "--tolerance=0", log, "-", input=collectl(packets),
+                  status=status)
+
+
+@needs_root
+@pytest.mark.skipif(not SADC or not shutil.which("collectl"), reason="needs sysstat and collectl")
+def test_a_log_agrees_with_the_real_tools_on_a_steady_load(tmp_path, namespace, program):
+    """Two loads, 10% apart, run at once. Each has its own loopback interface and disk."""
+    seconds, load, disks, waited = 12, program("steady_load"), [], []
+    with ExitStack() as stack:
+        def start(space, *command, **options):
+            process = space.call(lambda: subprocess.Popen([*PROMPTLY, *map(str, command)],
+                                                          **options))
+            stack.callback(process.wait)
+            stack.callback(process.terminate)
+            return process
+
+        spaces = namespace(), namespace()
+        for space, rate in zip(spaces, (200, 220)):
+            backing = os.memfd_create("disk")
+            stack.callback(os.close, backing)
+            os.ftruncate(backing, 1 << 20)
+            made = subprocess.run(["losetup", "--find", "--show", f"/dev/fd/{backing}"],
+                                  pass_fds=[backing], capture_output=True, text=True)
+            if made.returncode:
+                pytest.skip(f"no loop device: {made.stderr}")
+            disks.append(os.path.basename(made.stdout.strip()))
+            stack.callback(run, "losetup", "--detach", made.stdout.strip())
+            space.ip("link set lo up")
+            start(space, load, made.stdout.strip(), rate)
+            waited.append(start(space, BPFSAMPLE, "--only=snapshot,disk", "-i100ms", "-S",
+                                seconds + 2, "-o", tmp_path / f"{rate}.log"))
+        waited += [start(spaces[0], SADC, "-S", "DISK", 1, seconds, tmp_path / "sa"),
+                   start(spaces[0], "collectl", "-P", "-sCDN", "-i1", f"-c{seconds}",
+                         "--rawdskfilt", "loop",
+                         stdout=stack.enter_context(open(tmp_path / "collectl", "w")))]
+        assert [process.wait(120) for process in waited] == [0] * 4
+
+    tables = "-u", "ALL", "-P", "ALL", "-n", "DEV", "-d", "-p"
+    for text in (run("sar", "-f", tmp_path / "sa", *tables).stdout,
+                 run("sadf", "-d", tmp_path / "sa", "--", *tables).stdout,
+                 run("sadf", "-j", tmp_path / "sa", "--", *tables).stdout,
+                 (tmp_path / "collectl").read_text()):
+        def compare(rate, *options, status=0, text=text):
+            done = bpfsample("compare", "--tolerance=3", "--format=csv", "--node-only", *options,
+                             tmp_path / f"{rate}.log", "-", input=text, status=status)
+            assert "overlap" in done.stderr
+            return Rows.parse(done.stdout)
+
+        assert all(row["a"] and row["b"]
+                   for row in compare(200, "--scope=time", "--metric=user_s,system_s,idle_s"))
+        assert float(compare(200, "--name=lo", "--metric=rx_packets")[0]["b"]) > 1000
+        compare(220, "--name=lo", "--metric=rx_packets", status=1)
+        written = "--scope=disk", "--metric=write_bytes"
+        assert float(compare(200, f"--name={disks[0]}", *written)[0]["b"]) > 1000 * 16384
+        swapped = re.sub(rf"\b({disks[0]}|{disks[1]})\b",
+                         lambda name: disks[name[0] == disks[0]], text)
+        [row] = compare(200, f"--name={disks[0]}", *written, text=swapped, status=1)
+        assert 7 < float(row["percent"]) < 13
+    assert "sadf -d FILE" in read(tmp_path / "sa", status=1).stderr

@@ -1,0 +1,44 @@
+"""Reading other tools' files, in CPU time against the tool that writes them."""
+
+import functools
+import resource
+import subprocess
+from pathlib import Path
+
+from harness import Command, Part, output
+from parts.reader import write_sadc_file
+from reading import report
+
+TABLES = "-u ALL -P ALL -r -n DEV,EDEV -d".split()
+PERF_EVENTS = ",".join(["cs", "faults", "migrations", "cpu-clock"] * 8)
+
+
+def cpu_seconds(command: Command, into: Path) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    with into.open("w") as file:
+        subprocess.run([str(word) for word in command], stdout=file, stderr=subprocess.DEVNULL,
+                       check=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def measure(part: Part) -> None:
+    sa, raw, text = (part.scratch / name for name in ("sa", "raw", "text"))
+    write_sadc_file(sa)
+    raw.mkdir()
+    output("collectl", "-sCDNm", "-i0.002", "-c1500", "-f", raw)
+    writers: dict[str, Command] = {
+        "sar": ["sar", "-f", sa, *TABLES],
+        "sadf -d": ["sadf", "-d", sa, "--", *TABLES],
+        "sadf -j": ["sadf", "-j", sa, "--", *TABLES],
+        "collectl -P": ["collectl", "-p", next(raw.iterdir()), "-P", "-om"],
+        "perf stat": ["perf", "stat", "--log-fd=1", "-aA", "-I2", "-e", PERF_EVENTS, "sleep", "1"],
+    }
+    for name, writer in writers.items():
+        results = part.interleave({
+            "writing": functools.partial(cpu_seconds, writer, text),
+            "reading": functools.partial(cpu_seconds, report(text, "--total", "--format=csv"),
+                                         part.scratch / "rows")}, 3)
+        writing, reading = (part.figure(f"{name}: {what}", "CPU s", values)
+                            for what, values in results.items())
+        part.target(f"writing over reading, {name}", writing / reading, 1, at_least=True)
