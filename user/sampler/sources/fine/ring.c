@@ -1,6 +1,6 @@
 #include "sampler/sources/fine/ring.h"
 
-#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/ioctl.h>
 
