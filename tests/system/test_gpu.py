@@ -194,6 +194,16 @@ def test_no_gpu_is_an_error_that_names_its_cause(node, count, message):
     assert "no GPU was found" in done.stderr and message in done.stderr
 
 
+@needs_root
+def test_explain_of_a_command_takes_in_gpus_and_is_silent_without(node):
+    def explain():
+        return bpfsample("explain", "--log", node.log, "--", "true", env=node.environment()).stderr
+
+    assert "GPU" not in explain() and report(node.log).where(scope="gpu", name="gpu1")
+    node.write(".", count=0)
+    assert "GPU" not in explain()
+
+
 def add_amd_card(node, pid=1):
     node.write(".", count="error 9")
     device = "sys/class/drm/card1/device"

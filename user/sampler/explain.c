@@ -242,6 +242,8 @@ int explain_or_run(int argc, char **argv)
 	struct request request = {
 		.sampler = { .sources.interval_ns = NS_PER_S,
 			     .sources.choice.with = SOURCES_ALL | sources_named(span_of("jobs")),
+			     /* Most nodes have none, and the findings say that none was read. */
+			     .sources.choice.unannounced = sources_named(span_of("gpu")),
 			     .no_tables = true },
 		.format = "text",
 	};

@@ -28,6 +28,7 @@ struct source_shared {
 /* Sets of sources, with a bit for each row of the table. */
 struct source_choice {
 	uint32_t with, without, only;
+	uint32_t unannounced; /* left out without a message, if they cannot work */
 };
 
 /* What the user asked to have measured. */

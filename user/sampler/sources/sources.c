@@ -232,7 +232,7 @@ void sources_close(struct sources *sources)
 /* Sources that failed for one cause share a message. */
 static void announce_failures(const struct sources *sources)
 {
-	uint32_t told = 0;
+	uint32_t told = sources->cfg.choice.unannounced;
 
 	for (size_t i = 0; i < ROWS; i++) {
 		AUTO_BUFFER struct buffer names = { 0 };

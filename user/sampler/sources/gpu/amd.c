@@ -36,7 +36,7 @@ static int find(struct gpu_list *list, struct error *err)
 		    vendor == AMD_VENDOR)
 			list->count++;
 	}
-	return list->count > count_before ? 0 : error_set(err, NULL, CARDS " has no card of AMD");
+	return list->count > count_before ? 0 : error_set(err, NULL, "none of AMD in " CARDS);
 }
 
 /* Both drivers know a GPU by the number of its render node. */

@@ -154,7 +154,7 @@ static void start_watching(struct gpu_names *names)
 	nvidia_driver.find(&gpus, &names->problem);
 	amd_driver.find(&gpus, &no_amd);
 	if (!gpus.count)
-		error_prefix(&names->problem, "no GPU was found: %s; for NVIDIA's", no_amd.cause);
+		error_prefix(&names->problem, "no GPU was found: %s, and for NVIDIA", no_amd.cause);
 	pthread_condattr_init(&monotonic);
 	pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
 	pthread_cond_init(&requested, &monotonic);
