@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import shutil
 from collections import Counter
 from fnmatch import fnmatch
+from pathlib import Path
 
 import pytest
 
@@ -87,12 +89,34 @@ def test_hostile_names_stay_names(tree, log, program, tmp_path):  # noqa: F811
 
 def test_short_processes_share_rows(tree, log, program):  # noqa: F811
     spin_in = program("spin_in")
-    with Sampler(log, *ONLY, tree.option, "-i", "1h"):
+    with Sampler(log, *ONLY, tree.option, "-i", "1h", "-n", 1):
         tree.start("build", *PROMPTLY, "sh", "-c",
                    f"for i in $(seq 150); do {spin_in} self 0.01; done; sleep 1.5").wait()
     found = {key: count for key, count in samples(log).items() if key[0] == "build"}
     assert sum(found.values()) == pytest.approx(HZ * tree.cpu_s("build"), rel=0.4)
     assert max(found, key=found.get) == ("build", 0, "spin_in")
+
+
+def pretend_keys_are_taken(sampler, count):
+    """Filling the kernel's map would take minutes, so this sets its count of keys."""
+    for info in Path(f"/proc/{sampler.process.pid}/fdinfo").iterdir():
+        for number in re.findall(r"map_id:\s*(\d+)", info.read_text()):
+            shown = run("bpftool", "map", "show", "id", number).stdout
+            if re.search(r"name profile\S*\.bss", shown):
+                return run("bpftool", "map", "update", "id", number, "key", 0, 0, 0, 0, "value",
+                           *count.to_bytes(8, "little"))
+    pytest.fail("the sampler has no such map")
+
+
+@pytest.mark.parametrize("taken, binary", [(8192, "spin_in"), (9216, "[rest]")])
+def test_a_full_map_loses_detail_but_no_sample(taken, binary, tree, log, program):  # noqa: F811
+    spin_in = program("spin_in")
+    with Sampler(log, *ONLY, tree.option, "-i", "1h", "-n", 1) as sampler:
+        pretend_keys_are_taken(sampler, taken)
+        tree.start("late", *PROMPTLY, spin_in, "self", 1).wait()
+    found = Counter({key: count for key, count in samples(log).items() if key[0] == "late"})
+    assert found.most_common(1)[0][0] == ("late", 0, binary)
+    assert found.total() == pytest.approx(HZ, rel=0.5)
 
 
 def test_a_cpu_that_comes_back_is_sampled_again_on_arm64(tmp_path):
