@@ -9,13 +9,13 @@ SCRIPT = """
     for tree in freezer cpuset memory cpu,cpuacct; do
         mkdir -p /v1/$tree; mount -t cgroup -o $tree none /v1/$tree
     done
-    echo 1 >/v1/cpuset/cgroup.clone_children
+    echo 1 >/v1/cpuset/cgroup.clone_children; echo 1 >/v1/memory/memory.use_hierarchy
     start() {
         log=$1; shift; bpfsample --only jobs,processes -i 0.2 -o $log "$@" & sampler=$!
         until [ -s $log ]; do kill -0 $sampler; sleep 0.1; done
     }
     await() {
-        goal=$(($(grep -c ^END $log) + $1))
+        goal=$(($(grep -c ^END $log || true) + $1))
         until [ $(grep -c ^END $log) -ge $goal ]; do sleep 0.1; done
     }
     stop() { kill $sampler; wait $sampler; }
@@ -77,7 +77,9 @@ def test_a_job_in_several_trees_is_one_job_with_all_its_files(files):
     assert job.value(metric="memory_peak_bytes") == int((files / "peak_bytes").read_text())
     assert job.value(metric="quota_cpus") == 0.5
     throttled_s = int((files / "cpu.stat").read_text().split()[-1]) / 1e9
-    assert job.value(metric="throttled_s") == pytest.approx(throttled_s, abs=1e-5) != 0
+    # It is missing in records that came before the job had a cgroup in that tree.
+    throttled = report(files / "both").where(scope="job", name="5", metric="throttled_s")
+    assert sum(throttled.numbers()) == pytest.approx(throttled_s, abs=1e-5) != 0
     assert job.value(metric="end_s") > job.value(metric="start_s")
 
 

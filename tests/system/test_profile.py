@@ -122,7 +122,7 @@ def test_a_full_map_loses_detail_but_no_sample(taken, binary, tree, log, program
 def test_a_cpu_that_comes_back_is_sampled_again_on_arm64(tmp_path):
     guest_files(tmp_path, """
         bpfsample --only profile -i 0.5 -o log & sampler=$!
-        await() { goal=$(($(grep -c ^END log) + $1))
+        await() { goal=$(($(grep -c ^END log || true) + $1))
                   until [ $(grep -c ^END log) -ge $goal ]; do sleep 0.1; done; }
         until [ -s log ]; do kill -0 $sampler; sleep 0.1; done
         online=/sys/devices/system/cpu/cpu1/online
