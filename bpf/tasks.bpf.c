@@ -24,7 +24,7 @@ struct mm_struct___usage {
 	struct percpu_counter___usage rss_stat[MM_COUNTERS];
 } KERNEL_TYPE;
 
-/* Before Linux 6.2. */
+/* Before Linux 6.2. To look for the type itself, libbpf would need CAP_SYS_ADMIN. */
 struct mm_rss_stat___atomic {
 	struct {
 		__s64 counter;
@@ -118,7 +118,7 @@ static __always_inline __u32 state_of(struct task_struct___usage *task)
 #define PAGES(mm, counter_index)                                                                  \
 	({                                                                                        \
 		struct mm_struct___atomic *old = (void *)(mm);                                    \
-		__s64 pages = bpf_core_type_exists(struct mm_rss_stat___atomic) ?                 \
+		__s64 pages = bpf_core_field_exists(old->rss_stat.count) ?                        \
 				      BPF_CORE_READ(old, rss_stat.count[counter_index].counter) : \
 				      (mm)->rss_stat[counter_index].count;                        \
 		pages & ~(pages >> 63);                                                           \

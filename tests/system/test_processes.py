@@ -237,6 +237,12 @@ def test_check_names_the_controllers_that_the_node_lacks(tree):
         assert (f" {name} (" in line) == (name not in present)
 
 
+def test_the_services_capabilities_are_enough(tree, log):
+    run("setpriv", "--bounding-set=-all,+bpf,+perfmon", "--inh-caps=-all", BPFSAMPLE, *BOTH,
+        tree.option, "-n", 1, "-o", log)
+    assert report(log).value(scope="job", name="other", metric="rss_bytes") > 0
+
+
 @needs_root
 def test_in_a_pid_namespace_the_rows_are_partial(log):
     run("unshare", "-p", "-f", BPFSAMPLE, "--only", "processes", "-n", 1, "-i", "10ms", "-o", log)
