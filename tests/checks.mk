@@ -27,9 +27,12 @@ test-unit:
 	@$(HAND_BACK) $(MAKE) $(JOBS) BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZE)' run-unit-tests
 
 # TESTS picks some, as in: make test-system TESTS='-k traffic'
+# pytest's status is 5 if it was left with no test, which one of the two runs may be.
 test-system:
 	@$(HAND_BACK) $(MAKE) $(JOBS) all $(BUILD)/synthetic-log
-	@$(HAND_BACK) $(PYTEST) -rs -n 2 --dist loadfile $(TESTS)
+	@$(HAND_BACK) $(PYTEST) -rs -n 2 --dist loadfile -m 'not alone' $(TESTS); first=$$?; \
+		$(PYTEST) -rs -m alone $(TESTS); \
+		case $$first$$? in 00 | 05 | 50) ;; *) exit 1 ;; esac
 
 # gcc 13 turns this on, and then ignores the alignment of local variables.
 run-unit-tests: export ASAN_OPTIONS := detect_stack_use_after_return=0

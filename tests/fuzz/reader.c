@@ -7,6 +7,7 @@
 
 #include "lib/base/file.h"
 #include "report/compare/command.h"
+#include "report/explain/command.h"
 #include "report/report.h"
 
 #define WORDS_MAX 16
@@ -32,6 +33,9 @@ static const char *const commands[] = {
 	"compare A B",
 	"compare --format json --whole --tolerance 1 A B",
 	"compare --format csv --node-only A B",
+	"explain A B",
+	"explain --job 7 A B",
+	"explain --job 7 --format html A",
 };
 
 /* Lines are parts of a large buffer. Only in a copy does ASan see a read beyond one's ends. */
@@ -101,7 +105,9 @@ void run_reader(const char *command, struct span content, struct span other)
 			       strcmp(word, "B") == 0 ? b.path :
 							word;
 	require(dup2(printed.fd, STDOUT_FILENO) >= 0);
-	(span_starts(span_of(command), "report") ? report_command : compare_command)(argc, argv);
+	(strcmp(argv[0], "report") == 0	 ? report_command :
+	 strcmp(argv[0], "explain") == 0 ? explain_command :
+					   compare_command)(argc, argv);
 	require(fflush(stdout) == 0 && file_read(printed.path, OUTPUT_MAX_BYTES, &out) == 0);
 	check_output(command, &out, content, other);
 }

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("browser", "lab")
+pytest.register_assert_rewrite("browser", "explained", "lab")
 
 import quick  # noqa: E402
 from lab import PROGRAMS, run  # noqa: E402
@@ -20,6 +20,7 @@ os.environ["PATH"] = ":".join([*sorted(glob.glob("/usr/lib/linux-tools/*"))[-1:]
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "alone: needs the CPUs to itself; `make test` runs it last")
     if os.environ.get("QUICK_TESTS"):
         config.pluginmanager.register(quick)
 

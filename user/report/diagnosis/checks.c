@@ -61,10 +61,10 @@ static const struct check checks[CHECKS] = {
 	[CHECK_MEMORY_LIMIT] = { "memory_limit", measure_memory_limit, describe_memory_limit,
 		.threshold = 0.9, .weight = 0.25, .holds_for_short_jobs = true,
 		.clear = "It had no memory limit, or stayed well below it but for its file cache.",
-		.always_hidden_by = BY(OOM_KILL) },
+		.always_hidden_by = BY(OOM_KILL) | BY(SWAPPING) },
 	/* Pages a second. */
 	[CHECK_SWAPPING] = { "swapping", measure_swapping, describe_swapping,
-		.threshold = 10, .weight = 0.3,
+		.threshold = 10, .weight = 1,
 		.clear = "It swapped little or nothing." },
 	[CHECK_IDLE_GPU] = { "idle_gpu", measure_idle_gpu, describe_idle_gpu,
 		.threshold = 0.75, .weight = 0.2,
@@ -91,7 +91,9 @@ void add_host(struct buffer *out, const struct inquiry *inquiry, const char *pre
 void end_with_episode(const struct inquiry *inquiry, struct verdict *verdict)
 {
 	const struct evidence *host = inquiry->host;
-	const struct loss *loss = &host->losses[inquiry->check->loss];
+	const struct loss *whole = &host->losses[inquiry->check->loss];
+	const struct episode *loss = &whole->episodes[whole->episodes[1].seconds >=
+						      thresholds.sole_culprit * whole->seconds];
 	double length_ms = (double)loss->to_ms - (double)loss->from_ms;
 
 	if (loss->from_ms && length_ms < 0.9 * ((double)host->to_ms - (double)host->from_ms)) {
@@ -154,19 +156,26 @@ static void run_check(const struct job_case *job, const struct check *check,
 	}
 }
 
+/* The largest of its causes, if what they leave unexplained is no finding. */
 static const struct verdict *cause_of(const struct verdict *symptom,
 				      const struct verdict verdicts[CHECKS])
 {
 	const struct check *check = symptom->check;
-	double size = symptom->weight / check->weight;
+	double left = symptom->weight / check->weight;
+	const struct verdict *cause = NULL;
 
-	for (size_t i = 0; i < CHECKS; i++)
-		if (verdicts[i].state == VERDICT_FOUND &&
-		    (check->always_hidden_by >> i & 1 ||
-		     (check->hidden_by >> i & 1 &&
-		      verdicts[i].weight >= thresholds.symptom * size)))
+	for (size_t i = 0; i < CHECKS; i++) {
+		if (verdicts[i].state != VERDICT_FOUND)
+			continue;
+		if (check->always_hidden_by >> i & 1)
 			return &verdicts[i];
-	return NULL;
+		if (!(check->hidden_by >> i & 1))
+			continue;
+		left -= verdicts[i].weight;
+		if (!cause || verdicts[i].weight > cause->weight)
+			cause = &verdicts[i];
+	}
+	return left < check->threshold ? cause : NULL;
 }
 
 /* A symptom's own symptoms are hidden too. */

@@ -55,7 +55,7 @@ struct check {
 	double threshold;
 	double weight; /* of a finding that has no share; with one, a factor to it */
 	const char *clear; /* the text if it is not found */
-	/* Bits of enum check_id: the causes of which it is a symptom, always or if they are large.
+	/* Bits of enum check_id: the causes of which it is a symptom, always or as far as they go.
 	 */
 	unsigned always_hidden_by, hidden_by;
 	enum time_kind loss; /* for the checks that rest on one */

@@ -1,6 +1,7 @@
 /* The checks of a job's CPU time: who took it, and how well it was used. */
 #include <math.h>
 
+#include "lib/model/job.h"
 #include "report/diagnosis/check_functions.h"
 #include "report/diagnosis/thresholds.h"
 #include "report/diagnosis/words.h"
@@ -93,10 +94,10 @@ static void add_place(const struct inquiry *inquiry, struct verdict *verdict)
 	add_cores(&verdict->text, loss_of(inquiry));
 	add_host(&verdict->text, inquiry, "of");
 	end_with_episode(inquiry, verdict);
-	if (verdict->share < worst_core_share(inquiry) / 3)
+	if (verdict->share < worst_core_share(inquiry) / 5)
 		buffer_printf(
 			&verdict->text,
-			" On the worst core that was %s of the time, which holds up all that wait for it.",
+			" On the worst core that was %s of the time, and ranks go at the pace of the slowest.",
 			percent_words(worst_core_share(inquiry)).text);
 }
 
@@ -117,7 +118,7 @@ void describe_neighbour(const struct inquiry *inquiry, struct verdict *verdict)
 {
 	const struct suspect *suspect = &inquiry->host->neighbour;
 	double part = share_of(suspect->amount, inquiry->job->lost_s[TIME_NEIGHBOUR]);
-	bool is_named = suspect->amount >= thresholds.symptom * loss_of(inquiry)->seconds;
+	bool is_named = suspect->amount >= thresholds.named_culprit * loss_of(inquiry)->seconds;
 
 	start_loss(inquiry, verdict);
 	if (is_named)
@@ -126,12 +127,12 @@ void describe_neighbour(const struct inquiry *inquiry, struct verdict *verdict)
 		add_cores(&verdict->culprit, loss_of(inquiry));
 	if (part >= thresholds.sole_culprit)
 		buffer_printf(&verdict->text, " to %s", buffer_string(&verdict->culprit));
-	else if (is_named)
-		buffer_printf(&verdict->text, " to other tasks, %s of that to %s",
-			      percent_words(part).text, buffer_string(&verdict->culprit));
 	else
 		buffer_add(&verdict->text, " to tasks outside the job");
 	add_place(inquiry, verdict);
+	if (is_named && part < thresholds.sole_culprit)
+		buffer_printf(&verdict->text, " The largest part of that, %s, went to %s.",
+			      percent_words(part).text, buffer_string(&verdict->culprit));
 	buffer_add(
 		&verdict->advice,
 		is_named && suspect->job ?
@@ -154,7 +155,7 @@ void describe_oversubscribed(const struct inquiry *inquiry, struct verdict *verd
 		      plural_s(cores));
 	add_host(&verdict->text, inquiry, "of");
 	end_with_episode(inquiry, verdict);
-	buffer_add(&verdict->culprit, host->ranks.work.busiest);
+	buffer_add_span(&verdict->culprit, process_name_of(host->ranks.work.busiest));
 	buffer_add(
 		&verdict->advice,
 		"start fewer ranks or threads (OMP_NUM_THREADS; maths libraries start their own), or give it more cores");
@@ -223,8 +224,9 @@ void describe_idle_cores(const struct inquiry *inquiry, struct verdict *verdict)
 
 	verdict->weight = share_of(inquiry->job->lost_s[TIME_IDLE], inquiry->job->capacity_s);
 	add_cores(&verdict->culprit, loss_of(inquiry));
-	buffer_printf(&verdict->text, "It kept %.1f of the %.0f core%s busy that it %s", busy,
-		      cores, plural_s(cores), host->is_allocated ? "was given" : "could use");
+	buffer_printf(&verdict->text, "It used %s of the %.0f core%s that it %s",
+		      cores_words(busy).text, cores, plural_s(cores),
+		      host->is_allocated ? "was given" : "could run on");
 	add_host(&verdict->text, inquiry, "on");
 	buffer_printf(&verdict->text, "; %s idle for %s of the time",
 		      cores > 1 ? "they stood" : "that stood",
@@ -275,7 +277,7 @@ static double imbalance_of(const struct job_case *job, const struct evidence *ho
 	struct balance own = job_case_workers(job, host, kind);
 	double share = excess(&all->work, own.work.most);
 
-	if (own.work.most < thresholds.symptom ||
+	if (own.work.most < thresholds.busy_worker ||
 	    share * own.work.most < thresholds.sigmas * own.work.noise)
 		return 0;
 	/* One that spins beside a rank that is kept from its core has more CPU time, but no more

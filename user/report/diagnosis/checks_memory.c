@@ -146,8 +146,9 @@ void describe_swapping(const struct inquiry *inquiry, struct verdict *verdict)
 	bool waits_for_swap = host->swapped_bytes >
 			      or_zero(host->job[Q_FILE_READ] + host->job[Q_FILE_WRITTEN]);
 
-	verdict->weight =
-		waits_for_swap ? 1 + share_of(blocked_s, evidence_wanted_s(host) + blocked_s) : 0.2;
+	verdict->weight = waits_for_swap ?
+				  0.3 + share_of(blocked_s, evidence_wanted_s(host) + blocked_s) :
+				  0.05;
 	buffer_add(&verdict->culprit, host->largest);
 	buffer_printf(&verdict->text, "It swapped about %s a second", bytes_words(rate).text);
 	add_host(&verdict->text, inquiry, "on");

@@ -168,10 +168,15 @@ static void add_split(struct evidence *evidence, const struct time_split *split,
 		struct loss *loss = &evidence->losses[kind];
 
 		add_known(&loss->seconds, split->lost_s[kind]);
-		if (!(split->lost_s[kind] > thresholds.episode * split->elapsed_s))
-			continue;
-		loss->from_ms = loss->from_ms ?: from_ms;
-		loss->to_ms = to_ms;
+		for (size_t i = 0; i < ARRAY_SIZE(loss->episodes); i++) {
+			struct episode *episode = &loss->episodes[i];
+
+			if (!(split->lost_s[kind] > thresholds.episodes[i] * split->elapsed_s))
+				break;
+			episode->from_ms = episode->from_ms ?: from_ms;
+			episode->to_ms = to_ms;
+			episode->seconds += split->lost_s[kind];
+		}
 	}
 }
 
@@ -317,6 +322,7 @@ void evidence_add(struct evidence *evidence, const struct node_interval *node,
 		add_known(&evidence->job[q], view_get(job->row, q));
 	for (enum quantity q = FIRST_LEVEL; q < JOB_QUANTITIES; q++)
 		evidence->job[q] = fmax(evidence->job[q], view_get(job->row, q));
+	evidence->last_blocked_threads = or_zero(view_get(job->row, Q_BLOCKED_THREADS));
 	add_victims(evidence, job);
 	add_swapping(evidence, node, job->row);
 	add_ports(evidence, node);

@@ -10,7 +10,12 @@
 /* Time that one cause took. */
 struct loss {
 	double seconds;
-	uint64_t from_ms, to_ms; /* the first and the last interval in which it mattered */
+	/* From the first to the last interval in which it was noticeable, and in which it was
+	 * heavy. */
+	struct episode {
+		uint64_t from_ms, to_ms;
+		double seconds;
+	} episodes[2];
 	/* Set by evidence_settle. */
 	char *cores; /* the list of those that bore most of it; or NULL */
 	size_t core_count;
@@ -80,7 +85,7 @@ struct evidence {
 	double job[JOB_QUANTITIES]; /* sums of counts, and the highest of levels */
 	struct loss losses[TIME_KINDS];
 	double samples[BINARY_UNKNOWN + 1];
-	double swapped_bytes, last_swap_bytes;
+	double swapped_bytes, last_swap_bytes, last_blocked_threads;
 	struct victim victims[VICTIMS_KEPT];
 	size_t victim_count;
 	struct index ports, gpus; /* of struct port_sums and gpu_sums, by name */

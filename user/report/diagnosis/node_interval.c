@@ -5,6 +5,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/cpuset.h"
+#include "lib/model/gpu.h"
 #include "lib/model/job.h"
 
 uint64_t process_pid_of(const char *block_name)
@@ -143,12 +144,12 @@ static void add_block(struct node_interval *node, const struct block *block)
 		add_times(node, view);
 	} else if (has_scope(block, "memory")) {
 		node->memory = view;
-	} else if (has_scope(block, "jobgpu")) {
+	} else if (has_scope(block, JOB_GPU_SCOPE)) {
 		node->has_job_gpus = true;
 		job = find_job_by_name(node, block->name);
 		if (job)
 			views_add(&job->gpus, view);
-	} else if (has_scope(block, "gpu")) {
+	} else if (has_scope(block, GPU_SCOPE)) {
 		views_add(&node->gpus, view);
 	} else if (view_has(view, Q_READ_TIME)) {
 		views_add(&node->storage, view);

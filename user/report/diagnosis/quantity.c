@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "lib/base/alloc.h"
+#include "lib/model/gpu.h"
 #include "lib/model/job.h"
 #include "lib/model/profile.h"
 
@@ -26,7 +27,7 @@ const char *const quantity_names[QUANTITIES] = {
 	[Q_MEMORY_PEAK] = JOB_MEMORY_PEAK,
 	[Q_MEMORY_LIMIT] = JOB_MEMORY_LIMIT,
 	[Q_ALLOWED_CPUS] = TASK_ALLOWED_CPUS,
-	[Q_OWNER] = JOB_OWNER,
+	[Q_START] = JOB_START,
 	[Q_END] = JOB_END,
 	[Q_ALLOCATED] = JOB_CPU_ALLOCATED,
 	[Q_ALLOWED] = JOB_CPU_ALLOWED,
@@ -43,9 +44,9 @@ const char *const quantity_names[QUANTITIES] = {
 	[Q_READ_TIME] = "read_s",
 	[Q_WRITE_TIME] = "write_s",
 	[Q_METADATA_TIME] = "metadata_s",
-	[Q_BUSY] = "busy_s",
-	[Q_HELD] = "held_s",
-	[Q_GPU_MEMORY] = "memory_bytes",
+	[Q_BUSY] = GPU_BUSY,
+	[Q_HELD] = JOB_GPU_HELD,
+	[Q_GPU_MEMORY] = GPU_MEMORY,
 	[Q_XMIT_BYTES] = "xmit_bytes",
 	[Q_XMIT_WAIT] = "xmit_wait",
 	[Q_LINK_DOWNED] = "link_downed",

@@ -26,7 +26,7 @@ enum quantity {
 	Q_MEMORY_PEAK,
 	Q_MEMORY_LIMIT,
 	Q_ALLOWED_CPUS,
-	Q_OWNER,
+	Q_START,
 	Q_END,
 	JOB_QUANTITIES,
 	/* Of other blocks. */

@@ -22,6 +22,7 @@ static struct rank *rank_of(struct ranks *ranks, const struct record *rec, struc
 	if (rank->last_ms != rec->end_ms)
 		snprintf(rank->label, sizeof(rank->label), "%.*s/%llu", SPAN_ARG(name),
 			 (unsigned long long)pid);
+	rank->pid = pid;
 	rank->first_ms = rank->first_ms ?: rec->start_ms;
 	rank->last_ms = rec->end_ms;
 	return rank;
@@ -136,6 +137,27 @@ static bool is_peer(const struct ranks *ranks, const struct rank *rank, const st
 		(rank->mpi_samples > 0 && leader->mpi_samples > 0));
 }
 
+/* Outside MPI, the oldest of three or more is taken for their parent if it also ran least. */
+static void mark_members(struct ranks *ranks, const struct rank *leader)
+{
+	struct rank *oldest = NULL, *idlest = NULL;
+	size_t count = 0;
+
+	for (size_t i = 0; i < ranks->processes.count; i++) {
+		struct rank *rank = rank_at(ranks, i);
+
+		rank->is_member = is_peer(ranks, rank, leader);
+		if (!rank->is_member)
+			continue;
+		count++;
+		oldest = oldest && oldest->pid < rank->pid ? oldest : rank;
+		idlest = idlest && time_of(idlest) < time_of(rank) ? idlest : rank;
+	}
+	if (count > 2 && oldest == idlest && !oldest->mpi_samples &&
+	    time_of(oldest) < time_of(leader) / 4)
+		oldest->is_member = false;
+}
+
 struct balance ranks_compare(struct ranks *ranks, double job_cpu_s)
 {
 	/* A rank that has no row in some records would seem to have worked less. */
@@ -150,13 +172,13 @@ struct balance ranks_compare(struct ranks *ranks, double job_cpu_s)
 			leader = rank_at(ranks, i);
 	if (!leader || !((has_times && leader->cpu_s > 0) || has_samples))
 		return balance;
+	mark_members(ranks, leader);
 	for (size_t i = 0; i < ranks->processes.count; i++) {
 		struct rank *rank = rank_at(ranks, i);
 		double cpu_s = has_times ? time_of(rank) : rank->samples / PROFILE_HZ;
 		/* With one more sample of each kind, so that a share of 0 or 1 has an error too. */
 		double inside = (rank->mpi_samples + 1) / (rank->samples + 2);
 
-		rank->is_member = is_peer(ranks, rank, leader);
 		if (!rank->is_member)
 			continue;
 		rank->mpi_s = cpu_s * share_of(rank->mpi_samples, rank->samples);

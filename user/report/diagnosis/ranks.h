@@ -9,6 +9,7 @@
 
 struct rank {
 	char label[RANK_LABEL_BYTES];
+	uint64_t pid;
 	uint64_t first_ms, last_ms; /* when it was seen to run */
 	double cpu_s, wait_s;
 	double peak_bytes, calls; /* its highest resident memory; its reads and writes */

@@ -6,7 +6,7 @@ static const struct {
 	double shortest_job_s; /* a shorter one is mostly start and end */
 	double unused_core, full_core; /* of the job's time */
 	double threads_a_core; /* that want to run, from which they crowd each other */
-	double episode; /* of an interval: from this loss on, it counts for "from ... to ..." */
+	double episodes[2]; /* of an interval: a loss that is noticeable, and one that is heavy */
 	double whole_core; /* this loss on one core holds up a job whose ranks wait for each other
 			    */
 	double least_loss; /* of one core, for the job's length: any less did not slow it */
@@ -23,13 +23,15 @@ static const struct {
 	double own_memory; /* of the limit; with less, and files enough, the rest was file cache */
 	double small_io_calls, small_io_calls_per_cpu_s; /* the fewest that cost something, both */
 	double xmit_wait, xmit_wait_per_s; /* ticks of waiting for each word sent, and the fewest */
-	double symptom; /* a cause hides a symptom if it has this much of the symptom's size */
+	double named_culprit; /* of the loss, from which one is named */
+	double busy_worker; /* of the time; if the busiest works less, none waits for it */
+	double counted_sleep; /* of the time in state D that iowait must show, to be believed */
 } thresholds = {
 	.shortest_job_s = 0.5,
 	.unused_core = 0.05,
 	.full_core = 0.8,
 	.threads_a_core = 1.2,
-	.episode = 0.05,
+	.episodes = { 0.05, 0.25 },
 	.whole_core = 0.15,
 	.least_loss = 0.03,
 	.sole_culprit = 0.75,
@@ -47,5 +49,7 @@ static const struct {
 	.small_io_calls_per_cpu_s = 2000,
 	.xmit_wait = 1,
 	.xmit_wait_per_s = 1e6,
-	.symptom = 0.25,
+	.named_culprit = 0.25,
+	.busy_worker = 0.25,
+	.counted_sleep = 0.25,
 };

@@ -6,7 +6,8 @@
 #include "lib/model/job.h"
 #include "report/diagnosis/words.h"
 
-#define SHOWN_SHARE 0.005
+#define SHOWN_SHARE 0.01
+#define COVERED_SHARE 0.95
 #define HOSTS_NAMED_MAX 3
 
 static double sum_over_hosts(const struct job_case *job, enum quantity quantity)
@@ -58,6 +59,18 @@ size_t job_time_parts(const struct job_case *job, struct time_part parts[TIME_PA
 	return count;
 }
 
+static bool has_gaps(const struct job_case *job)
+{
+	for (size_t i = 0; i < job->count; i++) {
+		const struct evidence *host = job->hosts[i];
+		double life_s = (double)host->to_ms / 1000 - host->job[Q_START];
+
+		if (!(host->elapsed_s >= COVERED_SHARE * life_s - 0.1))
+			return true;
+	}
+	return false;
+}
+
 void job_describe(const struct job_case *job, struct buffer *out)
 {
 	struct value owner = job_total_value(job->total, JOB_OWNER);
@@ -79,7 +92,7 @@ void job_describe(const struct job_case *job, struct buffer *out)
 			      job->hosts[i]->host);
 	buffer_printf(out, ", %s from %s UTC", duration_words(job_length_s(job)).text,
 		      clock_words(job->from_ms, 0).text);
-	if (job_total_value(job->total, JOB_CPU_TIME).state == STATE_PARTIAL)
+	if (has_gaps(job))
 		buffer_add(out, "; the records cover only a part of it");
 	else if (!is_known(sum_over_hosts(job, Q_END)))
 		buffer_add(out, "; the records do not have its end");
@@ -93,7 +106,7 @@ void job_describe_use(const struct job_case *job, struct buffer *out)
 
 	if (!job->wanted_s)
 		return;
-	buffer_printf(out, "It kept %.1f cores busy", job->busy_cores);
+	buffer_printf(out, "It kept %s cores busy", cores_words(job->busy_cores).text);
 	if (rss > 0)
 		buffer_printf(out, ", with up to %s resident", bytes_words(rss).text);
 	else if (peak > 0)

@@ -203,8 +203,23 @@ static void count_idle(struct time_split *split, double unexplained_s)
 			      or_zero(split->lost_s[TIME_BLOCKED]));
 }
 
+/*
+ * A call to a network file system sleeps in state D, which the kernel need not count as I/O wait.
+ * That state is seen only at each record's end and has other uses, so it must be seen twice
+ * running.
+ */
+static double blocked_s(const struct time_split *split, struct view row, double blocked_before)
+{
+	double threads = fmin(or_zero(view_get(row, Q_BLOCKED_THREADS)), blocked_before);
+	double io_wait_s = view_get(row, Q_IO_WAIT);
+
+	return io_wait_s < thresholds.counted_sleep * threads * split->elapsed_s ?
+		       threads * split->elapsed_s :
+		       io_wait_s;
+}
+
 bool time_split_make(struct time_split *split, const struct node_interval *node,
-		     const struct job_interval *job)
+		     const struct job_interval *job, double blocked_before)
 {
 	double unexplained_s = 0;
 	bool has_idle_times = false;
@@ -216,7 +231,7 @@ bool time_split_make(struct time_split *split, const struct node_interval *node,
 		return false;
 	for (size_t kind = 0; kind < TIME_KINDS; kind++)
 		split->lost_s[kind] = NAN;
-	split->lost_s[TIME_BLOCKED] = view_get(job->row, Q_IO_WAIT);
+	split->lost_s[TIME_BLOCKED] = blocked_s(split, job->row, blocked_before);
 	split->lost_s[TIME_THROTTLED] = view_get(job->row, Q_THROTTLED);
 	/* The kernel books both when they end, which may be in different intervals. */
 	if (split->lost_s[TIME_THROTTLED] > or_zero(split->wait_s))

@@ -39,6 +39,6 @@ struct time_split {
 	size_t core_count, core_capacity;
 };
 
-/* False if the record lacks the job's CPU time. */
+/* False if the record lacks the job's CPU time. `blocked_before` is its last Q_BLOCKED_THREADS. */
 bool time_split_make(struct time_split *split, const struct node_interval *node,
-		     const struct job_interval *job);
+		     const struct job_interval *job, double blocked_before);

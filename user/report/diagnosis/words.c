@@ -21,6 +21,11 @@ struct words percent_words(double share)
 	return amount_words(100 * share, share > 0 && share < 0.0095, "%");
 }
 
+struct words cores_words(double cores)
+{
+	return amount_words(cores, 1 + (cores < 0.095), "");
+}
+
 struct words bytes_words(double bytes)
 {
 	static const char *const units[] = { " bytes", " KiB", " MiB", " GiB", " TiB", " PiB" };

@@ -13,6 +13,9 @@ struct words {
 /* 25%; 0.4% */
 struct words percent_words(double share);
 
+/* 12.0; 0.04 */
+struct words cores_words(double cores);
+
 /* 512 bytes; 1.5 GiB */
 struct words bytes_words(double bytes);
 
