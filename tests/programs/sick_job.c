@@ -34,8 +34,8 @@ static void spin_until(double end_s)
 
 static char *take_memory(long bytes)
 {
-	return mmap(NULL, (size_t)bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
-		    0);
+	return mmap(NULL, (size_t)bytes, PROT_READ | PROT_WRITE,
+		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 }
 
 static void touch(volatile char *memory, long bytes)
@@ -58,7 +58,7 @@ int main(int argc, char **argv)
 {
 	double start_s = now_s(), end_s = start_s + strtod(argv[2], NULL);
 	long amount = argc > 3 ? strtol(argv[3], NULL, 10) : 0, leaked = 0;
-	char *memory = take_memory(1024 * MIB), line[128] = "", *rest;
+	char *memory = take_memory(640 * MIB), line[128] = "", *rest;
 	double run_ns;
 
 	if (strcmp(argv[1], "sync") == 0)

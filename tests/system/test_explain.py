@@ -135,7 +135,7 @@ def test_steal(write):
 def test_a_limit_that_the_log_does_not_show_is_not_put_down_to_the_user(write):
     verdicts = Verdicts(7, write(job(run=[0.3], wait=[0.7], throttled_s=None), idle=(0.7, 1)))
     assert verdicts.found() == []
-    assert "+cpu" in verdicts["throttled"]["text"]
+    assert "as under a quota" in verdicts["throttled"]["text"]
 
 
 def test_what_was_not_counted_is_not_called_idle_or_clear(write):

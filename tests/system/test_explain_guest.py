@@ -10,7 +10,7 @@ C=/sys/fs/cgroup
 echo '+cpu +cpuset +memory' >$C/cgroup.subtree_control
 cp /work/sick_job /work/app; cp /work/sick_job /work/backupd
 truncate -s 96M /tmp/swap; losetup /dev/loop0 /tmp/swap; mkswap /dev/loop0
-bpfsample -o log -i 0.25 --no-tables -I none --jobs='/*' --with processes & sampler=$!
+bpfsample -o log -i 0.5 --no-tables -I none --jobs='/*' --with processes & sampler=$!
 until [ -s log ]; do sleep 0.05; done
 job() {
     name=$1 script=$2; shift 2; mkdir $C/$name
@@ -22,10 +22,10 @@ job throttled 'exec app spin 3' cpuset.cpus=0-1 'cpu.max=30000 100000'
 job serial 'exec app spin 2' cpuset.cpus=0-1
 job asleep 'exec sleep 1.5' cpuset.cpus=1
 job pinned 'taskset -c 1 app spin 3 & taskset -c 1 app spin 3; wait' cpuset.cpus=0-1
-taskset -c 1 backupd spin 3 >daemon & daemon=$!
-job both 'exec app spin 3' cpuset.cpus=1 'cpu.max=30000 100000'; wait $daemon
+taskset -c 1 backupd spin 100 & daemon=$!; echo $daemon >daemon
+job both 'exec app spin 3' cpuset.cpus=1 'cpu.max=30000 100000'; kill $daemon
 job killed 'echo $$; exec app leak 20 30' cpuset.cpus=1 memory.max=32M
-job full 'exec app sweep 1 30' cpuset.cpus=1 memory.max=32M
+job full 'exec app sweep 2 29' cpuset.cpus=1 memory.max=32M
 swapon /dev/loop0
 job swaps 'exec app sweep 2 24' cpuset.cpus=1 memory.max=16M
 kill $sampler; wait $sampler
@@ -60,7 +60,8 @@ def test_throttling_and_a_neighbour_at_once(played):
     assert set(verdicts.found()) == {"throttled", "neighbour"}
     verdicts.check("throttled", throttled_s / (run_s + wait_s), rank=verdicts["throttled"]["rank"])
     verdicts.check("neighbour", (wait_s - throttled_s) / (run_s + wait_s),
-                   f"backupd/{truth(played, 'daemon')[0]}", rank=verdicts["neighbour"]["rank"])
+                   f"backupd/{(played / 'daemon').read_text().strip()}",
+                   rank=verdicts["neighbour"]["rank"])
 
 
 def test_serial_code(played):

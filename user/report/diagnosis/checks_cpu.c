@@ -6,6 +6,8 @@
 #include "report/diagnosis/thresholds.h"
 #include "report/diagnosis/words.h"
 
+#define LACKS_CPU_CONTROLLER \
+	"the log has no throttled time: give its cgroup the cpu controller (cgroup.subtree_control)"
 #define LACKS_IDLE_TIMES "the log lacks the CPUs' idle times: sample with --with snapshot"
 
 static const struct loss *loss_of(const struct inquiry *inquiry)
@@ -53,15 +55,25 @@ double measure_own_wait(struct inquiry *inquiry)
 	return measured;
 }
 
+/* Throttled time is a part of the wait, so a job that hardly waited was not throttled. */
 double measure_throttled(struct inquiry *inquiry)
 {
+	const struct evidence *host = inquiry->host;
+	double least_s = inquiry->check->threshold * evidence_wanted_s(host);
+	double open_s = host->wait_s - or_zero(host->losses[TIME_CROWDED].seconds +
+					       host->losses[TIME_PINNING].seconds);
+
 	if (is_known(loss_of(inquiry)->seconds))
 		return loss_share(inquiry);
-	if (!is_known(inquiry->host->job[Q_WAIT]))
+	if (!is_known(host->job[Q_WAIT]))
 		return lacking(inquiry, LACKS_TASK_FIELDS);
-	return lacking(
-		inquiry,
-		"its cgroup has no cpu controller: add +cpu to cgroup.subtree_control above it");
+	if (open_s <= least_s)
+		return 0;
+	if (open_s - host->losses[TIME_NEIGHBOUR].seconds > 4 * least_s)
+		return lacking(
+			inquiry,
+			"it waited while its cores were free, as under a quota, but " LACKS_CPU_CONTROLLER);
+	return lacking(inquiry, LACKS_CPU_CONTROLLER);
 }
 
 double measure_steal(struct inquiry *inquiry)

@@ -105,10 +105,9 @@ double measure_memory_limit(struct inquiry *inquiry)
 	const double *job = inquiry->host->job;
 	double file_bytes = job[Q_FILE_READ] + job[Q_FILE_WRITTEN];
 
+	/* Without the memory controller it has neither a peak nor a limit of its own. */
 	if (!is_known(job[Q_MEMORY_PEAK]))
-		return lacking(
-			inquiry,
-			"its cgroup has no memory controller: add +memory to cgroup.subtree_control above it");
+		return is_known(job[Q_RSS]) ? 0 : lacking(inquiry, LACKS_TASK_FIELDS);
 	if (job[Q_RSS] < thresholds.own_memory * job[Q_MEMORY_LIMIT] &&
 	    file_bytes >= job[Q_MEMORY_PEAK] - job[Q_RSS])
 		return share_of(job[Q_RSS], job[Q_MEMORY_LIMIT]);

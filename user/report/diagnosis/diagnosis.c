@@ -38,8 +38,7 @@ static void add_job(struct job_evidence *all, const struct sample *sample,
 		job_attempts_name(&host->attempts, sample, host->record_count, row);
 	struct index_entry *entry = index_entry(&host->jobs, span_of(named->name));
 	struct evidence *evidence = entry->item = entry->item ?: evidence_new(host_entry->key.data);
-	bool has_time =
-		time_split_make(&all->split, &all->node, job, evidence->last_blocked_threads);
+	bool has_time = time_split_make(&all->split, &all->node, job, &evidence->carry);
 
 	evidence->run = sample->run;
 	evidence_add(evidence, &all->node, job, has_time ? &all->split : NULL);

@@ -322,7 +322,6 @@ void evidence_add(struct evidence *evidence, const struct node_interval *node,
 		add_known(&evidence->job[q], view_get(job->row, q));
 	for (enum quantity q = FIRST_LEVEL; q < JOB_QUANTITIES; q++)
 		evidence->job[q] = fmax(evidence->job[q], view_get(job->row, q));
-	evidence->last_blocked_threads = or_zero(view_get(job->row, Q_BLOCKED_THREADS));
 	add_victims(evidence, job);
 	add_swapping(evidence, node, job->row);
 	add_ports(evidence, node);
@@ -331,7 +330,9 @@ void evidence_add(struct evidence *evidence, const struct node_interval *node,
 	add_split(evidence, split, from_ms, to_ms);
 	add_cores(evidence, node, split);
 	accuse_neighbours(evidence, node, job, split);
-	add_storage(evidence, node, split->lost_s[TIME_BLOCKED]);
+	/* A device books a call when it ends, which may be just after the job's long wait. */
+	add_storage(evidence, node,
+		    fmax(split->lost_s[TIME_BLOCKED], split->was_blocked * split->elapsed_s));
 	add_gpus(evidence, node, job, split);
 	evidence->has_processes |= node->processes.count > 0;
 	evidence->has_profile |= node->has_profile;

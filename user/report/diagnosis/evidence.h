@@ -85,7 +85,8 @@ struct evidence {
 	double job[JOB_QUANTITIES]; /* sums of counts, and the highest of levels */
 	struct loss losses[TIME_KINDS];
 	double samples[BINARY_UNKNOWN + 1];
-	double swapped_bytes, last_swap_bytes, last_blocked_threads;
+	double swapped_bytes, last_swap_bytes;
+	struct split_carry carry;
 	struct victim victims[VICTIMS_KEPT];
 	size_t victim_count;
 	struct index ports, gpus; /* of struct port_sums and gpu_sums, by name */

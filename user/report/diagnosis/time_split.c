@@ -218,8 +218,20 @@ static double blocked_s(const struct time_split *split, struct view row, double 
 		       io_wait_s;
 }
 
+/* Throttled time is a part of the wait, but the kernel may book it an interval earlier. */
+static void align_wait(struct time_split *split, struct split_carry *carry)
+{
+	double throttled_s = split->lost_s[TIME_THROTTLED];
+	double wait_s = or_zero(split->wait_s) - carry->early_wait_s;
+
+	if (!is_known(throttled_s))
+		return;
+	carry->early_wait_s = fmin(throttled_s, fmax(0, throttled_s - wait_s));
+	split->wait_s = fmax(wait_s, throttled_s);
+}
+
 bool time_split_make(struct time_split *split, const struct node_interval *node,
-		     const struct job_interval *job, double blocked_before)
+		     const struct job_interval *job, struct split_carry *carry)
 {
 	double unexplained_s = 0;
 	bool has_idle_times = false;
@@ -231,11 +243,11 @@ bool time_split_make(struct time_split *split, const struct node_interval *node,
 		return false;
 	for (size_t kind = 0; kind < TIME_KINDS; kind++)
 		split->lost_s[kind] = NAN;
-	split->lost_s[TIME_BLOCKED] = blocked_s(split, job->row, blocked_before);
+	split->lost_s[TIME_BLOCKED] = blocked_s(split, job->row, carry->blocked_threads);
+	split->was_blocked = carry->blocked_threads > 0;
+	carry->blocked_threads = or_zero(view_get(job->row, Q_BLOCKED_THREADS));
 	split->lost_s[TIME_THROTTLED] = view_get(job->row, Q_THROTTLED);
-	/* The kernel books both when they end, which may be in different intervals. */
-	if (split->lost_s[TIME_THROTTLED] > or_zero(split->wait_s))
-		split->wait_s = split->lost_s[TIME_THROTTLED];
+	align_wait(split, carry);
 	list_cores(split, node, job);
 	for_each_core(core, split) has_idle_times |= is_known(core->idle_s);
 	if (has_idle_times && is_known(view_get(job->row, Q_WAIT)))

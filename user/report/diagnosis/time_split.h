@@ -33,12 +33,19 @@ struct core_split {
 struct time_split {
 	double elapsed_s, run_s, wait_s;
 	double lost_s[TIME_KINDS]; /* unknown where the record lacks the evidence */
+	bool was_blocked; /* as the interval began */
 	size_t usable_count; /* 0 if unknown */
 	bool is_allocated; /* else the usable CPUs are those of its affinity */
 	struct core_split *cores;
 	size_t core_count, core_capacity;
 };
 
-/* False if the record lacks the job's CPU time. `blocked_before` is its last Q_BLOCKED_THREADS. */
+/* What one interval of a job leaves for its next. It starts as zero. */
+struct split_carry {
+	double blocked_threads;
+	double early_wait_s; /* counted as throttled time before the kernel booked it as a wait */
+};
+
+/* False if the record lacks the job's CPU time. */
 bool time_split_make(struct time_split *split, const struct node_interval *node,
-		     const struct job_interval *job, double blocked_before);
+		     const struct job_interval *job, struct split_carry *carry);
