@@ -3,6 +3,7 @@
 import json
 import pwd
 import random
+import re
 import resource
 
 import pytest
@@ -255,6 +256,29 @@ def test_memory_does_not_grow_with_a_jobs_processes_or_the_cpus_of_past_jobs(wri
         line("process", f"cc/{n * 100 + i}", cpu_s=0.02, job_number=7) for i in range(100)),
         seconds=700)
     assert len(explain(logs, preexec_fn=limit).stdout.splitlines()) == 704
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_numbers_give_sound_output(write, seed):
+    chance = random.Random(seed)
+    usual = {field: chance.choice([None, 0, 0.3, 1, 7, 1e4, 1e10])
+             for fields in FIELDS.values() for field in fields}
+
+    def row(scope, name, cpu="-"):
+        return line(scope, name, cpu, **{
+            field: usual[field] if chance.random() < 0.8 else chance.choice([None, 0, 0.6, 1e10])
+            for field in FIELDS[scope] if field not in ("start_s", "end_s")})
+
+    for host in "ab":
+        logs = write(lambda n: clocks(chance.randrange(3000), 0) + "".join(row(*each) for each in [
+            ("job", 7), ("jobcpu", 7, 0), ("jobcpu", 7, 5), ("process", "a/1"), ("process", "a/2"),
+            ("profile", "7/a/1/libmpi.so.40"), ("profile", "7/a/2/a"), ("port", "p"), ("fs", "/"),
+            ("gpu", "g"), ("jobgpu", "7/g")]), host, idle=(chance.random() / 2, 0), steal=0.2)
+    verdicts = Verdicts(7, logs)
+    assert not re.search(r"\b(nan|inf|null)\b| -\d+(%|\.| )", verdicts.screen)
+    assert all(0 <= (each["share"] or 0) <= 1 for each in verdicts.values())
+    page = explain("--job", 7, "--format", "html", logs).stdout
+    assert json.loads(re.search(r'application/json">(.*?)</script>', page)[1])["jobs"]
 
 
 def test_the_page(write, browser, tmp_path_factory):  # noqa: F811

@@ -3,7 +3,9 @@
 /* global seriesOf, resample, evenSlots, typicalLength, gapsOf, addChart, addJobs, LINE_COLOURS */
 "use strict";
 
-const GROUP_COLOURS = { running: LINE_COLOURS[0], waiting: LINE_COLOURS[1], blocked: LINE_COLOURS[3] };
+const GROUP_COLOURS = {
+  running: LINE_COLOURS[0], waiting: LINE_COLOURS[1], blocked: LINE_COLOURS[3],
+};
 const RANK_PARTS = [["At work", LINE_COLOURS[0]], ["In MPI", LINE_COLOURS[2]],
   ["Waiting for a CPU", LINE_COLOURS[1]]];
 const RANKS_SHOWN_MAX = 256;
@@ -124,11 +126,12 @@ function listChecks({ verdicts }) {
   });
 }
 
-/* Several jobs in full are the attempts of one id. Each has a choice for all its hosts, and one for each. */
+/* Several jobs are the attempts of one id. The menu has all of a job's hosts, and then each. */
 function showJobs({ jobs, tracks }) {
   const choices = jobs.flatMap(job => [
     { job, hosts: job.hosts, label: jobs.length > 1 ? `all of ${job.id}` : "all" },
-    ...job.hosts.length > 1 ? job.hosts.map(host => ({ job, hosts: [host], label: host.name })) : [],
+    ...job.hosts.length > 1 ?
+      job.hosts.map(host => ({ job, hosts: [host], label: host.name })) : [],
   ]);
   let axis = null;
 
