@@ -52,11 +52,11 @@ def beside_peers(part: Part) -> None:
         # With sessions of their own they get their CPU time, and miss no sample.
         tools = {name: pid_of(cleanup.enter_context(running(["setsid", *command], 0.8)))
                  for name, command in commands.items()}
-        before = {name: spent_ns(tool) for name, tool in tools.items()}
+        before = {name: cpu_ns(tool) for name, tool in tools.items()}
         end = time.monotonic() + SECONDS
         workers = [spinner(cleanup) for _ in range(WORKERS)]
         time.sleep(end - time.monotonic())
-        us = [part.figure(name, "us a sample", [(spent_ns(tool) - before[name]) / SECONDS / 1e3])
+        us = [part.figure(name, "us a sample", [(cpu_ns(tool) - before[name]) / SECONDS / 1e3])
               for name, tool in tools.items()]
         while min(map(cpu_ns, workers)) < WORK_S * 1e9:
             time.sleep(0.1)
