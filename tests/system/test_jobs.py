@@ -477,7 +477,7 @@ def test_layouts_moves_io_pause_and_hotplug_in_a_guest(tmp_path):
     assert rows.value(name="to", metric="allocated_cpus") == 2
     assert counted(older, name="disk", metric="write_bytes") == 3 << 20
     text = bpfsample("report", "--job", "to", tmp_path / "moved").stdout
-    assert "idle_cores: It used" in text and "of the 2 cores that it was given" in text
+    assert "The time of its threads" in text and " 0-1 " in text
 
     rows = report(tmp_path / "gaps")
     assert_jobs_sum_to_node(rows, SOFT_EVENTS)

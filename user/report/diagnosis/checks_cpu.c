@@ -1,6 +1,7 @@
 /* The checks of a job's CPU time: who took it, and how well it was used. */
 #include <math.h>
 
+#include "lib/base/alloc.h"
 #include "lib/model/job.h"
 #include "report/diagnosis/check_functions.h"
 #include "report/diagnosis/thresholds.h"
@@ -126,6 +127,19 @@ static void add_suspect(struct buffer *out, const struct suspect *suspect)
 		buffer_printf(out, " of job %s", suspect->job);
 }
 
+static const char *neighbour_advice(const struct suspect *suspect)
+{
+	static const char *const kernel_threads[] = { "kworker/",  "ksoftirqd/", "kswapd",
+						      "kcompactd", "jbd2/",	 "ptlrpcd" };
+
+	if (suspect->job)
+		return "give each job cores of its own (in Slurm: ConstrainCores=yes, or --exclusive)";
+	for (size_t i = 0; suspect->name && i < ARRAY_SIZE(kernel_threads); i++)
+		if (span_starts(span_of(suspect->name), kernel_threads[i]))
+			return "leave a core free for that kernel thread; it may be doing the job's own I/O or paging";
+	return "stop or move that work, or keep it off the jobs' cores (in Slurm: CoreSpecCount)";
+}
+
 void describe_neighbour(const struct inquiry *inquiry, struct verdict *verdict)
 {
 	const struct suspect *suspect = &inquiry->host->neighbour;
@@ -145,11 +159,7 @@ void describe_neighbour(const struct inquiry *inquiry, struct verdict *verdict)
 	if (is_named && part < thresholds.sole_culprit)
 		buffer_printf(&verdict->text, " The largest part of that, %s, went to %s.",
 			      percent_words(part).text, buffer_string(&verdict->culprit));
-	buffer_add(
-		&verdict->advice,
-		is_named && suspect->job ?
-			"give each job cores of its own (in Slurm: ConstrainCores=yes, or --exclusive)" :
-			"stop or move that work, or keep it off the jobs' cores (in Slurm: CoreSpecCount)");
+	buffer_add(&verdict->advice, neighbour_advice(is_named ? suspect : &(struct suspect){ 0 }));
 	if (!inquiry->host->has_processes)
 		buffer_add(&verdict->advice,
 			   "; to have the process named, sample with --with processes");

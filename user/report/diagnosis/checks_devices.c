@@ -105,8 +105,9 @@ void describe_small_io(const struct inquiry *inquiry, struct verdict *verdict)
 		buffer_printf(
 			&verdict->text, " The kernel had %s of its CPU time.",
 			percent_words(fmin(1, share_of(host->job[Q_SYSTEM], host->run_s))).text);
-	buffer_add(&verdict->advice,
-		   "buffer them into pieces of a megabyte or so; pipes and terminals count too");
+	buffer_add(
+		&verdict->advice,
+		"buffer them into pieces of a megabyte or so; pipes, sockets and terminals count too");
 }
 
 static double idle_share(const struct gpu_sums *gpu)

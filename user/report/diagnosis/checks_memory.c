@@ -32,10 +32,10 @@ void describe_oom_kill(const struct inquiry *inquiry, struct verdict *verdict)
 	buffer_add(&verdict->text, "For lack of memory");
 	add_host(&verdict->text, inquiry, "on");
 	if (host->victim_count) {
-		verdict->from_ms = verdict->to_ms = host->victims[0].time_ms;
-		buffer_add(&verdict->culprit, host->victims[0].label);
+		verdict->from_ms = verdict->to_ms = host->victim.time_ms;
+		buffer_add(&verdict->culprit, host->victim.label);
 		buffer_printf(&verdict->text, ", the kernel killed %s at %s UTC",
-			      host->victims[0].label,
+			      host->victim.label,
 			      clock_words(verdict->from_ms, inquiry->job->from_ms).text);
 		if (kills > 1)
 			buffer_printf(&verdict->text, ", and %.0f more of its processes",

@@ -6,6 +6,7 @@
 #include "lib/model/job.h"
 
 struct host_evidence {
+	const char *name;
 	struct job_attempts attempts;
 	uint64_t record_count;
 	struct index jobs; /* of struct evidence, by attempt */
@@ -30,14 +31,13 @@ static const struct record *whole_record(struct job_evidence *all, const struct 
 }
 
 static void add_job(struct job_evidence *all, const struct sample *sample,
-		    struct index_entry *host_entry, const struct job_interval *job)
+		    struct host_evidence *host, const struct job_interval *job)
 {
-	struct host_evidence *host = host_entry->item;
 	const struct block *row = job->row.block;
 	const struct block *named =
 		job_attempts_name(&host->attempts, sample, host->record_count, row);
 	struct index_entry *entry = index_entry(&host->jobs, span_of(named->name));
-	struct evidence *evidence = entry->item = entry->item ?: evidence_new(host_entry->key.data);
+	struct evidence *evidence = entry->item = entry->item ?: evidence_new(host->name);
 	bool has_time = time_split_make(&all->split, &all->node, job, &evidence->carry);
 
 	evidence->run = sample->run;
@@ -53,15 +53,14 @@ void job_evidence_add(struct job_evidence *all, const struct sample *sample)
 {
 	struct sample of_jobs = *sample;
 	const struct record *rec;
-	struct index_entry *host;
+	struct host_evidence *host;
 
 	if (sample->since_boot || sample->group_size)
 		return;
 	rec = whole_record(all, sample);
-	((struct host_evidence *)index_item(&all->hosts, span_of(sample->host),
-					    sizeof(struct host_evidence)))
-		->record_count++;
-	host = index_entry(&all->hosts, span_of(sample->host));
+	host = index_item(&all->hosts, span_of(sample->host), sizeof(*host));
+	host->name = index_entry(&all->hosts, span_of(sample->host))->key.data;
+	host->record_count++;
 	node_interval_open(&all->node, sample->run, rec);
 	record_clear(&all->job_rows);
 	all->job_rows.start_ms = rec->start_ms;

@@ -2,10 +2,9 @@
 #pragma once
 
 #include "report/diagnosis/ranks.h"
-#include "report/diagnosis/time_split.h"
+#include "report/diagnosis/suspects.h"
 
 #define MEMORY_POINTS 32
-#define VICTIMS_KEPT 8
 
 /* Time that one cause took. */
 struct loss {
@@ -20,13 +19,6 @@ struct loss {
 	char *cores; /* the list of those that bore most of it; or NULL */
 	size_t core_count;
 	double worst_core_s;
-};
-
-/* A process, job, binary, disk or mount, and how much is put down to it. */
-struct suspect {
-	char *name, *job; /* either may be NULL */
-	uint64_t pid;
-	double amount;
 };
 
 struct victim {
@@ -87,7 +79,7 @@ struct evidence {
 	double samples[BINARY_UNKNOWN + 1];
 	double swapped_bytes, last_swap_bytes;
 	struct split_carry carry;
-	struct victim victims[VICTIMS_KEPT];
+	struct victim victim; /* the first */
 	size_t victim_count;
 	struct index ports, gpus; /* of struct port_sums and gpu_sums, by name */
 	struct evidence_detail *detail; /* NULL after evidence_close */

@@ -258,10 +258,9 @@ void job_interval_times(const struct node_interval *node, const struct job_inter
 			uint64_t *from_ms, uint64_t *to_ms)
 {
 	const struct record *rec = node->record;
+	double start_ms = fmax(1000 * view_get(job->row, Q_START), (double)rec->start_ms);
 	double end_ms = fmin(1000 * view_get(job->row, Q_END), (double)rec->end_ms);
-	double length_ms = (double)job->row.block->rows[0].elapsed_ns / 1e6;
 
 	*to_ms = (uint64_t)fmax(end_ms + 0.5, (double)rec->start_ms);
-	*from_ms = end_ms - length_ms > (double)rec->start_ms + 5 ? (uint64_t)(end_ms - length_ms) :
-								    rec->start_ms;
+	*from_ms = (uint64_t)fmin(start_ms + 0.5, (double)*to_ms);
 }
