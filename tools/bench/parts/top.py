@@ -11,8 +11,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Iterator
 
-from harness import BPFSAMPLE, Command, Part, cpu_ns, output, program, running
-from parts.processes import PROCESSES, sleepers, spent_ns
+from harness import BPFSAMPLE, Command, Part, cpu_ns, output, proc_number, program, running
+from parts.processes import PROCESSES, sleepers
 from reading import GENERATOR, WEEK_RECORDS
 
 ROWS, COLUMNS = 60, 200
@@ -75,6 +75,15 @@ def replay(part: Part, name: str, log: Path) -> None:
     part.target(f"a step in {name}, 95th percentile, ms", sorted(steps)[len(steps) * 95 // 100], 20)
 
 
+def live_ns(pid: int) -> int:
+    """An iterator runs within the sampler's system call, and must not count twice."""
+    infos = list(Path(f"/proc/{pid}/fdinfo").iterdir())
+    iterators = {proc_number(path, "prog_id") for path in infos
+                 if "link_type:\titer" in path.read_text()}
+    return cpu_ns(pid) + sum(proc_number(path, "run_time_ns") for path in infos
+                             if proc_number(path, "prog_id") not in iterators)
+
+
 def live(part: Part) -> None:
     with ExitStack() as cleanup:
         cleanup.enter_context(sleepers(PROCESSES))
@@ -84,11 +93,11 @@ def live(part: Part) -> None:
         drain([ours[1], theirs[1]], 4)
         pids = {"the screen": ours[0], "top": theirs[0], "its sampler, with the BPF programs":
                 int(Path(f"/proc/{ours[0]}/task/{ours[0]}/children").read_text())}
-        before = {name: spent_ns(pid) for name, pid in pids.items()}
+        before = {name: live_ns(pid) for name, pid in pids.items()}
         drain([ours[1], theirs[1]], SECONDS)
         screen, top, sampler = (
             part.figure(f"live: {name}", "us a second",
-                        [(spent_ns(pid) - before[name]) / SECONDS / 1e3])
+                        [(live_ns(pid) - before[name]) / SECONDS / 1e3])
             for name, pid in pids.items())
     part.target("live / top", (screen + sampler) / top, 0.1)
 

@@ -5,6 +5,8 @@
 #include "lib/base/alloc.h"
 #include "report/read/moment.h"
 
+#define DAY_MS (24 * 3600 * 1000ULL)
+
 bool summary_is_significant(size_t figure, const struct real *values)
 {
 	for (size_t i = 0; figure_table[figure].needs_activity && i < figure_count; i++)
@@ -111,20 +113,28 @@ void summary_draw(struct box *box, struct buffer *out)
 	box_free(box);
 }
 
-static void add_extreme(struct box *box, const struct extreme *extreme, bool varies)
+static void add_extreme(struct box *box, const struct extreme *extreme, bool varies, bool has_date)
 {
 	summary_add_figure(box,
 			   extreme->is_set ? extreme->value : (struct real){ 0, STATE_MISSING });
-	if (varies)
+	if (varies && has_date) {
 		buffer_add_time(&box->text, extreme->start_ms);
+	} else if (varies) {
+		unsigned seconds = (unsigned)(extreme->start_ms % DAY_MS / 1000);
+
+		buffer_printf(&box->text, "%02u:%02u:%02u", seconds / 3600, seconds / 60 % 60,
+			      seconds % 60);
+	}
 	box_add_text(box, "");
 }
 
-void summary_format_host(const struct host_summary *host, struct buffer *out)
+void summary_format_host(const struct host_summary *host, bool is_narrow, struct buffer *out)
 {
 	static const char *const headings[] = { "Summary", "Overall", "Lowest",
 						"from",	   "Highest", "from" };
-	bool has_extremes = host->total->sum.record_count > 1 && host->total->sum.record.start_ms;
+	const struct record *sum = &host->total->sum.record;
+	bool has_extremes = host->total->sum.record_count > 1 && sum->start_ms;
+	bool has_date = !is_narrow || sum->end_ms - sum->start_ms > DAY_MS;
 	size_t columns = has_extremes ? ARRAY_SIZE(headings) : 2;
 	struct box box = { 0 };
 
@@ -144,8 +154,8 @@ void summary_format_host(const struct host_summary *host, struct buffer *out)
 					     *high = &host->figures[i].highest;
 			bool varies = low->value.number < high->value.number;
 
-			add_extreme(&box, low, varies);
-			add_extreme(&box, high, varies);
+			add_extreme(&box, low, varies, has_date);
+			add_extreme(&box, high, varies, has_date);
 		}
 	}
 	summary_draw(&box, out);

@@ -60,8 +60,8 @@ void summary_free(struct summary *summary);
 /* False for a figure that says little because `values`, of the same CPUs, show them idle. */
 bool summary_is_significant(size_t figure, const struct real *values);
 
-/* Adds a table of the host's figures, if it has any. */
-void summary_format_host(const struct host_summary *host, struct buffer *out);
+/* Adds a table of the host's figures, if it has any. A narrow one of a day has no dates. */
+void summary_format_host(const struct host_summary *host, bool is_narrow, struct buffer *out);
 
 /* Adds a row for each host and names those that stand out. False if they have no figures. */
 bool summary_compare_hosts(struct summary *summary, struct buffer *out);

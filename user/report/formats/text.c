@@ -15,6 +15,7 @@
 #include "report/formats/summary.h"
 
 #define LIST_WIDTH 100
+#define SUMMARY_WIDTH 112
 #define LIST_INDENT 30
 #define BLANKS_NAMED_MAX 8
 
@@ -25,7 +26,7 @@ struct text {
 	struct column_cache columns;
 	struct summary summary;
 	struct job_evidence evidence; /* with --job */
-	size_t list_width;
+	size_t columns_max; /* of the terminal */
 	uint64_t interval_count; /* of those that are shown, before the summary or after it */
 	bool has_summary; /* it is written, and the samples come a second time */
 };
@@ -64,7 +65,7 @@ static void *begin(const struct report *report)
 	text->columns = (struct column_cache){ .selection = report->selection,
 					       .lay_out = lay_out,
 					       .context = text };
-	text->list_width = MIN(terminal_size(report->out->fd).columns ?: LIST_WIDTH, LIST_WIDTH);
+	text->columns_max = (size_t)terminal_size(report->out->fd).columns ?: SIZE_MAX;
 	report->out->fits_tables = true;
 	return text;
 }
@@ -140,7 +141,8 @@ static void list_row(struct text *text, const struct rows *row)
 		buffer_clear(&item);
 		add_item(text, &item, &columns->items[i], row);
 		buffer_add(out, listed ? "," : "");
-		if (listed++ && out->length - line_start + item.length + 2 > text->list_width) {
+		if (listed++ && out->length - line_start + item.length + 2 >
+					MIN(text->columns_max, LIST_WIDTH)) {
 			buffer_add_char(out, '\n');
 			line_start = out->length;
 		}
@@ -296,7 +298,7 @@ static void show_total(struct text *text, const struct host_summary *host, bool 
 				      total->sum.record_count == 1 ? "" : "s");
 		add_alarms(text, sample.record);
 		if (!has_chosen_metrics(text))
-			summary_format_host(host, text->out);
+			summary_format_host(host, text->columns_max < SUMMARY_WIDTH, text->out);
 		sample = figure_rows_add(text->report->figures, &sample);
 		list_blocks(text, &sample);
 		if (with_tables)

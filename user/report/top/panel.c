@@ -15,7 +15,7 @@
 #define NUMBER_WIDTH 5
 #define BYTES_WIDTH 6
 #define NAME_WIDTH_MIN 14
-#define NAME_WIDTH_MAX 40
+#define NAME_WIDTH_ROOMY 20
 #define WORD_WIDTH_MAX 10
 
 /* How a field is shown, by the end of its name. A count is shown as its rate. */
@@ -286,14 +286,16 @@ static const char *shortened(const char *name, int width, struct buffer *out)
 	return buffer_string(out);
 }
 
-static void draw_heading(const struct panel *panel, struct area area, size_t shown,
-			 struct buffer *text)
+/* Gives the width of its words. */
+static int draw_heading(const struct panel *panel, struct area area, size_t shown,
+			struct buffer *text)
 {
 	buffer_clear(text);
 	buffer_add(text, panel->scope->title ?: panel->scope->name);
 	if (shown < panel->row_count)
 		buffer_printf(text, " (%zu)", panel->row_count);
 	screen_text(area.top, area.left, area.width, HEADING, buffer_string(text));
+	return (int)text->length;
 }
 
 void panel_draw(struct panel *panel, struct area area, size_t skipped)
@@ -308,15 +310,15 @@ void panel_draw(struct panel *panel, struct area area, size_t skipped)
 	qsort_r(panel->rows, panel->row_count, sizeof(*rows), compare_rows, panel);
 	for (int lines = 1; rows + count < panel->rows + panel->row_count && lines < area.height;)
 		lines += rows[count++].note ? 2 : 1;
-	name_width = MAX(NAME_WIDTH_MIN, MIN(panel->name_width, area.width / 4));
+	name_width = MIN(panel->name_width, MAX(NAME_WIDTH_MIN, area.width / 4));
+	name_width = MAX(name_width, draw_heading(panel, area, count, &cell));
 	for (room -= name_width; columns < panel->column_count; room -= widths[columns++]) {
 		widths[columns] = column_width(panel, columns, rows, count, &cell);
 		if (widths[columns] > room)
 			break;
 	}
-	name_width += MAX(0, MIN(room, MAX(panel->name_width, NAME_WIDTH_MAX / 2) - name_width));
+	name_width += MAX(0, MIN(room, MAX(panel->name_width, NAME_WIDTH_ROOMY) - name_width));
 
-	draw_heading(panel, area, count, &cell);
 	for (int i = 0, left = area.left + name_width; i < (int)columns; left += widths[i++])
 		screen_text(area.top, left + 1, 1 - widths[i],
 			    (size_t)i == panel->order ? BAR : HEADING, panel->columns[i].title);

@@ -120,7 +120,10 @@ int screen_open(struct error *err)
 	nodelay(stdscr, true);
 	leaveok(stdscr, true);
 	set_escdelay(ESCAPE_DELAY_MS);
+	typeahead(-1);
 	curs_set(0);
+	/* Until it has been left and entered once, ncurses writes after each move of the cursor. */
+	endwin();
 	return 0;
 }
 
