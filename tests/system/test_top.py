@@ -267,6 +267,7 @@ def test_what_it_cannot_show_is_refused(node, tmp_path):
     assert "--format line" in bpfsample("top", node, status=1).stderr
     assert "cannot open" in bpfsample("top", tmp_path / "none", status=1).stderr
     assert "is no log" in bpfsample("top", __file__, status=1).stderr
+    assert "to keep a log" in bpfsample("top", "--", "-o", node, status=2).stderr
     assert "is a pipe" in bpfsample("top", "-", input=synthetic(), status=1).stderr
 
 

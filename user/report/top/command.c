@@ -130,6 +130,11 @@ int top_command(int argc, char **argv)
 
 	if (arguments.operands.count && arguments.after_dashes)
 		usage_error(&command, "give either logs, or options for a sampler after --");
+	for (char **word = arguments.after_dashes; word && *word && strcmp(*word, "--") != 0;
+	     word++)
+		if (span_starts(span_of(*word), "-o") || span_starts(span_of(*word), "--out"))
+			usage_error(&command,
+				    "to keep a log, run the sampler apart and name its log here");
 	result = open_logs(&top, &arguments);
 	if (result == 0 && (result = screen_open(&err)) < 0)
 		error_print(&err);
@@ -138,7 +143,7 @@ int top_command(int argc, char **argv)
 		result = show_until_quit(&top);
 		stop_signal = screen_close();
 	}
-	own_sampler_stop(&top.sampler, result < 0 && !top.sampler.pid ? &messages : NULL);
+	own_sampler_stop(&top.sampler, top.sampler.pid ? NULL : &messages);
 	fd_write_all(STDERR_FILENO, buffer_span(&messages));
 	history_clear(&top.history);
 	fleet_view_forget(&top.fleet);

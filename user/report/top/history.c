@@ -104,6 +104,9 @@ bool history_follow(struct history *history, bool may_scan)
 		archive_follow(history->archive, last_of(history), frames);
 	if (frames->count > count) {
 		history->at = frames->count - 1;
+		/* After a long stop only the newest were kept, and they do not join the others. */
+		if (frames->count > count + SPARE_FRAMES)
+			history_go_to(history, POINT_LAST);
 		return true;
 	}
 	if (!may_scan)
