@@ -55,7 +55,8 @@ lint:
 	$(PYTHON) tools/check_includes.py user
 	shellcheck -x $(SCRIPTS)
 	$(PYTHON) -m flake8 $(call ours,'*.py')
-	$(if $(call ours,'tools/*.py'),$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy \
+	$(if $(call ours,'tools/*.py'),MYPYPATH=tools/bench $(PYTHON) -m mypy --strict \
+		--explicit-package-bases --cache-dir $(BUILD)/mypy \
 		$(call ours,'tools/*.py'))
 	$(MAKE) -s $(JOBS) BUILD=$(BUILD)/lint WERROR=-Werror all bench-programs \
 		$(patsubst %.c,$(BUILD)/lint/tidy/%.ok,$(filter %.c,$(C_FILES)))

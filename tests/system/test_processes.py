@@ -232,6 +232,8 @@ def test_processes_add_nothing_to_a_context_switch(log):
 
 def test_check_names_the_controllers_that_the_node_lacks(tree):
     present = (tree.top.parent / "cgroup.controllers").read_text().split()
+    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
+    present += [name for words in mounts if words[2] == "cgroup" for name in words[3].split(",")]
     line = next(line for line in bpfsample("check").stdout.splitlines() if " controllers " in line)
     for name in "cpuset", "cpu", "memory", "io":
         assert (f" {name} (" in line) == (name not in present)
