@@ -94,9 +94,10 @@ void end_with_episode(const struct inquiry *inquiry, struct verdict *verdict)
 	const struct loss *whole = &host->losses[inquiry->check->loss];
 	const struct episode *loss = &whole->episodes[whole->episodes[1].seconds >=
 						      thresholds.sole_culprit * whole->seconds];
+	double life_ms = (double)host->to_ms - (double)host->from_ms;
 	double length_ms = (double)loss->to_ms - (double)loss->from_ms;
 
-	if (loss->from_ms && length_ms < 0.9 * ((double)host->to_ms - (double)host->from_ms)) {
+	if (loss->from_ms && length_ms < fmax(0.75 * life_ms, life_ms - 60000)) {
 		verdict->from_ms = loss->from_ms;
 		verdict->to_ms = loss->to_ms;
 		buffer_printf(&verdict->text, ", from %s to %s UTC",

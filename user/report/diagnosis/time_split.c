@@ -5,9 +5,9 @@
 #include "lib/base/alloc.h"
 #include "report/diagnosis/thresholds.h"
 
-#define for_each_core(core, split)                     \
-	for (struct core_split *core = (split)->cores; \
-	     core < (split)->cores + (split)->core_count; core++)
+#define for_each_core(core, split)                        \
+	for (struct core_split * (core) = (split)->cores; \
+	     (core) < (split)->cores + (split)->core_count; (core)++)
 
 static struct core_split *add_core(struct time_split *split, const struct node_interval *node,
 				   int cpu, double run_s)
@@ -72,10 +72,12 @@ static void list_cores(struct time_split *split, const struct node_interval *nod
 	for (size_t cpu = 0; cpu < node->cpu_limit; cpu++)
 		online += is_known(node->cpus[cpu].idle_s);
 	if (!split->is_allocated && allowed >= (double)online) {
-		for_each_core(core, split) core->is_usable = true;
+		for_each_core (core, split)
+			core->is_usable = true;
 		add_unlisted_cores(split, node, block);
 	}
-	for_each_core(core, split) split->usable_count += core->is_usable;
+	for_each_core (core, split)
+		split->usable_count += core->is_usable;
 }
 
 /* Whether the process that waited most could not use all the job's cores. False if unknown. */
@@ -108,9 +110,11 @@ static double grant(struct time_split *split, enum time_kind kind, double most_s
 {
 	double claimed_s = 0, granted_s;
 
-	for_each_core(core, split) claimed_s += core->lost_s[kind];
+	for_each_core (core, split)
+		claimed_s += core->lost_s[kind];
 	granted_s = fmax(0, fmin(claimed_s, most_s));
-	for_each_core(core, split) core->lost_s[kind] *= share_of(granted_s, claimed_s);
+	for_each_core (core, split)
+		core->lost_s[kind] *= share_of(granted_s, claimed_s);
 	return split->lost_s[kind] = granted_s;
 }
 
@@ -120,8 +124,7 @@ static double blame_neighbours(struct time_split *split, double wait_s, bool is_
 
 	/* First the cores on which it waited. Threads that can move were kept from the others too.
 	 */
-	for_each_core(core, split)
-	{
+	for_each_core (core, split) {
 		double others_s = or_zero(core->others_s);
 
 		core->lost_s[TIME_NEIGHBOUR] = fmin(others_s, core->wait_s);
@@ -131,24 +134,34 @@ static double blame_neighbours(struct time_split *split, double wait_s, bool is_
 		free_s += others_s + or_zero(core->idle_s);
 	}
 	far_share = fmin(1, share_of(fmax(0, wait_s - near_s), far_s));
-	for_each_core(core, split) if (!(is_pinned && is_unused(split, core)))
-		core->lost_s[TIME_NEIGHBOUR] +=
-		far_share * (or_zero(core->others_s) - core->lost_s[TIME_NEIGHBOUR]);
+	for_each_core (core, split)
+		if (!(is_pinned && is_unused(split, core)))
+			core->lost_s[TIME_NEIGHBOUR] += far_share * (or_zero(core->others_s) -
+								     core->lost_s[TIME_NEIGHBOUR]);
 	/* What others ran while it was throttled, they did not take from it. */
 	return grant(split, TIME_NEIGHBOUR,
 		     fmin(wait_s, free_s - or_zero(split->lost_s[TIME_THROTTLED])));
 }
 
-static double blame_pinning(struct time_split *split, double wait_s)
+/* Threads that can move leave a core part idle between bursts, which is no fault of pinning. */
+static double blame_pinning(struct time_split *split, double wait_s, bool is_pinned)
 {
-	bool is_any_full = false;
+	bool is_any_full = false, is_any_shared = false;
 
-	for_each_core(core, split) is_any_full |= core->run_s + core->lost_s[TIME_NEIGHBOUR] +
-							  or_zero(split->lost_s[TIME_THROTTLED]) >=
-						  thresholds.full_core * split->elapsed_s;
-	for_each_core(core, split) if (is_any_full && is_unused(split, core))
-		core->lost_s[TIME_PINNING] =
-		fmax(0, split->elapsed_s - core->run_s - core->lost_s[TIME_NEIGHBOUR]);
+	for_each_core (core, split)
+		is_any_full |= core->run_s + core->lost_s[TIME_NEIGHBOUR] +
+				       or_zero(split->lost_s[TIME_THROTTLED]) >=
+			       thresholds.full_core * split->elapsed_s;
+	for_each_core (core, split)
+		is_any_shared |= core->run_s >= wait_s / 2 && core->wait_s >= wait_s / 2;
+	for_each_core (core, split) {
+		if (is_any_full && is_unused(split, core))
+			core->lost_s[TIME_PINNING] = fmax(0, split->elapsed_s - core->run_s -
+								     core->lost_s[TIME_NEIGHBOUR]);
+		else if (is_pinned && is_any_shared && core->is_usable &&
+			 core->idle_s > split->elapsed_s / 2 && core->wait_s < wait_s / 4)
+			core->lost_s[TIME_PINNING] = core->idle_s;
+	}
 	return grant(split, TIME_PINNING, wait_s);
 }
 
@@ -157,22 +170,27 @@ static double share_out_wait(struct time_split *split, const struct job_interval
 {
 	double left_s = split->wait_s - or_zero(split->lost_s[TIME_THROTTLED]);
 	double capacity_s = (double)split->usable_count * split->elapsed_s;
+	bool is_pinned = waits_pinned(split, job);
 
-	left_s -= blame_neighbours(split, left_s, waits_pinned(split, job));
-	left_s -= blame_pinning(split, left_s);
-	split->lost_s[TIME_CROWDED] =
-		capacity_s > 0 && split->run_s + split->wait_s >=
-					  thresholds.threads_a_core * capacity_s ?
-			left_s :
-			0;
-	return left_s - split->lost_s[TIME_CROWDED];
+	left_s -= blame_neighbours(split, left_s, is_pinned);
+	left_s -= blame_pinning(split, left_s, is_pinned);
+	split->lost_s[TIME_CROWDED] = 0;
+	if (capacity_s > 0 &&
+	    split->run_s + split->wait_s >= thresholds.threads_a_core * capacity_s)
+		split->lost_s[TIME_CROWDED] = left_s;
+	/* A wait is booked when it ends, so an interval may have more than its cores could serve.
+	 */
+	else if (split->lost_s[TIME_PINNING] > left_s)
+		split->lost_s[TIME_PINNING] += left_s;
+	else
+		return left_s;
+	return 0;
 }
 
 /* The hypervisor takes from whoever runs. */
 static void count_steal(struct time_split *split, const struct node_interval *node)
 {
-	for_each_core(core, split)
-	{
+	for_each_core (core, split) {
 		const struct cpu_interval *cpu = &node->cpus[core->cpu];
 		double stolen_s = cpu->steal_s *
 				  fmin(1, share_of(core->run_s, node->elapsed_s - cpu->idle_s));
@@ -187,8 +205,7 @@ static void count_idle(struct time_split *split, double unexplained_s)
 {
 	double idle_s = NAN;
 
-	for_each_core(core, split)
-	{
+	for_each_core (core, split) {
 		if (!core->is_usable)
 			continue;
 		core->lost_s[TIME_IDLE] = or_zero(core->idle_s);
@@ -249,7 +266,8 @@ bool time_split_make(struct time_split *split, const struct node_interval *node,
 	split->lost_s[TIME_THROTTLED] = view_get(job->row, Q_THROTTLED);
 	align_wait(split, carry);
 	list_cores(split, node, job);
-	for_each_core(core, split) has_idle_times |= is_known(core->idle_s);
+	for_each_core (core, split)
+		has_idle_times |= is_known(core->idle_s);
 	if (has_idle_times && is_known(view_get(job->row, Q_WAIT)))
 		unexplained_s = share_out_wait(split, job);
 	count_steal(split, node);
