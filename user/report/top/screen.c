@@ -60,13 +60,15 @@ static volatile sig_atomic_t stop_signal;
 
 static void restore(void)
 {
+	/* NOLINTBEGIN(bugprone-signal-handler): a process that is dying has nothing to lose */
 	if (terminal && !isendwin())
 		endwin();
+	/* NOLINTEND(bugprone-signal-handler) */
 }
 
 static void restore_and_die(int number)
 {
-	restore(); /* NOLINT(bugprone-signal-handler,cert-sig30-c): there is nothing to lose */
+	restore();
 	signal(number, SIG_DFL);
 	raise(number);
 }
