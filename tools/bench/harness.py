@@ -137,6 +137,15 @@ def spinner(cleanup: ExitStack, *prefix: object) -> int:
 
 
 @contextmanager
+def sleepers(count: int) -> Iterator[None]:
+    with subprocess.Popen([program("task_load"), "processes", str(count)], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as load:
+        assert load.stdout
+        load.stdout.readline()
+        yield
+
+
+@contextmanager
 def private_network() -> Iterator[None]:
     """Moves this thread, and what it starts, into a new namespace with only loopback."""
     libc = ctypes.CDLL(None, use_errno=True)

@@ -3,16 +3,14 @@
 import os
 import signal
 import statistics
-import subprocess
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Iterator
 
 import peers
 from cgroups import cgroup_root, make_cgroup
 from harness import (BPFSAMPLE, PROFILE_HZ, Command, Part, cpu_ns, descriptor_sum, on_cpu, output,
-                     pid_of, proc_number, program, running, spinner, two_cpus)
+                     pid_of, proc_number, program, running, sleepers, spinner, two_cpus)
 
 PROCESSES = 2000
 WORKERS = 4
@@ -29,15 +27,6 @@ def spent_ns(pid: int) -> int:
     An iterator runs within the sampler's system call, so it counts twice.
     """
     return cpu_ns(pid) + descriptor_sum(pid, "run_time_ns")
-
-
-@contextmanager
-def sleepers(count: int) -> Iterator[None]:
-    with subprocess.Popen([program("task_load"), "processes", str(count)], stdin=subprocess.PIPE,
-                          stdout=subprocess.PIPE) as load:
-        assert load.stdout
-        load.stdout.readline()
-        yield
 
 
 def beside_peers(part: Part) -> None:

@@ -11,11 +11,12 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Iterator
 
-from harness import BPFSAMPLE, Command, Part, cpu_ns, output, proc_number, program, running
-from parts.processes import PROCESSES, sleepers
+from harness import (BPFSAMPLE, Command, Part, cpu_ns, output, proc_number, program, running,
+                     sleepers)
 from reading import GENERATOR, WEEK_RECORDS
 
 ROWS, COLUMNS = 60, 200
+PROCESSES = 2000
 STEPS = 100
 SECONDS = 10
 # The key that redraws the whole screen, and the last words on it.

@@ -1,6 +1,7 @@
 /* Moving in time, and the lines above and below the view. */
 #include "report/top/top.h"
 
+#include <math.h>
 #include <sys/param.h>
 
 #include "lib/base/alloc.h"
@@ -164,7 +165,7 @@ static void draw_title(const struct top *top, struct area area)
 	}
 	if (frame)
 		buffer_printf(&text, "  %.4g s",
-			      (double)(frame->record.elapsed_ns / NS_PER_MS) / 1e3);
+			      round((double)frame->record.elapsed_ns / NS_PER_MS) / 1e3);
 	screen_text(area.top, 0, area.width, BAR, buffer_string(&text));
 	if (area.width > (int)(text.length + strlen(state)))
 		screen_text(area.top, area.width - (int)strlen(state), area.width, BAR, state);
