@@ -135,6 +135,17 @@ def test_what_is_not_read_is_named(name):
     assert "skipped" in said and found.where(metric="rx_packets").numbers() == [1001]
 
 
+def test_numbers_that_a_spreadsheet_has_changed():
+    check_whole(fixture("sadf.csv").replace("200.00", "2.0000E+02"))
+    assert "thousands" in reading(fixture("sadf.csv").replace("6000", "6,000"), status=1)[1]
+
+
+def test_json_with_the_host_last():
+    whole = json.loads(fixture("sadf.json"))
+    whole["sysstat"]["hosts"] = [dict(reversed(whole["sysstat"]["hosts"][0].items()))]
+    check_whole(json.dumps(whole))
+
+
 def test_tables_without_rows_of_ours_are_named():
     said = reading(fixture("sar.txt") + "22:13:20 proc/s cswch/s\n22:13:30 1.00 2.00\n")[1]
     assert "none of our rows: proc/s" in said

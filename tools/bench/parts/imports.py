@@ -26,7 +26,7 @@ def measure(part: Part) -> None:
     sa, raw, text = (part.scratch / name for name in ("sa", "raw", "text"))
     write_sadc_file(sa)
     raw.mkdir()
-    output("collectl", "-sCDNm", "-i0.002", "-c1500", "-f", raw)
+    output("collectl", "-sCDNm", "-i0.05", "-c200", "-f", raw)
     writers: dict[str, Command] = {
         "sar": ["sar", "-f", sa, *TABLES],
         "sadf -d": ["sadf", "-d", sa, "--", *TABLES],

@@ -186,6 +186,7 @@ bool cell_shown_number(struct span cell, struct shown_number *number)
 	const char *at = cell.data + is_negative, *end = cell.data + cell.length, *start = at,
 		   *unit;
 	double digits = 0, divisor = 1;
+	bool may_be_grouped;
 
 	if (cell.length > NUMBER_TEXT_MAX_BYTES)
 		return false;
@@ -198,11 +199,23 @@ bool cell_shown_number(struct span cell, struct shown_number *number)
 			digits = digits * 10 + (*at - '0');
 			divisor *= 10;
 		}
+	may_be_grouped = divisor == 1000 && *start != '0' && at - start <= (long)strlen("999,000");
+	if (at < end && (*at == 'e' || *at == 'E')) {
+		struct span rest = { at + 1, (size_t)(end - at) - 1 };
+		double sign = take_prefix(&rest, "-") ? 1 : (take_prefix(&rest, "+"), -1);
+		uint64_t exponent;
+
+		if (!span_to_u64(rest, &exponent) || exponent > DECIMALS_MAX)
+			return false;
+		divisor *= pow(10, sign * (double)exponent);
+		may_be_grouped = false;
+		at = end;
+	}
 	unit = at + 1 == end && *at ? strchr(units, toupper((unsigned char)*at)) : NULL;
 	if (unit)
 		divisor = ldexp(divisor, -10 * (int)(unit - units));
 	*number = (struct shown_number){ (is_negative ? -digits : digits) / divisor, 0.5 / divisor,
-					 unit };
+					 may_be_grouped, unit };
 	return at == end || unit || (at + 1 == end && *at == '%');
 }
 

@@ -48,10 +48,11 @@ bool cell_number(struct span cell, long double *number);
 struct shown_number {
 	double value;
 	double rounding; /* half a unit of its last digit */
+	bool may_be_grouped; /* as 6,000, if a spreadsheet saved it */
 	bool is_bytes; /* it had a unit, as 21.8G */
 };
 
-/* With a decimal point or comma, and maybe % or a unit after it. */
+/* With a decimal point or comma, and maybe an exponent, % or a unit after it. */
 bool cell_shown_number(struct span cell, struct shown_number *number);
 
 /* How many whole numbers the text is; 0 if it holds anything else. */

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
-#include "lib/base/cpuset.h"
 #include "report/import/rate_table.h"
 #include "report/import/wall_time.h"
 #include "report/read/origin.h"
@@ -107,9 +106,8 @@ static void take_banner_line(struct collectl_reader *reader, struct span line)
 			set_zone(&reader->zone, value);
 		else if (span_is(key, "Interval:"))
 			set_interval(reader, value);
-		else if (span_is(key, "NumCPUs:") &&
-			 (!span_to_u64(value, &rates->cpu_count) || rates->cpu_count > CPUS_MAX))
-			rates->cpu_count = 0;
+		else if (span_is(key, "NumCPUs:"))
+			rates_set_cpu_count(rates, value);
 		else if (has_subsystems && span_is(key, "Options:") &&
 			 !span_is(value, "Interval:") && memchr(value.data, 'n', value.length))
 			refuse(reader, "its numbers are no rates", "run collectl without -on");

@@ -29,6 +29,8 @@ bool rate_table_split_heading(struct rate_table *table, struct span line, const 
 	if (!take_prefix(&rest, word))
 		return false;
 	take_prefix(&rest, "\"");
+	if (span_trim(rest).length && strchr(",;", span_trim(rest).data[0]))
+		rest = span_trim(rest);
 	if (!rest.length || !strchr(" \t,;|:", rest.data[0]))
 		return false;
 	table->separator = (char)(rest.data[0] == ' ' ? 0 : rest.data[0]);
@@ -88,9 +90,14 @@ static const char *read_row(struct rate_table *table, size_t first)
 		return "no heading stands above it";
 	if (table->cells.count != first + table->width)
 		return "it has more or fewer columns than its heading";
-	for (struct rate_cell *cell = table->read; cell < table->read + table->read_count; cell++)
+	for (struct rate_cell *cell = table->read; cell < table->read + table->read_count; cell++) {
 		if (!cell_shown_number(table->cells.items[first + cell->position], &cell->number))
 			return "it has something else in place of a plain number";
+		/* sar has two decimals at most. collectl, whose headings name the devices, may have
+		 * more. */
+		if (cell->number.may_be_grouped && !cell->instance)
+			return "a number has a mark between its thousands; save the file without them";
+	}
 	return NULL;
 }
 

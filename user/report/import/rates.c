@@ -166,6 +166,12 @@ void rates_set_host(struct rates *rates, struct span host)
 	span_copy(host, rates->run.host, sizeof(rates->run.host));
 }
 
+void rates_set_cpu_count(struct rates *rates, struct span count)
+{
+	if (!span_take_u64(&count, &rates->cpu_count) || rates->cpu_count > CPUS_MAX)
+		rates->cpu_count = 0;
+}
+
 void rates_leave_out(struct rates *rates, struct span table)
 {
 	rates->unread_line_number = rates->unread_line_number ?: rates->input->lines.number;
@@ -385,7 +391,7 @@ void rates_finish(struct rates *rates, const char *cure)
 		input_notice(rates->input, rates->unread_line_number,
 			     "left out the tables that have none of our rows: %s",
 			     buffer_string(&names));
-	if (rates->given_count)
+	if (rates->given_count || rates->input->failed)
 		return;
 	error_format(&err, cure, "it has no interval of CPU time, interfaces, disks or memory");
 	input_refuse(rates->input, &err);

@@ -51,6 +51,7 @@ void rates_add(struct rates *rates, struct rate_instance *instance, int column,
 	       const struct shown_number *number);
 
 void rates_set_host(struct rates *rates, struct span host);
+void rates_set_cpu_count(struct rates *rates, struct span count);
 
 /* Notes a table that is left out, for one notice at the end. */
 void rates_leave_out(struct rates *rates, struct span table);

@@ -12,6 +12,7 @@ struct sadf_reader {
 	struct zone zone;
 	struct buffer stamp; /* of the line before, which most lines repeat */
 	uint64_t end_ms;
+	bool had_heading;
 };
 
 static bool is_heading(struct rate_table *table, struct span line)
@@ -31,7 +32,6 @@ static void *open_sadf(struct input *input)
 	struct sadf_reader *reader = xcalloc(1, sizeof(*reader));
 
 	reader->table.rates = (struct rates){ .input = input, .tool = "sar" };
-	reader->table.separator = ';';
 	return reader;
 }
 
@@ -54,6 +54,7 @@ static void take_heading(struct sadf_reader *reader, struct span line)
 	struct error err;
 
 	rate_table_start(&reader->table, FIRST_COLUMN);
+	reader->had_heading = true;
 	reader->end_ms = 0;
 	buffer_clear(&reader->stamp);
 	if (!memmem(line.data, line.length, "[...]", strlen("[...]")))
@@ -83,27 +84,36 @@ static void take_row(struct sadf_reader *reader, const struct shown_number *inte
 			   (struct period){ reader->end_ms - length_ms, reader->end_ms });
 }
 
+/* An editor may have changed the separator of the rows and not that of the headings. */
+static bool split_row(struct rate_table *table, struct span line, struct shown_number *interval_s)
+{
+	for (const char *separator = ";\t,|"; *separator; separator++) {
+		cells_split(&table->cells, line, (struct span){ separator, 1 });
+		if (table->cells.count > TIMESTAMP &&
+		    cell_shown_number(table->cells.items[INTERVAL], interval_s))
+			return true;
+	}
+	return false;
+}
+
 static void take_line(void *state, struct span line)
 {
 	struct sadf_reader *reader = state;
-	const struct cells *cells = &reader->table.cells;
-	char separator = reader->table.separator;
+	struct rate_table *table = &reader->table;
 	struct shown_number interval_s;
 
-	line = rate_table_split(&reader->table, line);
-	if (cells->count > TIMESTAMP && cell_shown_number(cells->items[INTERVAL], &interval_s)) {
+	line = line_as_typed(line, &table->line);
+	if (is_heading(table, line)) {
+		take_heading(reader, line);
+	} else if (reader->had_heading && split_row(table, line, &interval_s)) {
 		/* Restarts and comments have -1. */
 		if (interval_s.value >= 0)
 			take_row(reader, &interval_s);
-		return;
+	} else if (table->width) {
+		rate_table_split(table, line);
+		if (table->cells.count > FIRST_COLUMN)
+			rate_table_skip_row(table, "it does not start with a host and an interval");
 	}
-	if (is_heading(&reader->table, line)) {
-		take_heading(reader, line);
-		return;
-	}
-	reader->table.separator = separator;
-	if (reader->table.width && cells->count > FIRST_COLUMN)
-		rate_table_skip_row(&reader->table, "its interval is no number");
 }
 
 static void finish(void *state)

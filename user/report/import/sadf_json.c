@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
-#include "lib/base/cpuset.h"
 #include "report/import/rates.h"
 #include "report/import/wall_time.h"
 
@@ -37,7 +36,8 @@ struct json_reader {
 	/* Of the interval. */
 	char date[STAMP_PART_BYTES], time[STAMP_PART_BYTES];
 	double length_s;
-	bool is_damaged;
+	bool has_content, is_damaged;
+	uint64_t interval_count;
 	struct zone zone;
 	uint64_t end_ms;
 };
@@ -89,7 +89,7 @@ static void close_row(struct json_reader *reader)
 	buffer_clear(&reader->name);
 }
 
-static void close_interval(struct json_reader *reader, bool has_content)
+static void close_interval(struct json_reader *reader)
 {
 	uint64_t length_ms = reader->length_s > 0 && reader->length_s < 1e9 ?
 				     (uint64_t)(reader->length_s * 1000) :
@@ -104,11 +104,13 @@ static void close_interval(struct json_reader *reader, bool has_content)
 	if (length_ms && end_ms > length_ms && !reader->is_damaged) {
 		rates_set_period(&reader->rates, (struct period){ end_ms - length_ms, end_ms });
 		reader->end_ms = end_ms;
-	} else if (has_content) {
+	} else if (reader->has_content) {
 		input_damage(input, input->lines.number,
 			     "skipped the interval that ends here: it lacks its time or a number");
 	}
-	rates_give(&reader->rates);
+	/* A tool that orders the keys anew may put the host last. */
+	if (reader->rates.run.host[0] && reader->rates.cpu_count)
+		rates_give(&reader->rates);
 	reader->interval_depth = 0;
 }
 
@@ -132,8 +134,9 @@ static void open_level(struct json_reader *reader, bool is_array)
 		return;
 	reader->interval_depth = reader->depth;
 	reader->date[0] = '\0';
-	reader->is_damaged = false;
-	rates_select(&reader->rates, (struct period){ 0 });
+	reader->has_content = reader->is_damaged = false;
+	/* It has no length, and so is never given, until its time is known. */
+	rates_select(&reader->rates, (struct period){ ++reader->interval_count, 0 });
 }
 
 static void close_level(struct json_reader *reader)
@@ -144,7 +147,7 @@ static void close_level(struct json_reader *reader)
 		return;
 	close_row(reader);
 	if (reader->depth == reader->interval_depth)
-		close_interval(reader, reader->rates.held_count);
+		close_interval(reader);
 	else if (level->has_numbers && !level->is_read)
 		rates_leave_out(&reader->rates, span_of(level->name));
 	reader->depth--;
@@ -172,11 +175,12 @@ static void take_member(struct json_reader *reader, struct span key, struct span
 	int column;
 
 	if (!reader->interval_depth) {
-		if (span_is(key, "nodename"))
+		if (span_is(key, "nodename") && !rates->given_count)
+			span_copy(value, rates->run.host, sizeof(rates->run.host));
+		else if (span_is(key, "nodename"))
 			rates_set_host(rates, value);
-		else if (span_is(key, "number-of-cpus") &&
-			 (!span_to_u64(value, &rates->cpu_count) || rates->cpu_count > CPUS_MAX))
-			rates->cpu_count = 0;
+		else if (span_is(key, "number-of-cpus"))
+			rates_set_cpu_count(rates, value);
 		return;
 	}
 	if (strcmp(level->name, "timestamp") == 0) {
@@ -192,7 +196,7 @@ static void take_member(struct json_reader *reader, struct span key, struct span
 	level->has_numbers = true;
 	if (column == RATES_NO_COLUMN || reader->number_count == ROW_NUMBERS_MAX)
 		return;
-	level->is_read = level[-1].is_read = true;
+	reader->has_content = level->is_read = level[-1].is_read = true;
 	reader->numbers[reader->number_count].column = column;
 	if (cell_shown_number(value, &reader->numbers[reader->number_count].number))
 		reader->number_count++;

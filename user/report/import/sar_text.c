@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
-#include "lib/base/cpuset.h"
 #include "report/import/rate_table.h"
 #include "report/import/wall_time.h"
 #include "report/read/origin.h"
@@ -111,9 +110,7 @@ static void take_banner(struct sar_reader *reader)
 		rates_give(rates);
 	rates_set_host(rates,
 		       (struct span){ cells->items[2].data + 1, cells->items[2].length - 2 });
-	if (!take_prefix(&count, "(") || !span_to_u64(count, &rates->cpu_count) ||
-	    rates->cpu_count > CPUS_MAX)
-		rates->cpu_count = 0;
+	rates_set_cpu_count(rates, take_prefix(&count, "(") ? count : span_of(""));
 	if (!has_date)
 		input_notice(
 			rates->input, rates->input->lines.number,
