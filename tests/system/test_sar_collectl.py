@@ -181,6 +181,17 @@ def test_cpu_time_that_differs_by_a_tenth_fails(name, log):
         assert "system_s+irq_s+softirq_s" in done.stdout and "user_s" in done.stdout
 
 
+def test_a_sum_of_interfaces_is_set_beside_ours(log):
+    def netdev(n):
+        return "".join(f"{name}: 0 {n * packets}{' 0' * 14}\n"
+                       for name, packets in (("lo", 999), ("ib0", 100), ("eth0", 20)))
+    log.write_text(header() + "".join(record(n, "", netdev(n)) for n in range(1, 11)))
+    text = "#UTC [NET]RxPktTot\n" + "".join(f"{START_S + n} 120\n" for n in range(10))
+    done = bpfsample("compare", "--tolerance=0", "--format=csv", log, "-", input=text)
+    [row] = Rows.parse(done.stdout).where(name="(total)")
+    assert row["a"] == row["b"] != "0"
+
+
 def test_rounding_is_no_difference(log):
     def collectl(packets):
         return f"waiting for 1000 second sample...\n#UTC [NET:ib0]RxPkt\n{START_S} {packets}\n"

@@ -213,7 +213,7 @@ enum perf_line_kind perf_table_parse(struct perf_parser *parser, struct span lin
 {
 	enum perf_line_kind kind;
 
-	*parsed = (struct perf_line){ 0 };
+	*parsed = (struct perf_line){ .unit = span_of("") };
 	if (span_starts(line, "Performance counter stats for")) {
 		parsed->is_mean = memmem(line.data, line.length, " runs):", strlen(" runs):"));
 		parser->is_in_table = true;
@@ -227,7 +227,7 @@ enum perf_line_kind perf_table_parse(struct perf_parser *parser, struct span lin
 		parser->is_in_table = false;
 	if (kind != PERF_OTHER)
 		return kind;
-	*parsed = (struct perf_line){ 0 };
+	*parsed = (struct perf_line){ .unit = span_of("") };
 	kind = parse_count_line(parser, line, parsed);
 	parser->had_intervals |= kind == PERF_COUNT && parsed->end_ns;
 	return kind;
