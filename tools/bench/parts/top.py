@@ -89,8 +89,8 @@ def live(part: Part) -> None:
     with ExitStack() as cleanup:
         cleanup.enter_context(sleepers(PROCESSES))
         cleanup.enter_context(running([program("floor"), "stats"]))
-        ours, theirs = (cleanup.enter_context(on_terminal(command))
-                        for command in ([BPFSAMPLE, "top"], ["top", "-d", "1"]))
+        ours = cleanup.enter_context(on_terminal([BPFSAMPLE, "top"]))
+        theirs = cleanup.enter_context(on_terminal(["top", "-d", 1]))
         drain([ours[1], theirs[1]], 4)
         pids = {"the screen": ours[0], "top": theirs[0], "its sampler, with the BPF programs":
                 int(Path(f"/proc/{ours[0]}/task/{ours[0]}/children").read_text())}
@@ -100,11 +100,13 @@ def live(part: Part) -> None:
             part.figure(f"live: {name}", "us a second",
                         [(live_ns(pid) - before[name]) / SECONDS / 1e3])
             for name, pid in pids.items())
-    part.target("live / top", (screen + sampler) / top, 0.1)
+    part.target("the screen alone, as on the service's log / top", screen / top, 0.1)
+    part.target("with its own sampler / top", (screen + sampler) / top, 0.1)
 
 
 def measure(part: Part) -> None:
-    for name, options in ("a week of 128 CPUs", []), ("the same in gzip", ["--gzip"]):
+    weeks: dict[str, list[str]] = {"a week of 128 CPUs": [], "the same in gzip": ["--gzip"]}
+    for name, options in weeks.items():
         folder = part.scratch / f"week{len(options)}"
         output(GENERATOR, "--cpus", 128, "--records", WEEK_RECORDS, *options, "-o", folder)
         replay(part, name, folder)
