@@ -1,5 +1,6 @@
 #include "report/compare/flatten.h"
 
+#include <fnmatch.h>
 #include <math.h>
 
 #include "lib/base/alloc.h"
@@ -139,6 +140,17 @@ static void add_mean_cpu(struct entries *entries, const struct total *total,
 		cpus);
 }
 
+/* It takes these for real networks, and leaves out their VLANs and children. */
+static bool is_in_collectl_total(const char *interface)
+{
+	static const char *const patterns[] = { "eth*", "hed*", "ib*", "em*", "en*", "p[0-9]p*" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
+		if (fnmatch(patterns[i], interface, 0) == 0)
+			return !strchr(interface, '.');
+	return false;
+}
+
 /* For a tool that gives only the sum of its interfaces or disks. */
 static void add_all_devices(struct entries *entries, const struct side *side,
 			    const struct total *total, const char *scope)
@@ -153,7 +165,8 @@ static void add_all_devices(struct entries *entries, const struct side *side,
 			continue;
 		if (strcmp(rec->blocks[i].name, ORIGIN_ALL_DEVICES) == 0)
 			return;
-		blocks[count++] = &rec->blocks[i];
+		if (strcmp(scope, "netdev") != 0 || is_in_collectl_total(rec->blocks[i].name))
+			blocks[count++] = &rec->blocks[i];
 	}
 	count = selection_has_scope(side->selection, scope) ? layers_drop_stacked(blocks, count) :
 							      0;
