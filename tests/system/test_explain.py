@@ -116,7 +116,7 @@ def test_the_list_has_the_sickest_first(write):
     logs = write(job(1, [1]) + job(2, [0.2], [0.8], 1) + job(3, [0.8], [0.2], 1))
     _, *lines = explain(logs).stdout.splitlines()
     assert [each.split()[0] for each in lines[:3]] == ["2", "3", "1"]
-    assert lines[0].endswith("neighbour 80% (job 3)") and "none in the" in lines[2]
+    assert lines[0].endswith("neighbour 80% (job 3)") and "nothing found in" in lines[2]
 
 
 def test_one_core_of_many_counts(write):
@@ -142,6 +142,7 @@ def test_a_limit_that_the_log_does_not_show_is_not_put_down_to_the_user(write):
 def test_what_was_not_counted_is_not_called_idle_or_clear(write):
     verdicts = Verdicts(7, write(line("job", 7, **dict.fromkeys(JOB_FIELDS)), idle=(1, 1)))
     assert {each["state"] for each in verdicts.values()} == {"not_checked"}
+    assert "nothing could be checked" in verdicts.screen
 
 
 def test_a_straggler_on_one_of_many_hosts(write):

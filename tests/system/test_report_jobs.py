@@ -72,7 +72,7 @@ def test_one_job_across_its_hosts(cluster):
     assert cells(text, "a")[:2] == ["0-1", str(OWNER)]
     assert cells(text, "all")[2:4] == [cells(text, "a")[2], cells(text, "b")[3]]
     own, nodes = text.split("The whole of its nodes")
-    assert "Findings: none" in own and "Port out" in nodes and "Port" not in own
+    assert "nothing found" in own and "Port out" in nodes and "Port" not in own
 
 
 @pytest.mark.parametrize("form", ["csv", "json", "influx", "prom"])

@@ -246,8 +246,10 @@ void verdicts_summarise(const struct verdict verdicts[CHECKS], struct buffer *ou
 		if (verdict == verdicts && verdict->culprit.length)
 			buffer_printf(&line, " (%.*s)", SPAN_ARG(buffer_span(&verdict->culprit)));
 	}
-	if (!line.length && unchecked)
-		buffer_printf(&line, "none in the %zu of %d checks that could be made",
+	if (!line.length && unchecked == CHECKS)
+		buffer_add(&line, "nothing could be checked");
+	else if (!line.length && unchecked)
+		buffer_printf(&line, "nothing found in the %zu of %d checks that could be made",
 			      CHECKS - unchecked, CHECKS);
-	buffer_add_printable(out, line.length ? buffer_string(&line) : "none");
+	buffer_add_printable(out, line.length ? buffer_string(&line) : "nothing found");
 }

@@ -54,7 +54,7 @@ static const struct command_spec command = {
 	.name = "bpfsample explain",
 	.usage =
 		"Usage: bpfsample explain [OPTIONS] FILE|DIR|-...\n"
-		"       bpfsample explain [--log FILE] [--format FORMAT] [-o FILE] -- COMMAND...\n\n"
+		"       bpfsample explain [--log FILE] [-i TIME] [--format FORMAT] [-o FILE] -- COMMAND...\n\n"
 		"Says why jobs were slow: a line for each job in the logs, the sickest first, or with\n"
 		"--job all about one. With a COMMAND it runs that as the job, which needs root.",
 	.options = options,

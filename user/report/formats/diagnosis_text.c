@@ -48,7 +48,7 @@ static void add_findings(struct verdict *verdicts, struct buffer *out)
 	AUTO_BUFFER struct buffer text = { 0 };
 
 	if (verdicts->state != VERDICT_FOUND) {
-		buffer_add(out, "Findings: ");
+		buffer_add(out, "Verdict: ");
 		verdicts_summarise(verdicts, out);
 		buffer_add(out, ".\n\n");
 	}

@@ -50,7 +50,7 @@ function summariseJob(job) {
 
   return [
     found.length ? make("div.tiles", ...found.map(makeFinding)) :
-      make("p", make("strong", `Findings: ${job.summary}.`)),
+      make("p", make("strong", `Verdict: ${job.summary}.`)),
     ...makeCard("The time of its threads", ["Spent", "Time", "Share", ""],
       job.parts.map(({ group, title, time, share }) => [`${group} ${title}`, time,
         `${Math.round(100 * share)}%`, makeBar([[share, GROUP_COLOURS[group]]])])),
