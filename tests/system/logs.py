@@ -1,6 +1,7 @@
 """Logs for the reader's tests: written by hand from docs/log-format.md, or by the generator."""
 
 import functools
+import gzip
 import os
 import zlib
 
@@ -55,6 +56,11 @@ def netdev(name, received, sent=0):
 
 def stat(cpu, user, idle=0, iowait=0):
     return f"cpu{cpu} {user} 0 0 {idle} {iowait} 0 0 0 0 0\n"
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(gzip.compress(text.encode()) if path.suffix == ".gz" else text.encode())
 
 
 def header(host="a", schemas=SCHEMAS, opening="", version=1):

@@ -10,16 +10,12 @@ import time
 import pytest
 
 from lab import Rows, run, wait_until
-from logs import READER, SCHEMAS, START_S, closed, header, netdev, read, record, rows, synthetic
+from logs import (READER, SCHEMAS, START_S, closed, header, netdev, read, record, rows, synthetic,
+                  write)
 
 
 def ends(found):
     return [int(float(end)) - START_S for end in found.where(metric="CPI", cpu="").column("end")]
-
-
-def write(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(gzip.compress(text.encode()) if path.suffix == ".gz" else text.encode())
 
 
 def test_folders_are_read_once_each_in_the_order_of_time(tmp_path):

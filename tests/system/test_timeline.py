@@ -314,7 +314,7 @@ def test_a_group_is_the_mean_of_its_runs(tmp_path):
     }.items():
         (tmp_path / path).write_text("".join(run.text() for run in runs))
     assert instructions("--group-by", "NP", tmp_path).numbers() == [6000, 8000]
-    assert rows("--group-by", "NP", tmp_path).where(scope="campaign").numbers() == [3, 2]
+    assert rows("--group-by", "NP", tmp_path).where(metric="runs").numbers() == [3, 2]
     table = re.findall(r"^\| *(NP:\d) *\| *(\d) *\| *([\d.]+) *\| *(\d) ",
                        read("--group-by", "NP", tmp_path).stdout, re.M)
     assert [(name, int(hosts), float(seconds), int(runs)) for name, hosts, seconds, runs in table

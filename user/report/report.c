@@ -14,6 +14,7 @@ struct settings {
 	const struct format *format;
 	const char *output_path;
 	const char *group_by;
+	const char *baseline;
 	bool total;
 	bool follow;
 	bool fine;
@@ -23,7 +24,7 @@ struct settings {
 #define SETTING(member) offsetof(struct settings, member)
 
 static const struct option_spec options[] = {
-	{ 0, "format", "FORMAT", "text (default), line, csv, json, influx, prom or html",
+	{ 0, "format", "FORMAT", "text (default), line, csv, wide, json, influx, prom or html",
 	  option_format, SETTING(format) },
 	{ 'o', "output", "FILE", "write to FILE, not to standard output", option_string,
 	  SETTING(output_path) },
@@ -33,6 +34,8 @@ static const struct option_spec options[] = {
 	{ 0, "group-by", "LABEL,...",
 	  "sum hosts and average runs by labels in their paths, as NN:16", option_string,
 	  SETTING(group_by) },
+	{ 0, "baseline", "GROUP", "the group that speed-ups refer to, as NN:1; default the first",
+	  option_string, SETTING(baseline) },
 	{ 'f', "follow", NULL, "go on as the logs grow and new ones appear", option_flag,
 	  SETTING(follow) },
 	{ 0, "from", "TIME", "leave out what is earlier", option_moment, SETTING(selection.from) },
@@ -186,6 +189,7 @@ static int write_report(struct settings *settings, struct string_list paths, str
 			    .group_by = settings->group_by,
 			    .output_path = out->path },
 		.grouping = { .keys = settings->group_by,
+			      .baseline = settings->baseline,
 			      .selection = &settings->selection,
 			      .catalog = &catalog },
 	};
@@ -221,6 +225,11 @@ int report_command(int argc, char **argv)
 		usage_error(
 			&command,
 			"--follow has no end, so --to, --total and --group-by do not go with it");
+	if (settings.follow && settings.format == &wide_format)
+		usage_error(&command,
+			    "--format wide knows its columns only at the end, so it cannot follow");
+	if (settings.baseline && !settings.group_by)
+		usage_error(&command, "--baseline names one of the groups of --group-by");
 	/* As after "-o *.log", with the output's name forgotten. */
 	if (out.path && file_holds_measurements(out.path))
 		notice("%s is a log or another input, and would be lost; give -o another file",

@@ -4,8 +4,6 @@
 
 #include "lib/base/alloc.h"
 
-#define FIGURE_SCOPE "figure"
-
 void figure_rows_init(struct figure_rows *rows, struct selection *selection, bool by_default)
 {
 	bool is_named = selection->scopes.count;

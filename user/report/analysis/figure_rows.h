@@ -4,6 +4,8 @@
 #include "report/analysis/figures.h"
 #include "report/read/selection.h"
 
+#define FIGURE_SCOPE "figure"
+
 /* All zero is valid, and adds no figures. */
 struct figure_rows {
 	const struct selection *selection;

@@ -1,9 +1,11 @@
 #include "report/analysis/grouping.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/scatter.h"
 #include "lib/model/job.h"
 #include "report/analysis/job_parts.h"
 #include "report/analysis/totals.h"
@@ -30,6 +32,7 @@ struct tally {
 	struct total total;
 	struct run common;
 	size_t host_count; /* of the run with the most */
+	struct scatter times_s;
 };
 
 /* As NODE:n07 does. Such a label sets the hosts of one run apart, and not its repeats. */
@@ -63,7 +66,7 @@ static void add_to_case(struct campaign_case *the_case, const struct sample *sam
 	struct index_entry *latest = index_entry(&the_case->latest, span_of(sample->host));
 	struct host_run *run = latest->item;
 
-	if (!run || (sample->sequence && sample->starts_run && !sample->takes_over)) {
+	if (!run || sample_starts_repeat(sample)) {
 		the_case->cpus_differ |= run && run->total->cpus_key != sample->cpus_key;
 		run = latest->item = xcalloc(1, sizeof(*run));
 		run->totals =
@@ -187,7 +190,19 @@ static size_t count_together(struct host_run *const *runs, size_t most)
 	return count;
 }
 
-static void add_run(struct tally *group, struct host_run **runs, size_t count)
+static void give(struct grouping *grouping, const struct tally *group, struct sample sample,
+		 const struct sink *sink)
+{
+	struct run common = group->common;
+
+	sample.run = catalog_keep_run(grouping->catalog, &common);
+	sample.host = group->total.host;
+	sample.path = "";
+	sink->take(sink->context, &sample);
+}
+
+static void add_run(struct grouping *grouping, struct tally *group, struct host_run **runs,
+		    size_t count, const struct sink *sink)
 {
 	struct total hosts = { 0 };
 	struct record *rec = &hosts.sum.record;
@@ -223,12 +238,18 @@ static void add_run(struct tally *group, struct host_run **runs, size_t count)
 		block_add_later(sum, part);
 	}
 	group->host_count = MAX(group->host_count, (size_t)position + 1);
+	if (rec->elapsed_ns)
+		scatter_add(&group->times_s, (double)rec->elapsed_ns / 1e9);
+	if (grouping->gives_runs)
+		give(grouping, group,
+		     (struct sample){ .record = rec, .group_size = (size_t)position + 1 }, sink);
 	extend(&group->total, &hosts);
 	record_sum_free(&hosts.sum);
 	block_free(&spare);
 }
 
-static void add_case(struct tally *group, struct campaign_case *the_case)
+static void add_case(struct grouping *grouping, struct tally *group, struct campaign_case *the_case,
+		     const struct sink *sink)
 {
 	qsort(the_case->runs, the_case->run_count, sizeof(*the_case->runs), compare_starts);
 	for (size_t i = 0, count; i < the_case->run_count; i += count) {
@@ -236,60 +257,131 @@ static void add_case(struct tally *group, struct campaign_case *the_case)
 		/* Other tools' files may have no times. */
 		if (!the_case->has_other_tools)
 			count = count_together(the_case->runs + i, count);
-		add_run(group, the_case->runs + i, count);
+		add_run(grouping, group, the_case->runs + i, count, sink);
 	}
 	group->total.cpus_differ |= the_case->cpus_differ;
 }
 
-/* For the formats that have only rows. */
-static void add_run_count(const struct grouping *grouping, struct record *rec, uint64_t run_count)
+static struct value value_of_number(double number)
 {
-	static const struct field runs = { .name = "runs", .kind = FIELD_LAST };
-	const struct selection *selection = grouping->selection;
-
-	if (run_count > 1 && !selection->names.count &&
-	    selection_has_scope(selection, CAMPAIGN_SCOPE))
-		*record_add_values(rec,
-				   catalog_keep_schema(grouping->catalog,
-						       schema_new(CAMPAIGN_SCOPE, NULL, &runs, 1)),
-				   "", rec->elapsed_ns) = value_ok(run_count);
+	return isnan(number) ? value_none(STATE_UNDEFINED) :
+			       value_ok((uint64_t)llround(1e6 * number));
 }
 
-static void give_group(struct grouping *grouping, const struct index_entry *entry,
-		       const struct sink *sink)
+/* For the formats that have only rows. */
+static void add_campaign_rows(const struct grouping *grouping, struct record *rec,
+			      struct group_runs runs)
+{
+	static const struct field fields[] = {
+		{ .name = "runs", .kind = FIELD_LAST },
+		{ .name = "mean_time_s", .kind = FIELD_LAST, .decimals = 6 },
+		{ .name = "spread_s", .kind = FIELD_LAST, .decimals = 6 },
+		{ .name = "speedup", .kind = FIELD_LAST, .decimals = 6 },
+	};
+	const struct selection *selection = grouping->selection;
+	struct value *values;
+
+	if (selection->names.count || !selection_has_scope(selection, CAMPAIGN_SCOPE))
+		return;
+	values = record_add_values(
+		rec,
+		catalog_keep_schema(grouping->catalog,
+				    schema_new(CAMPAIGN_SCOPE, NULL, fields, ARRAY_SIZE(fields))),
+		"", rec->elapsed_ns);
+	values[0] = value_ok(runs.count);
+	values[1] = value_of_number(rec->elapsed_ns ? (double)rec->elapsed_ns / 1e9 : NAN);
+	values[2] = value_of_number(runs.spread_s);
+	values[3] = value_of_number(runs.speedup);
+}
+
+static void sum_group(struct grouping *grouping, const struct index_entry *entry,
+		      struct tally *group, const struct sink *sink)
 {
 	struct index *cases = entry->item;
 	const struct campaign_case *first = cases->entries[0]->item;
-	struct tally group = { .total.host = entry->key.data,
-			       .common = *first->runs[0]->total->run };
-	struct record *rec = &group.total.sum.record;
 
+	*group = (struct tally){ .total.host = entry->key.data,
+				 .common = *first->runs[0]->total->run };
 	index_sort(cases);
 	for (size_t i = 0; i < cases->count; i++)
-		add_case(&group, cases->entries[i]->item);
-	total_mark_partial(&group.total, &grouping->told_of_modes);
-	total_mark_split_things(&group.total);
+		add_case(grouping, group, cases->entries[i]->item, sink);
+}
+
+static void give_mean(struct grouping *grouping, struct tally *group, const struct tally *baseline,
+		      const struct sink *sink)
+{
+	struct record *rec = &group->total.sum.record;
+	struct group_runs runs = {
+		.count = group->total.sum.record_count,
+		.spread_s = scatter_deviation(&group->times_s),
+		.speedup = group->times_s.count && baseline->times_s.count ?
+				   baseline->times_s.mean / group->times_s.mean :
+				   NAN,
+	};
+
+	total_mark_partial(&group->total, &grouping->told_of_modes);
+	total_mark_split_things(&group->total);
 	for (size_t i = 0; i < rec->block_count; i++)
-		block_scale(&rec->blocks[i], 1, group.total.sum.shares[i].record_count, STATE_OK);
-	rec->elapsed_ns = count_share(rec->elapsed_ns, 1, group.total.sum.record_count);
-	add_run_count(grouping, rec, group.total.sum.record_count);
-	sink->take(sink->context,
-		   &(struct sample){ .run = catalog_keep_run(grouping->catalog, &group.common),
-				     .record = rec,
-				     .host = group.total.host,
-				     .path = "",
-				     .group_size = group.host_count,
-				     .group_runs = group.total.sum.record_count });
-	record_sum_free(&group.total.sum);
+		block_scale(&rec->blocks[i], 1, group->total.sum.shares[i].record_count, STATE_OK);
+	rec->elapsed_ns = count_share(rec->elapsed_ns, 1, runs.count);
+	add_campaign_rows(grouping, rec, runs);
+	give(grouping, group,
+	     (struct sample){ .record = rec, .group_size = group->host_count, .group_runs = runs },
+	     sink);
+}
+
+/* `wanted` is written as a group's name is, or as --label takes it: NP:1-API:POSIX, np=1,api=posix.
+ */
+static bool has_labels(const char *group, const char *wanted)
+{
+	struct span rest = span_of(wanted), value;
+
+	if (span_is_any_case(rest, group))
+		return true;
+	while (rest.length) {
+		struct span label = span_trim(span_take_until(&rest, ','));
+		struct span key =
+			span_take_until(&label, memchr(label.data, '=', label.length) ? '=' : ':');
+
+		if (!labels_find(group, key, &value) || !span_equals_any_case(value, label))
+			return false;
+	}
+	return true;
+}
+
+static int find_baseline(const struct grouping *grouping, size_t *position, struct error *err)
+{
+	const struct index *groups = &grouping->groups;
+	AUTO_BUFFER struct buffer cure = { 0 };
+	size_t count = 0;
+
+	for (size_t i = 0; grouping->baseline && i < groups->count; i++) {
+		buffer_printf(&cure, "%s%s", i ? ", " : "name one of ",
+			      groups->entries[i]->key.data);
+		if (has_labels(groups->entries[i]->key.data, grouping->baseline) && !count++)
+			*position = i;
+	}
+	if (!cure.length || count == 1)
+		return 0;
+	return error_set(err, buffer_string(&cure), "%zu groups match --baseline %s", count,
+			 grouping->baseline);
 }
 
 int grouping_give(struct grouping *grouping, const struct sink *sink, struct error *err)
 {
-	if (check_keys(grouping, err) < 0)
-		return -1;
+	AUTO_FREE struct tally *groups = xcalloc(grouping->groups.count + 1, sizeof(*groups));
+	size_t baseline = 0;
+
 	index_sort(&grouping->groups);
+	if (check_keys(grouping, err) < 0 || find_baseline(grouping, &baseline, err) < 0)
+		return -1;
 	for (size_t i = 0; i < grouping->groups.count; i++)
-		give_group(grouping, grouping->groups.entries[i], sink);
+		sum_group(grouping, grouping->groups.entries[i], &groups[i], sink);
+	for (size_t i = 0; i < grouping->groups.count; i++) {
+		if (!grouping->gives_runs)
+			give_mean(grouping, &groups[i], &groups[baseline], sink);
+		record_sum_free(&groups[i].total.sum);
+	}
 	return 0;
 }
 

@@ -5,9 +5,12 @@
 #include "lib/log/catalog.h"
 #include "report/read/selection.h"
 
-/* Set `keys`, `selection` and `catalog`; all else starts as zero. */
+/* Set the members up to `catalog`; all else starts as zero. */
 struct grouping {
 	const char *keys; /* with commas between them; "host" is a sample's host */
+	const char
+		*baseline; /* the labels of the group that speed-ups refer to; NULL for the first */
+	bool gives_runs; /* a sample for each run, in place of each group's mean */
 	const struct selection *selection;
 	struct catalog *catalog;
 	struct index groups; /* by a name such as NN:16-API:POSIX; each is an index of its cases */
@@ -23,7 +26,8 @@ void grouping_add(struct grouping *grouping, const struct sample *sample);
  * Gives a sample for each group, its name as the host. A case is the files that agree in all their
  * labels, and a run is those of its hosts that were sampled together: each host is summed over
  * time, and then the hosts as if they were CPUs. A group's counts and time are the mean over the
- * runs of its cases. Fails, giving none, if no path had one of the keys.
+ * runs of its cases. Fails, giving none, if no path had one of the keys, or no single group is the
+ * baseline.
  */
 int grouping_give(struct grouping *grouping, const struct sink *sink, struct error *err);
 

@@ -5,12 +5,13 @@
 #include "report/compare/command.h"
 #include "report/compare/notes.h"
 #include "report/compare/print.h"
+#include "report/compare/repeats.h"
 #include "report/import/cells.h"
 
 struct settings {
 	enum row_format format;
 	double tolerance_percent; /* negative if none was given */
-	bool whole;
+	bool whole, repeats;
 	struct selection selection;
 };
 
@@ -36,6 +37,9 @@ static const struct option_spec options[] = {
 	  SETTING(tolerance_percent) },
 	{ 0, "whole", NULL, "take all of each input, even if they overlap in time", option_flag,
 	  SETTING(whole) },
+	{ 0, "repeats", NULL,
+	  "each input holds repeated runs: test the means' difference;\nthe default for folders with labels",
+	  option_flag, SETTING(repeats) },
 	SELECTION_OPTIONS(SETTING(selection)),
 	{ 0 },
 };
@@ -127,6 +131,27 @@ static int compare(const struct settings *settings, struct side sides[2])
 	return result;
 }
 
+static int compare_repeats_or_totals(const struct settings *settings, struct side sides[2])
+{
+	const struct repeats_request request = { { sides[0].path, sides[1].path },
+						 &settings->selection,
+						 sides->catalog,
+						 sides->figures,
+						 settings->format,
+						 settings->tolerance_percent };
+	enum repeats_result result = REPEATS_TOO_FEW;
+
+	if (settings->repeats || (!settings->whole && repeats_are_likely(sides[0].path) &&
+				  repeats_are_likely(sides[1].path)))
+		result = repeats_compare(&request);
+	if (result != REPEATS_TOO_FEW)
+		return result == REPEATS_DONE ? 0 : -1;
+	if (!settings->repeats)
+		return compare(settings, sides);
+	notice("--repeats needs two runs or more on each side; name folders that hold them");
+	return -1;
+}
+
 int compare_command(int argc, char **argv)
 {
 	struct settings settings = { .tolerance_percent = -1 };
@@ -150,7 +175,7 @@ int compare_command(int argc, char **argv)
 					  .selection = &settings.selection,
 					  .catalog = &catalog,
 					  .figures = &figures };
-	result = compare(&settings, sides);
+	result = compare_repeats_or_totals(&settings, sides);
 	side_free(&sides[0]);
 	side_free(&sides[1]);
 	figure_rows_free(&figures);

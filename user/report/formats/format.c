@@ -3,8 +3,8 @@
 #include "lib/base/alloc.h"
 
 static const struct format *const formats[] = {
-	&text_format,	&line_format, &csv_format,  &json_format,
-	&influx_format, &prom_format, &html_format,
+	&text_format, &line_format,   &csv_format,  &json_format,
+	&wide_format, &influx_format, &prom_format, &html_format,
 };
 
 int option_format(void *target, const char *text, struct error *err)

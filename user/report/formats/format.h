@@ -42,6 +42,7 @@ extern const struct format text_format;
 extern const struct format line_format;
 extern const struct format csv_format;
 extern const struct format json_format;
+extern const struct format wide_format;
 extern const struct format influx_format;
 extern const struct format prom_format;
 extern const struct format html_format;

@@ -20,7 +20,7 @@ struct extreme {
 struct host_summary {
 	const struct total *total;
 	size_t group_size;
-	size_t group_runs;
+	struct group_runs group_runs;
 	struct host_figure {
 		struct real overall; /* once settled */
 		struct extreme lowest, highest;

@@ -76,9 +76,22 @@ static void add_cells(struct box *box, const struct fleet *fleet, const struct h
 	}
 }
 
+static void add_runs(struct box *box, struct group_runs runs)
+{
+	const double numbers[] = { runs.spread_s, runs.speedup };
+
+	box_add_count(box, value_ok(runs.count));
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+		figure_format(&box->text,
+			      (struct real){ numbers[i],
+					     isnan(numbers[i]) ? STATE_UNDEFINED : STATE_OK });
+		box_end_number(box);
+	}
+}
+
 static void add_table(const struct fleet *fleet, struct buffer *out)
 {
-	size_t leading_columns = fleet->of_groups ? 4 : 2, columns = leading_columns;
+	size_t leading_columns = fleet->of_groups ? 6 : 2, columns = leading_columns;
 	struct box box = { 0 };
 
 	for (size_t figure = 0; figure < figure_count; figure++)
@@ -88,8 +101,11 @@ static void add_table(const struct fleet *fleet, struct buffer *out)
 		box_add_text(&box, "Group");
 	box_add_text(&box, fleet->of_groups ? "Hosts" : "Host");
 	box_add_text(&box, "Time [s]");
-	if (fleet->of_groups)
+	if (fleet->of_groups) {
 		box_add_text(&box, "Runs");
+		box_add_text(&box, "Spread [s]");
+		box_add_text(&box, "Speed-up");
+	}
 	for (size_t figure = 0; figure < figure_count; figure++) {
 		if (!fleet->is_shown[figure])
 			continue;
@@ -106,7 +122,7 @@ static void add_table(const struct fleet *fleet, struct buffer *out)
 		summary_add_figure(&box,
 				   (struct real){ seconds, seconds ? STATE_OK : STATE_MISSING });
 		if (fleet->of_groups)
-			box_add_count(&box, value_ok(host->group_runs));
+			add_runs(&box, host->group_runs);
 		add_cells(&box, fleet, host);
 	}
 	for (size_t i = 0; i < leading_columns; i++)

@@ -291,7 +291,8 @@ static void show_total(struct text *text, const struct host_summary *host, bool 
 		if (host->group_size)
 			buffer_printf(text->out, ", %zu host%s, mean of %zu run%s",
 				      host->group_size, host->group_size == 1 ? "" : "s",
-				      host->group_runs, host->group_runs == 1 ? "" : "s");
+				      host->group_runs.count,
+				      host->group_runs.count == 1 ? "" : "s");
 		else
 			buffer_printf(text->out, ", %llu record%s",
 				      (unsigned long long)total->sum.record_count,

@@ -9,6 +9,13 @@ struct stamp {
 	uint64_t opening_ticks, closing_ticks; /* a rough uptime, for logs that lack that clock */
 };
 
+/* The runs of which a group is the mean. What is unknown is NAN. */
+struct group_runs {
+	size_t count;
+	double spread_s; /* the standard deviation of their times */
+	double speedup; /* the baseline's mean time over theirs */
+};
+
 struct step_reader;
 
 struct sample {
@@ -35,7 +42,7 @@ struct sample {
 	uint64_t steps_elapsed_ns;
 	struct step_reader *step; /* NULL unless it is one fine step; see step_reader.h */
 	size_t group_size; /* with --group-by, how many hosts it sums; else 0 */
-	size_t group_runs; /* and of how many runs it is the mean */
+	struct group_runs group_runs;
 	/* The next are set by the stream, and valid during the call alone. */
 	const char *host; /* the run's host; with --group-by and in its totals, the group */
 	const char *path;
@@ -52,6 +59,12 @@ struct sample {
 	uint64_t lost_ms; /* the time just before it whose records its run lacks */
 	uint64_t found_ms; /* how much of such time it covers */
 };
+
+/* In a campaign, a new run of a host's sampler is a new measurement. */
+static inline bool sample_starts_repeat(const struct sample *sample)
+{
+	return sample->sequence && sample->starts_run && !sample->takes_over;
+}
 
 /* Where samples go. */
 struct sink {

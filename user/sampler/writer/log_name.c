@@ -31,7 +31,7 @@ int log_name_expand(const char *pattern, const char *host, time_t when, struct b
 
 bool log_name_has_changing_folder(const char *pattern)
 {
-	const char *first = strchr(pattern, '%');
+	const char *first = strpbrk(pattern, "%:");
 
 	return first && strchr(first, '/');
 }

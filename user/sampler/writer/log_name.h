@@ -11,5 +11,5 @@
 int log_name_expand(const char *pattern, const char *host, time_t when, struct buffer *path,
 		    struct error *err);
 
-/* True if a folder's name depends on the host or the time, so that the sampler must create it. */
+/* True if a folder's name has the host, the time or a label, so that the sampler must create it. */
 bool log_name_has_changing_folder(const char *pattern);
