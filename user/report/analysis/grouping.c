@@ -323,7 +323,7 @@ static void give_mean(struct grouping *grouping, struct tally *group, const stru
 	total_mark_split_things(&group->total);
 	for (size_t i = 0; i < rec->block_count; i++)
 		block_scale(&rec->blocks[i], 1, group->total.sum.shares[i].record_count, STATE_OK);
-	rec->elapsed_ns = count_share(rec->elapsed_ns, 1, runs.count);
+	rec->elapsed_ns = count_share(rec->elapsed_ns, 1, MAX(runs.count, 1));
 	add_campaign_rows(grouping, rec, runs);
 	give(grouping, group,
 	     (struct sample){ .record = rec, .group_size = group->host_count, .group_runs = runs },
