@@ -129,6 +129,11 @@ def test_a_sleeping_job_is_not_slowed_by_short_waits(write):
     assert Verdicts(7, write(job(run=[0.005], wait=[0.01]))).found() == []
 
 
+def test_a_short_jobs_launch_is_not_idleness(write):
+    assert Verdicts(7, write(job(run=[0.78] * 2), idle=[0.22] * 2, seconds=2)).found() == []
+    Verdicts(7, write(job(run=[0.78] * 2), idle=[0.22] * 2, seconds=60)).check("idle_cores")
+
+
 def test_steal(write):
     Verdicts(7, write(job(), steal=0.3)).check("steal", 0.3, "cores 0-1")
 

@@ -118,14 +118,16 @@ def test_another_job_is_named_without_processes(stage):
 
 def test_oversubscription(stage):
     verdicts, output = stage.play(BOTH, "for i in 1 2 3 4 5 6; do app spin 1.5 & done; wait")
-    verdicts.check("oversubscribed", waiting(truths(output)), "app")
+    ranks = truths(output)
+    verdicts.check("oversubscribed", 1 - 2 * ranks[0].elapsed / wanted_s(ranks), "app")
     assert verdicts.found() == ["oversubscribed"]
 
 
 def test_bad_pinning(stage):
     verdicts, output = stage.play(BOTH, f"for i in 1 2; do taskset -c {B} app spin 2 & done; wait")
-    assert f"left core {A} unused" in verdicts.check("bad_pinning", waiting(truths(output)),
-                                                     f"core {B}")
+    ranks = truths(output)
+    text = verdicts.check("bad_pinning", 1 - ranks[0].elapsed / wanted_s(ranks), f"core {B}")
+    assert f"left core {A} unused" in text
     assert verdicts.found() == ["bad_pinning"]
 
 

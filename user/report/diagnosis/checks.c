@@ -102,7 +102,7 @@ void end_with_episode(const struct inquiry *inquiry, struct verdict *verdict)
 		verdict->to_ms = loss->to_ms;
 		buffer_printf(&verdict->text, ", from %s to %s UTC",
 			      clock_words(loss->from_ms, inquiry->job->from_ms).text,
-			      clock_words(loss->to_ms + 500, loss->from_ms).text);
+			      clock_words(loss->to_ms + 999, loss->from_ms).text);
 	}
 	buffer_add_char(&verdict->text, '.');
 }

@@ -230,12 +230,13 @@ void describe_steal(const struct inquiry *inquiry, struct verdict *verdict)
 double measure_idle_cores(struct inquiry *inquiry)
 {
 	const struct evidence *host = inquiry->host;
+	double launch_s = thresholds.launch_s * (double)host->most_cores;
 
 	if (!host->most_cores)
 		return lacking(inquiry, LACKS_TASK_FIELDS);
 	if (!is_known(loss_of(inquiry)->seconds))
 		return lacking(inquiry, LACKS_IDLE_TIMES);
-	return share_of(loss_of(inquiry)->seconds, host->capacity_s);
+	return share_of(loss_of(inquiry)->seconds - launch_s, host->capacity_s - launch_s);
 }
 
 void describe_idle_cores(const struct inquiry *inquiry, struct verdict *verdict)

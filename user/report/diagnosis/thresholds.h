@@ -4,7 +4,8 @@
 /* Shares, unless the name says otherwise. */
 static const struct {
 	double shortest_job_s; /* a shorter one is mostly start and end */
-	double unused_core, full_core; /* of the job's time */
+	double launch_s; /* for which any job may leave its cores idle, as mpirun does */
+	double unused_core, spare_core, full_core; /* of the job's time */
 	double threads_a_core; /* that want to run, from which they crowd each other */
 	double episodes[2]; /* of an interval: a loss that is noticeable, and one that is heavy */
 	double whole_core; /* this loss on one core holds up a job whose ranks wait for each other
@@ -28,7 +29,9 @@ static const struct {
 	double counted_sleep; /* of the time in state D that iowait must show, to be believed */
 } thresholds = {
 	.shortest_job_s = 0.5,
+	.launch_s = 0.3,
 	.unused_core = 0.05,
+	.spare_core = 0.3,
 	.full_core = 0.8,
 	.threads_a_core = 1.2,
 	.episodes = { 0.05, 0.25 },

@@ -96,10 +96,12 @@ static bool waits_pinned(const struct time_split *split, const struct job_interv
 	return allowed < (double)split->usable_count;
 }
 
+/* Beside threads that are known to be pinned, others of the job may run there a little. */
 static bool is_unused(const struct time_split *split, const struct core_split *core)
 {
-	return core->is_usable &&
-	       core->run_s + core->wait_s < thresholds.unused_core * split->elapsed_s;
+	double most = split->is_pinned ? thresholds.spare_core : thresholds.unused_core;
+
+	return core->is_usable && core->run_s + core->wait_s < most * split->elapsed_s;
 }
 
 /*
@@ -118,7 +120,7 @@ static double grant(struct time_split *split, enum time_kind kind, double most_s
 	return split->lost_s[kind] = granted_s;
 }
 
-static double blame_neighbours(struct time_split *split, double wait_s, bool is_pinned)
+static double blame_neighbours(struct time_split *split, double wait_s)
 {
 	double near_s = 0, far_s = 0, free_s = 0, far_share;
 
@@ -129,13 +131,13 @@ static double blame_neighbours(struct time_split *split, double wait_s, bool is_
 
 		core->lost_s[TIME_NEIGHBOUR] = fmin(others_s, core->wait_s);
 		near_s += core->lost_s[TIME_NEIGHBOUR];
-		if (!(is_pinned && is_unused(split, core)))
+		if (!(split->is_pinned && is_unused(split, core)))
 			far_s += others_s - core->lost_s[TIME_NEIGHBOUR];
 		free_s += others_s + or_zero(core->idle_s);
 	}
 	far_share = fmin(1, share_of(fmax(0, wait_s - near_s), far_s));
 	for_each_core (core, split)
-		if (!(is_pinned && is_unused(split, core)))
+		if (!(split->is_pinned && is_unused(split, core)))
 			core->lost_s[TIME_NEIGHBOUR] += far_share * (or_zero(core->others_s) -
 								     core->lost_s[TIME_NEIGHBOUR]);
 	/* What others ran while it was throttled, they did not take from it. */
@@ -144,7 +146,7 @@ static double blame_neighbours(struct time_split *split, double wait_s, bool is_
 }
 
 /* Threads that can move leave a core part idle between bursts, which is no fault of pinning. */
-static double blame_pinning(struct time_split *split, double wait_s, bool is_pinned)
+static double blame_pinning(struct time_split *split, double wait_s)
 {
 	bool is_any_full = false, is_any_shared = false;
 
@@ -158,7 +160,7 @@ static double blame_pinning(struct time_split *split, double wait_s, bool is_pin
 		if (is_any_full && is_unused(split, core))
 			core->lost_s[TIME_PINNING] = fmax(0, split->elapsed_s - core->run_s -
 								     core->lost_s[TIME_NEIGHBOUR]);
-		else if (is_pinned && is_any_shared && core->is_usable &&
+		else if (split->is_pinned && is_any_shared && core->is_usable &&
 			 core->idle_s > split->elapsed_s / 2 && core->wait_s < wait_s / 4)
 			core->lost_s[TIME_PINNING] = core->idle_s;
 	}
@@ -170,10 +172,10 @@ static double share_out_wait(struct time_split *split, const struct job_interval
 {
 	double left_s = split->wait_s - or_zero(split->lost_s[TIME_THROTTLED]);
 	double capacity_s = (double)split->usable_count * split->elapsed_s;
-	bool is_pinned = waits_pinned(split, job);
 
-	left_s -= blame_neighbours(split, left_s, is_pinned);
-	left_s -= blame_pinning(split, left_s, is_pinned);
+	split->is_pinned = waits_pinned(split, job);
+	left_s -= blame_neighbours(split, left_s);
+	left_s -= blame_pinning(split, left_s);
 	split->lost_s[TIME_CROWDED] = 0;
 	if (capacity_s > 0 &&
 	    split->run_s + split->wait_s >= thresholds.threads_a_core * capacity_s)
