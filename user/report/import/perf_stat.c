@@ -234,10 +234,10 @@ static void take_heading(struct perf_reader *reader, struct span date)
 /* Any driver may bring a unit of its own, so an unknown one need not be damage. */
 static void check_unit(struct perf_reader *reader, const struct perf_line *line)
 {
-	static const char *const usual[] = { "", "Joules", "MiB", "Bytes" };
+	static const char *const usual[] = { "Joules", "MiB", "Bytes" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(usual); i++)
-		if (span_is(line->unit, usual[i]))
+		if (!line->unit.length || span_is(line->unit, usual[i]))
 			return;
 	if (!reader->told_of_unit)
 		input_notice(
