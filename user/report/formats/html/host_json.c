@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
+#include "lib/model/job.h"
+#include "report/formats/readable.h"
 
 void host_json_add_figure(struct json *json, const char *key, struct real value)
 {
@@ -75,13 +77,17 @@ static void add_value(struct buffer *out, const struct column *column, const str
 
 	buffer_add_char(out, '"');
 	if (!state_has_number(state)) {
-		buffer_add(out, state == STATE_ELSEWHERE ? "" : state_name(state));
+		if (state == STATE_MISSING &&
+		    !column_is_in_doubt(column, row->block->schema, state))
+			buffer_add_char(out, '-');
+		else if (state != STATE_ELSEWHERE)
+			buffer_add(out, state_name(state));
 	} else {
 		if (column->field)
 			out->length += column_format(buffer_reserve(out, NUMBER_MAX), column, row);
 		else
 			add_metric(out, row->metrics[column->index].number);
-		buffer_add(out, state == STATE_SCALED ? "~" : state == STATE_PARTIAL ? "*" : "");
+		buffer_add(out, state_mark(state));
 	}
 	buffer_add_char(out, '"');
 }
@@ -94,6 +100,20 @@ static void add_row(struct json *json, const struct columns *columns, const stru
 	for (size_t i = 0; i < columns->count; i++)
 		add_value(json_value(json, NULL), &columns->items[i], row);
 	json_close(json, ']');
+}
+
+/* Processes, and their samples, are ranked by their CPU time; 0 for all other blocks. */
+static double weight_of(const struct block *block)
+{
+	const struct schema *schema = block->schema;
+	const struct scope *scope = schema->traits;
+	int field = scope->is_workload ? schema_find_field(schema, JOB_CPU_TIME) : 0;
+
+	if (scope->is_list || !(scope->is_workload || scope->starts_with_job) || field < 0 ||
+	    !block->row_count || !schema->field_count ||
+	    !state_has_number(block->values[field].state))
+		return 0;
+	return field_number(&schema->fields[field], block->values[field]);
 }
 
 static void add_block(struct host_json *hosts, const struct run *run, const struct block *block)
@@ -109,6 +129,7 @@ static void add_block(struct host_json *hosts, const struct run *run, const stru
 	json_open(json, NULL, '{');
 	json_text(json, "scope", block->schema->scope);
 	json_text(json, "name", block->name);
+	json_double(json, "weight", weight_of(block));
 	json_open(json, "metrics", '[');
 	for (size_t i = 0; i < columns->count; i++)
 		json_text(json, NULL, columns->items[i].name);
@@ -132,12 +153,14 @@ static uint64_t elapsed_ns(const struct block *block)
 	return block->row_count ? block->rows[0].elapsed_ns : 0;
 }
 
-static int by_scope_then_longest(const void *left, const void *right)
+static int by_scope_then_rank(const void *left, const void *right)
 {
 	const struct block *a = *(const void *const *)left, *b = *(const void *const *)right;
 
 	if (strcmp(a->schema->scope, b->schema->scope) != 0)
 		return strcmp(a->schema->scope, b->schema->scope);
+	if (weight_of(a) != weight_of(b))
+		return weight_of(a) < weight_of(b) ? 1 : -1;
 	if (elapsed_ns(a) != elapsed_ns(b))
 		return elapsed_ns(a) < elapsed_ns(b) ? 1 : -1;
 	return (a > b) - (a < b);
@@ -151,7 +174,7 @@ static bool *find_surplus(const struct record *rec, size_t limit)
 
 	for (size_t i = 0; i < rec->block_count; i++)
 		ranked[i] = &rec->blocks[i];
-	qsort(ranked, rec->block_count, sizeof(void *), by_scope_then_longest);
+	qsort(ranked, rec->block_count, sizeof(void *), by_scope_then_rank);
 	for (size_t i = limit; i < rec->block_count; i++)
 		is_surplus[ranked[i] - rec->blocks] =
 			strcmp(ranked[i]->schema->scope, ranked[i - limit]->schema->scope) == 0;
@@ -183,8 +206,11 @@ static void add_record(struct host_json *hosts, const char *key, const struct ru
 void host_json_add(struct host_json *hosts, const struct host_summary *host)
 {
 	const struct total *total = host->total;
+	AUTO_BUFFER struct buffer alarms = { 0 };
 	struct json *json = hosts->json;
 
+	readable_alarms(&alarms, &total->sum.record, "\n");
+	json_text(json, "alarms", buffer_string(&alarms));
 	json_text(json, "name", total->host);
 	json_u64(json, "groupSize", host->group_size);
 	json_u64(json, "records", total->sum.record_count);

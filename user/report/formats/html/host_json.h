@@ -9,7 +9,7 @@ struct host_json {
 	struct json *json;
 	struct column_cache columns; /* the caller frees it */
 	bool has_cores;
-	size_t block_limit; /* for one scope of one host; those that lasted longest stay */
+	size_t block_limit; /* for one scope of one host; the busiest or longest-lived stay */
 };
 
 void host_json_add(struct host_json *hosts, const struct host_summary *host);

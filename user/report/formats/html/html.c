@@ -6,14 +6,17 @@
 #include "lib/base/json.h"
 #include "report/formats/diagnosis_text.h"
 #include "report/formats/format.h"
+#include "report/formats/html/findings_json.h"
 #include "report/formats/html/host_json.h"
 #include "report/formats/html/job_spans.h"
 #include "report/formats/html/tracks.h"
 
 /* Cells are shared among the hosts. One costs up to 20 bytes of the page. */
 #define ONE_NODE_CELLS 48000
-#define MANY_NODES_CELLS 200000
+#define MANY_NODES_CELLS 300000
+#define STEP_CELLS 200000
 #define CORE_CELLS 150000
+#define JOB_SLOTS 30000
 #define TRACKS_ASSUMED_MIN 11
 #define NODE_DIGITS 4
 #define CORE_DIGITS 3
@@ -32,8 +35,13 @@ __asm__(".pushsection .rodata.page_template, \"a\"\n"
 
 extern const char page_template[];
 
-struct history {
+/* A host's numbers over time, at one resolution. */
+struct course {
 	struct timeline node, cores;
+};
+
+struct history {
+	struct course intervals, steps;
 	struct job_spans jobs;
 };
 
@@ -86,13 +94,34 @@ static bool has_cores(const struct html *html)
 	return html->histories.count <= HOSTS_WITH_CORES_MAX;
 }
 
-static void thin_out(const struct html *html, struct history *history, size_t node_limit)
+static size_t node_limit(const struct html *html, bool of_steps, size_t cells)
 {
-	if (!has_cores(html))
-		timeline_free(&history->cores);
-	timeline_settle(&history->node, slot_limit(html, tracks_count(&html->tracks), node_limit));
-	timeline_settle(&history->cores, slot_limit(html, history->cores.track_count, CORE_CELLS));
+	return slot_limit(html, tracks_count(&html->tracks, of_steps), cells);
+}
+
+static size_t core_limit(const struct html *html, const struct course *course)
+{
+	return slot_limit(html, course->cores.track_count, CORE_CELLS);
+}
+
+static void free_course(struct course *course)
+{
+	timeline_free(&course->node);
+	timeline_free(&course->cores);
+}
+
+static void thin_out(const struct html *html, struct history *history, size_t cells)
+{
+	if (!has_cores(html)) {
+		timeline_free(&history->intervals.cores);
+		free_course(&history->steps);
+	}
+	timeline_settle(&history->intervals.node, node_limit(html, html->report->fine, cells));
+	timeline_settle(&history->intervals.cores, core_limit(html, &history->intervals));
+	timeline_settle(&history->steps.node, node_limit(html, true, STEP_CELLS));
+	timeline_settle(&history->steps.cores, core_limit(html, &history->steps));
 	job_spans_cut(&history->jobs, block_limit(html));
+	job_spans_settle(&history->jobs, JOB_SLOTS / host_count(html));
 }
 
 static struct history *history_of(struct html *html, const char *host)
@@ -112,36 +141,67 @@ static struct history *history_of(struct html *html, const char *host)
 	return entry->item;
 }
 
+/* The summary's figures have the sample's record open, and `values` are theirs for the node. */
+static void add_to_course(struct html *html, struct course *course, const struct sample *sample,
+			  const struct real *values, size_t cells)
+{
+	const struct record *rec = sample->record;
+
+	timeline_start(&course->node, rec->start_ms, rec->end_ms,
+		       node_limit(html, sample->step, cells));
+	tracks_fill_node(&html->tracks, sample, &html->summary.figures, values, &course->node);
+	if (!has_cores(html))
+		return;
+	timeline_start(&course->cores, rec->start_ms, rec->end_ms, core_limit(html, course));
+	tracks_fill_cores(&html->summary.figures, &course->cores);
+}
+
+/* Its counts are in the summary already, with its interval's. */
+static void take_step(struct html *html, struct history *history, const struct sample *step)
+{
+	struct real values[FIGURES_MAX];
+
+	if (!has_cores(html) || step->record->end_ms <= step->record->start_ms)
+		return;
+	figures_open(&html->summary.figures, step->run, step->record);
+	figures_evaluate(&html->summary.figures, ALL_FIGURES, WHOLE_NODE, 1, values);
+	add_to_course(html, &history->steps, step, values, STEP_CELLS);
+}
+
 static void take(void *state, const struct sample *sample)
 {
 	struct html *html = state;
 	const struct record *rec = sample->record;
 	struct history *history = history_of(html, sample->host);
 
+	html->is_published = false;
+	if (sample->step && !html->report->fine) {
+		take_step(html, history, sample);
+		return;
+	}
 	summary_add(&html->summary, sample);
 	if (html->evidence.only_job)
 		job_evidence_add(&html->evidence, sample);
-	html->is_published = false;
 	if (sample->since_boot || sample->group_size || rec->end_ms <= rec->start_ms)
 		return;
-	timeline_start(&history->node, rec->start_ms, rec->end_ms,
-		       slot_limit(html, tracks_count(&html->tracks), node_cells(html)));
-	tracks_fill_node(&html->tracks, sample, &html->summary.figures, html->summary.latest,
-			 &history->node);
-	job_spans_add(&history->jobs, rec);
+	add_to_course(html, &history->intervals, sample, html->summary.latest, node_cells(html));
+	job_spans_add(&history->jobs, sample, JOB_SLOTS / host_count(html));
 	job_spans_cut(&history->jobs, block_limit(html));
-	if (!has_cores(html))
-		return;
-	timeline_start(&history->cores, rec->start_ms, rec->end_ms,
-		       slot_limit(html, history->cores.track_count, CORE_CELLS));
-	tracks_fill_cores(&html->summary.figures, &history->cores);
+}
+
+static void add_course(const struct course *course, struct json *json)
+{
+	timeline_format(&course->node, NODE_DIGITS, json, "node");
+	timeline_format(&course->cores, CORE_DIGITS, json, "cores");
 }
 
 static void add_history(struct html *html, struct history *history, struct json *json)
 {
 	thin_out(html, history, host_count(html) > 1 ? MANY_NODES_CELLS : ONE_NODE_CELLS);
-	timeline_format(&history->node, NODE_DIGITS, json, "node");
-	timeline_format(&history->cores, CORE_DIGITS, json, "cores");
+	add_course(&history->intervals, json);
+	json_open(json, "fine", '{');
+	add_course(&history->steps, json);
+	json_close(json, '}');
 	job_spans_format(&history->jobs, json);
 }
 
@@ -182,30 +242,6 @@ static void add_scopes(struct json *json)
 	json_close(json, ']');
 }
 
-static void add_findings(struct summary *summary, struct json *json)
-{
-	struct findings findings = { .count = 0 };
-
-	if (summary->hosts.count > 1)
-		summary_find_suspects(summary, &findings);
-	json_open(json, "findings", '[');
-	for (size_t i = 0; i < findings.count; i++) {
-		const struct finding *finding = &findings.items[i];
-
-		json_open(json, NULL, '{');
-		json_text(json, "heading", finding->heading);
-		json_text(json, "host", finding->host->total->host);
-		json_double(json, "cpu", finding->cpu);
-		json_u64(json, "track", finding->figure);
-		host_json_add_figure(json, "value", finding->where.value);
-		host_json_add_figure(json, "median", finding->median);
-		json_u64(json, "start", finding->where.start_ms);
-		json_u64(json, "end", finding->where.end_ms);
-		json_close(json, '}');
-	}
-	json_close(json, ']');
-}
-
 static void add_job_findings(struct html *html, struct json *json)
 {
 	AUTO_BUFFER struct buffer lines = { 0 };
@@ -236,7 +272,7 @@ static void publish(struct html *html)
 	json_text(&json, "version", VERSION);
 	tracks_format(&html->tracks, &json);
 	add_scopes(&json);
-	add_findings(&html->summary, &json);
+	findings_json_add(&html->summary, &json);
 	add_job_findings(html, &json);
 	add_hosts(html, &json);
 	json_close(&json, '}');
@@ -258,8 +294,8 @@ static void free_history(void *item)
 {
 	struct history *history = item;
 
-	timeline_free(&history->node);
-	timeline_free(&history->cores);
+	free_course(&history->intervals);
+	free_course(&history->steps);
 	job_spans_free(&history->jobs);
 	free(history);
 }
@@ -280,6 +316,7 @@ const struct format html_format = {
 	.name = "html",
 	.sums_itself = true,
 	.makes_figures = true,
+	.takes_steps = true,
 	.begin = begin,
 	.take = take,
 	.pause = refresh,

@@ -2,9 +2,11 @@
 DYGRAPHS ?= /usr/share/javascript/dygraphs
 DYGRAPHS_LICENCE ?= /usr/share/doc/libjs-dygraphs/copyright
 PAGE := user/report/formats/html/page
-PAGE_SCRIPTS := $(addprefix $(PAGE)/,text.js series.js panels.js charts.js heat.js jobs.js \
-	summary.js tables.js page.js)
-EXPLAIN_SCRIPTS := $(addprefix $(PAGE)/,text.js series.js panels.js charts.js jobs.js explain.js)
+CHART_SCRIPTS := text.js address.js series.js gestures.js picture.js print.js panels.js charts.js \
+	jobs.js
+PAGE_SCRIPTS := $(addprefix $(PAGE)/,$(CHART_SCRIPTS) heat.js findings.js summary.js tables.js \
+	page.js)
+EXPLAIN_SCRIPTS := $(addprefix $(PAGE)/,$(CHART_SCRIPTS) explain.js)
 CHART_LIBRARY := $(DYGRAPHS)/dygraph.min.js $(DYGRAPHS)/dygraph.min.css $(DYGRAPHS_LICENCE)
 
 $(filter-out $(wildcard $(CHART_LIBRARY)),$(CHART_LIBRARY)):
@@ -36,5 +38,11 @@ $(BUILD)/obj/user/report/explain/page.o: $(BUILD)/explain.html
 .PHONY: lint-page
 lint: lint-page
 # A Node.js that is not Debian's does not look among Debian's modules.
+ESLINT := NODE_PATH=/usr/share/nodejs eslint --format unix
+# A page's scripts share one scope, where a second function of a name silently replaces the first.
+ESLINT_JOINED := $(ESLINT) --stdin --no-eslintrc --no-inline-config \
+	--parser-options ecmaVersion:2019 --rule no-redeclare:error
 lint-page:
-	NODE_PATH=/usr/share/nodejs eslint --format unix $(PAGE)/*.js
+	$(ESLINT) $(PAGE)/*.js
+	sed '/^\/\* global/d' $(PAGE_SCRIPTS) | $(ESLINT_JOINED)
+	sed '/^\/\* global/d' $(EXPLAIN_SCRIPTS) | $(ESLINT_JOINED)

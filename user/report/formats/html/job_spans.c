@@ -5,42 +5,86 @@
 
 #include "lib/base/number.h"
 #include "lib/model/job.h"
+#include "report/formats/html/timeline.h"
+
+#define JOB_SLOTS_MIN 4
+#define JOB_SLOTS_MAX 2000
+#define BUSY_DIGITS 3
 
 /* Where the log does not give a start or end, that of the first or last record with the job. */
 struct job_span {
 	uint64_t start_ms, end_ms;
 	bool has_start, has_end;
+	double seen_ms;
+	struct timeline busy; /* in cores */
 };
+
+static void free_span(void *item)
+{
+	struct job_span *span = item;
+
+	timeline_free(&span->busy);
+	free(span);
+}
+
+static struct real number_of(const struct block *block, const char *name)
+{
+	int field = schema_find_field(block->schema, name);
+
+	if (field < 0)
+		return (struct real){ 0, STATE_MISSING };
+	return (struct real){ field_number(&block->schema->fields[field], block->values[field]),
+			      block->values[field].state };
+}
 
 /* 0 if it is not known. */
 static uint64_t time_ms(const struct block *block, const char *name)
 {
-	int field = schema_find_field(block->schema, name);
-	double ms;
+	struct real time = number_of(block, name);
+	double ms = 1000 * time.number;
 
-	if (field < 0 || !state_has_number(block->values[field].state))
-		return 0;
-	ms = 1000 * field_number(&block->schema->fields[field], block->values[field]);
-	return ms < 0x1p53 ? (uint64_t)(ms + 0.5) : 0;
+	return state_has_number(time.state) && ms < 0x1p53 ? (uint64_t)(ms + 0.5) : 0;
 }
 
-static void add_job(struct job_spans *spans, const struct record *rec, const struct block *block)
+static size_t share_of(const struct job_spans *spans, const struct job_span *span, size_t slots)
+{
+	double share = (double)slots * span->seen_ms / MAX(spans->seen_ms, 1);
+
+	return (size_t)MAX(JOB_SLOTS_MIN, MIN(JOB_SLOTS_MAX, share));
+}
+
+static void add_busy_time(struct job_spans *spans, struct job_span *span, const struct record *rec,
+			  const struct block *block, size_t slots)
+{
+	uint64_t from_ms = MAX(span->start_ms, rec->start_ms);
+	uint64_t to_ms = MIN(span->end_ms, rec->end_ms);
+	struct real cores = number_of(block, JOB_CPU_TIME);
+
+	if (to_ms <= from_ms || !block->rows[0].elapsed_ns)
+		return;
+	span->seen_ms += (double)(to_ms - from_ms);
+	spans->seen_ms += (double)(to_ms - from_ms);
+	cores.number *= 1e9 / (double)block->rows[0].elapsed_ns;
+	timeline_start(&span->busy, from_ms, to_ms, share_of(spans, span, slots));
+	timeline_set(&span->busy, 0, cores);
+}
+
+static void add_job(struct job_spans *spans, const struct record *rec, const struct block *block,
+		    size_t slots)
 {
 	uint64_t start_ms = time_ms(block, JOB_START), end_ms = time_ms(block, JOB_END);
-	struct job_span *span;
+	struct job_span *span = index_item(&spans->runs, span_of(block->name), sizeof(*span));
 
-	buffer_clear(&spans->key);
-	buffer_printf(&spans->key, "%s%c", block->name, '\0');
-	buffer_add_u64(&spans->key, start_ms);
-	span = index_item(&spans->runs, buffer_span(&spans->key), sizeof(*span));
-	if (!span->start_ms || rec->start_ms < span->start_ms)
+	if (!span->start_ms || rec->start_ms < span->start_ms) {
 		span->start_ms = start_ms ?: rec->start_ms;
-	span->has_start = start_ms;
+		span->has_start = start_ms;
+	}
 	spans->running_count += !end_ms;
-	if (end_ms || rec->end_ms > span->end_ms) {
+	if (end_ms || (!span->has_end && rec->end_ms > span->end_ms)) {
 		span->end_ms = end_ms ?: rec->end_ms;
 		span->has_end = end_ms;
 	}
+	add_busy_time(spans, span, rec, block, slots);
 }
 
 struct cull {
@@ -57,12 +101,15 @@ static bool is_dropped(void *item, void *context)
 	    span->end_ms > span->start_ms + cull->shortest_ms)
 		return false;
 	cull->left--;
-	free(span);
+	free_span(span);
 	return true;
 }
 
-void job_spans_add(struct job_spans *spans, const struct record *rec)
+void job_spans_add(struct job_spans *spans, const struct sample *sample, size_t slots)
 {
+	const struct record *rec = sample->record;
+
+	spans->record_count++;
 	spans->latest_ms = rec->end_ms;
 	spans->running_count = 0;
 	for (size_t i = 0; i < rec->block_count; i++) {
@@ -70,7 +117,19 @@ void job_spans_add(struct job_spans *spans, const struct record *rec)
 
 		if (block->row_count && strcmp(block->schema->scope, JOB_SCOPE) == 0 &&
 		    strcmp(block->name, JOB_OTHER) != 0)
-			add_job(spans, rec, block);
+			add_job(spans, rec,
+				job_attempts_name(&spans->attempts, sample, spans->record_count,
+						  block),
+				slots);
+	}
+}
+
+void job_spans_settle(struct job_spans *spans, size_t slots)
+{
+	for (size_t i = 0; i < spans->runs.count; i++) {
+		struct job_span *span = spans->runs.entries[i]->item;
+
+		timeline_settle(&span->busy, share_of(spans, span, slots));
 	}
 }
 
@@ -101,6 +160,7 @@ void job_spans_format(const struct job_spans *spans, struct json *json)
 		json_u64(json, "end", span->end_ms);
 		json_bool(json, "hasStart", span->has_start);
 		json_bool(json, "hasEnd", span->has_end);
+		timeline_format(&span->busy, BUSY_DIGITS, json, "busy");
 		json_close(json, '}');
 	}
 	json_close(json, ']');
@@ -109,6 +169,6 @@ void job_spans_format(const struct job_spans *spans, struct json *json)
 
 void job_spans_free(struct job_spans *spans)
 {
-	index_free(&spans->runs, free);
-	buffer_free(&spans->key);
+	index_free(&spans->runs, free_span);
+	job_attempts_free(&spans->attempts);
 }

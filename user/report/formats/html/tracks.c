@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
+#include "report/formats/summary.h"
 #include "report/read/rows.h"
 
 /* One that is no figure's. */
@@ -114,7 +115,7 @@ void tracks_fill_node(struct tracks *tracks, const struct sample *sample, struct
 	for (size_t i = 0; i < figure_count; i++) {
 		timeline_set(line, i, values[i]);
 		if (values[i].state != STATE_ELSEWHERE)
-			tracks->figures_seen |= FIGURE_BIT(i);
+			tracks->figures_seen[sample->step != NULL] |= FIGURE_BIT(i);
 		else if (figure_table[i].fallback_scope)
 			fill_fallback(tracks, sample->record, figures, i, line);
 	}
@@ -141,9 +142,9 @@ void tracks_fill_cores(const struct figures *figures, struct timeline *line)
 	}
 }
 
-size_t tracks_count(const struct tracks *tracks)
+size_t tracks_count(const struct tracks *tracks, bool in_steps)
 {
-	return (size_t)__builtin_popcountll(tracks->figures_seen) + tracks->others.count;
+	return (size_t)__builtin_popcountll(tracks->figures_seen[in_steps]) + tracks->others.count;
 }
 
 static void add_title(struct json *json, const char *key, const char *name, const char *unit)
@@ -163,6 +164,8 @@ static void add_figure(struct json *json, const struct figure *figure)
 	json_bool(json, "isFigure", true);
 	json_bool(json, "isPercent", strcmp(figure->unit ?: "", "%") == 0);
 	json_bool(json, "isActivity", figure->is_activity);
+	json_bool(json, "isCost", figure->is_cost);
+	json_u64(json, "leastActivity", figure->needs_activity ? SIGNIFICANT_BUSY_PERCENT : 0);
 	json_double(json, "noise", figure->noise);
 	json_close(json, '}');
 }

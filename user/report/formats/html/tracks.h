@@ -13,7 +13,7 @@
 /* A node's tracks: the figures, then what the inputs bring. Set `selection`; all else is zero. */
 struct tracks {
 	const struct selection *selection;
-	uint64_t figures_seen;
+	uint64_t figures_seen[2]; /* in intervals, and in fine steps */
 	struct index others; /* of struct track, by chart, NUL and line */
 	struct buffer key;
 	bool overflowed;
@@ -25,7 +25,7 @@ void tracks_fill_node(struct tracks *tracks, const struct sample *sample, struct
 void tracks_fill_cores(const struct figures *figures, struct timeline *line);
 
 /* How many of a node's tracks are in use. */
-size_t tracks_count(const struct tracks *tracks);
+size_t tracks_count(const struct tracks *tracks, bool in_steps);
 
 /* Adds the members that describe the tracks of nodes and of cores. */
 void tracks_format(const struct tracks *tracks, struct json *json);

@@ -1,23 +1,33 @@
 /* Time series: one host's lines, or one host against the spread of all. */
-/* global make, makeNote, formatNumber, formatDuration */
-/* global seriesOf, slotAt, gapsOf, spreadOf, isCrowded, visiblePart, shadeGaps, markJobs */
-/* exported addCharts, describeValue */
+/* global make, makeNote, formatNumber, formatDuration, shadeGaps, markJobs, NO_SERIES, seriesOf */
+/* global slotAt, gapsOf, detailOf, stepOf, spreadAt, spreadOf, isCrowded, visiblePart */
+/* exported addChart, addCharts, describeValue */
 "use strict";
 
-const LINE_COLOURS = ["#1f66b3", "#d9620f", "#1d8a63", "#9a4fb0", "#8a6d1a", "#c23a5e"];
-const SPREAD_COLOUR = "#6b7c90";
-const GAP_COLOUR = "#e7eaee";
-const CHART_HEIGHT = 170;
+/* All of them show on a light and on a dark ground. */
+const LINE_COLOURS = ["#2f7ed8", "#d9620f", "#1d9a6c", "#a862c9", "#a8871a", "#d94f74"];
+const SPREAD_COLOUR = "#7f8fa3";
+const GAP_COLOUR = "#8a96a34d";
+const CHART_HEIGHT = 160;
+const PERCENT_RANGE = [0, 104];
+/* In characters. A legend that grew at the cursor would move the charts. */
+const VALUE_ROOM = 10;
+const BAND_ROOM = 24;
 
-function describeValue(series, time) {
-  const slot = series ? slotAt(series, time) : -1;
-
-  if (slot < 0)
+function describeBand(band, mark) {
+  if (band[1] === null)
     return "no data";
-  const [low, mean, high] = ["low", "mean", "high"].map(part => formatNumber(series[part][slot]));
-  const mark = series.marks ? series.marks[slot].trim() : "";
+  const [low, mean, high] = band.map(formatNumber);
 
   return low === high ? mean + mark : `${mean}${mark} (${low} to ${high})`;
+}
+
+/* Of one series, or the median and range of several. */
+function describeValue(all, time) {
+  const marks = all.map(series => series.marks && series.marks[slotAt(series, time)]);
+
+  return describeBand(spreadAt(all, series => slotAt(series, time)),
+    ["*", "~"].find(mark => marks.includes(mark)) || "");
 }
 
 /* Rows for dygraphs. A value holds for its whole slot, and a row of nulls breaks the lines. */
@@ -48,40 +58,67 @@ function rowsOf(all, hasBands) {
   return rows.length ? rows : [[0, ...all.map(() => hasBands ? [null, null, null] : null)]];
 }
 
+function membersOf(line) {
+  return line.all || [line.series];
+}
+
+function makeLegendEntry({ label, colour, series }, value) {
+  const swatch = make("span.swatch");
+  const entry = make("span.entry", ...label ? [swatch, make("span", label)] : [], value);
+  const hasBand = !series || series.low !== series.mean || series.fine;
+
+  swatch.style.background = colour;
+  entry.style.width = `${(label ? label.length + 3 : 0) + (hasBand ? BAND_ROOM : VALUE_ROOM)}ch`;
+  return entry;
+}
+
+function optionsFor(drawn, isPercent) {
+  const hasBands = drawn.some(({ low, high }) => low.some((value, i) => value !== high[i]));
+  const fitsPercent = drawn.every(({ low, high }) =>
+    low.every((value, i) => value >= PERCENT_RANGE[0] && high[i] <= PERCENT_RANGE[1]));
+
+  return {
+    file: rowsOf(drawn, hasBands),
+    customBars: hasBands,
+    fillGraph: !hasBands,
+    fillAlpha: hasBands ? 0.35 : 0.12,
+    valueRange: isPercent && fitsPercent ? PERCENT_RANGE : [null, null],
+  };
+}
+
+/* A line has a `label`, a `colour`, and one `series` or `all` those whose spread it is. */
 function addChart(axis, title, lines, backdrop) {
   const values = lines.map(() => make("b"));
-  const hasBands = lines.some(({ series }) =>
-    series.low !== series.mean || isCrowded(series, axis.whole));
-  const legend = lines.flatMap(({ label, colour }, i) => {
-    const swatch = make("span.swatch");
+  const shownOf = line => membersOf(line).map(series => detailOf(series, axis));
 
-    swatch.style.background = colour;
-    return label ? [swatch, label, values[i]] : values[i];
-  });
-
-  axis.add("chart", {
-    heading: [make("h3", title), make("span.legend", ...legend)],
+  return axis.add("chart", {
+    title,
+    legend: make("div.legend", ...lines.map((line, i) => makeLegendEntry(line, values[i]))),
     height: CHART_HEIGHT,
-    rowsFor: range => rowsOf(lines.map(({ series }) => visiblePart(series, range)), hasBands),
     options: {
       /* dygraphs would write labels as HTML, so it never sees a name. */
       labels: ["time", ...lines.map((_, i) => `line ${i}`)],
       colors: lines.map(line => line.colour),
-      customBars: hasBands,
-      fillGraph: !hasBands,
-      fillAlpha: hasBands ? 0.4 : 0.12,
       strokeWidth: 1.5,
       includeZero: true,
-      valueRange: lines[0].isPercent ? [0, 104] : null,
       yAxis: { pixelsPerLabel: 28 },
+    },
+    prepare(range) {
+      const shown = lines.map(shownOf);
+      const drawn = shown.map((all, i) =>
+        lines[i].all ? spreadOf(all, range) : visiblePart(all[0], range));
+      const steps = shown.filter((_, i) => !lines[i].all).map(all => stepOf(all, range));
+      const finest = Math.min(...steps.filter(Boolean));
+
+      return { ...optionsFor(drawn, lines[0].isPercent), stepMs: finest < Infinity && finest };
     },
     paint(context, area, graph) {
       shadeGaps(context, area, graph, backdrop.gaps, GAP_COLOUR);
       markJobs(context, area, graph, backdrop.jobs);
     },
     point(time) {
-      lines.forEach(({ series }, i) => {
-        values[i].textContent = time === null ? "" : describeValue(series, time);
+      lines.forEach((line, i) => {
+        values[i].textContent = time === null ? "" : describeValue(shownOf(line), time);
       });
     },
   });
@@ -103,36 +140,35 @@ function chartsOfHost(tracks, host) {
   return charts;
 }
 
-function chartsOfFleet(tracks, host, hosts, whole) {
-  const charts = new Map();
+function chartsOfFleet(tracks, host, hosts) {
+  return new Map(tracks.flatMap(({ index, title, isPercent }) => {
+    const all = hosts.map(each => seriesOf(each.node, index)).filter(Boolean);
+    const series = seriesOf(host.node, index) || NO_SERIES;
 
-  for (const track of tracks) {
-    const all = hosts.map(each => seriesOf(each.node, track.index)).filter(Boolean);
-    const series = seriesOf(host.node, track.index);
-    const { title, isPercent } = track;
-
-    if (!all.length)
-      continue;
-    track.spread = track.spread || spreadOf(all, whole);
-    charts.set(charts.has(title) ? `${title}, ${track.line}` : title, [
-      { label: "median", series: track.spread, colour: SPREAD_COLOUR, isPercent },
-      ...series ? [{ label: host.name, series, colour: LINE_COLOURS[1] }] : [],
-    ]);
-  }
-  return charts;
+    return all.length ? [[title, [
+      { label: "median", all, colour: SPREAD_COLOUR, isPercent },
+      { label: host.name, series, colour: LINE_COLOURS[1] },
+    ]]] : [];
+  }));
 }
 
 function explainCharts(report, host, whole, zeroTitles) {
+  const { slots, fine } = host.node;
+  const isCrowding = host.node.tracks.some((track, i) =>
+    track && isCrowded(seriesOf(host.node, i), whole));
   const marks = host.node.tracks.map(track => track && track.marks || "").join("");
 
   return [
     report.hosts.length > 1 &&
       "The grey band runs from the lowest to the highest value of any host.",
-    (host.node.stride || host.node.slots.length && isCrowded(host.node, whole)) &&
+    (host.node.stride || isCrowding) &&
       "Where intervals crowd, a line is their mean and its band their lowest and highest.",
     host.node.stride && `The page holds steps of ${formatDuration(host.node.stride)}: ` +
       "--from and --to give more detail.",
-    gapsOf(host.node.slots).length && "Shaded times have no record.",
+    fine.slots.length && "Zoom in to see the fine steps of counters and traffic.",
+    fine.stride && `They are merged to ${formatDuration(fine.stride)}: ` +
+      "--from and --to give them all.",
+    gapsOf(slots, whole).length && `Shaded times have no record of ${host.name}.`,
     marks.includes("~") && "Some values are estimates from multiplexed counters (~ at the cursor).",
     marks.includes("*") && "Some values cover only part of the time or CPUs (* at the cursor).",
     zeroTitles.length && `Zero throughout: ${zeroTitles.join(", ")}.`,
@@ -142,14 +178,15 @@ function explainCharts(report, host, whole, zeroTitles) {
 
 function addCharts(axis, report, host, jobs) {
   const charts = report.hosts.length > 1 ?
-    chartsOfFleet(report.tracks, host, report.hosts, axis.whole) :
+    chartsOfFleet(report.tracks, host, report.hosts) :
     chartsOfHost(report.tracks, host);
-  const backdrop = { gaps: gapsOf(host.node.slots), jobs };
   const zeroTitles = [];
 
   for (const [title, lines] of charts) {
-    if (lines.some(({ series }) => series.high.some(Boolean) || series.low.some(Boolean)))
-      addChart(axis, title, lines, backdrop);
+    const slots = lines.some(line => line.series === NO_SERIES) ? [] : host.node.slots;
+
+    if (lines.flatMap(membersOf).some(({ low, high }) => high.some(Boolean) || low.some(Boolean)))
+      addChart(axis, title, lines, { gaps: gapsOf(slots, axis.whole), jobs });
     else
       zeroTitles.push(title);
   }

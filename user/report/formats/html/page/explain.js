@@ -1,5 +1,5 @@
 /* The page of `explain`: the list of jobs, or one job's findings, time, charts and ranks. */
-/* global byId, make, makeNote, makeTable, plural, formatNumber, TimeAxis */
+/* global byId, make, makeNote, makeTable, plural, formatNumber, TimeAxis, address */
 /* global seriesOf, resample, evenSlots, typicalLength, gapsOf, addChart, addJobs, LINE_COLOURS */
 "use strict";
 
@@ -150,19 +150,24 @@ function showJobs({ jobs, tracks }) {
 
     axis = axis || new TimeAxis(whole);
     axis.whole = whole;
-    axis.zoom(whole);
+    axis.restore();
     chartJob(axis, tracks, job, hosts);
   }
 
   byId("host").append(...choices.map(({ label }) => make("option", label)));
-  byId("host").addEventListener("change", () => show(choices[byId("host").selectedIndex]));
+  byId("host").selectedIndex = Math.max(0, choices.findIndex((_, i) =>
+    String(i) === address.get("choice")));
+  byId("host").addEventListener("change", () => {
+    address.set({ choice: byId("host").selectedIndex });
+    show(choices[byId("host").selectedIndex]);
+  });
   byId("host-label").hidden = choices.length < 2;
-  show(choices[0]);
+  show(choices[byId("host").selectedIndex]);
 }
 
 function listJobs({ jobs }) {
   byId("title").textContent = `${plural(jobs.length, "job")}, the sickest first`;
-  byId("bar").hidden = true;
+  byId("bar").hidden = byId("hint").hidden = true;
   byId("summary").append(make("div.card", makeTable(["Job", "Findings", "Owner, place and time"],
     jobs.map(({ id, about, summary }) => [id, makeWordsCell(summary), makeWordsCell(about)]))),
   makeNote("With --job ID the page shows one job in full."));

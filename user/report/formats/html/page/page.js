@@ -1,6 +1,6 @@
-/* Puts the page together from the report's data, and again when another host is chosen. */
-/* global byId, make, makeNote, plural, formatDuration, formatSpan, TimeAxis */
-/* global addCharts, addCoreMap, addHostMap, addJobs */
+/* Puts the page together from the report's data and the address, and again for another host. */
+/* global byId, make, makeNote, plural, formatDuration, formatSpan, TimeAxis, address */
+/* global addCharts, addCoreMap, addHostMap, addJobs, findSuspects, makeFindings */
 /* global summariseFleet, summariseHost, describeSystem, describeTotals */
 "use strict";
 
@@ -33,36 +33,86 @@ function showHeading({ hosts, version }, span) {
   ].filter(Boolean).join(" · ");
 }
 
+/* How many times as long as a suspect interval the view of it is. */
+const SURROUNDINGS = 20;
+
 class Page {
   constructor(report, span) {
     this.report = report;
     this.axis = span && new TimeAxis(span);
     this.isFleet = report.hosts.length > 1;
-    this.choices = { hosts: {}, cores: {} };
+    this.suspects = findSuspects(report);
   }
 
   start() {
-    const { hosts, findings: [worst] } = this.report;
+    const { report, suspects } = this;
+    const choose = host => this.choose(host);
 
-    byId("host").append(...hosts.map(host => make("option", host.name)));
-    byId("host").addEventListener("change", () => this.show(byId("host").selectedIndex));
+    byId("host").append(...report.hosts.map(host => make("option", host.name)));
+    byId("host").addEventListener("change", () => choose(report.hosts[byId("host").selectedIndex]));
     byId("bar").hidden = !this.isFleet && !this.axis;
     byId("host-label").hidden = !this.isFleet;
-    byId("hint").hidden = byId("unzoom").hidden = !this.axis;
-    byId("summary").append(...this.report.jobFindings.split("\n").filter(Boolean)
-      .map(line => make("p", make("strong", line))));
-    byId("summary").append(...this.isFleet ?
-      summariseFleet(this.report, index => this.show(index)) :
-      summariseHost(this.report, hosts[0]));
-    this.show(Math.max(0, hosts.findIndex(host => worst && host.name === worst.host)));
+    byId("hint").hidden = byId("tools").hidden = !this.axis;
+    byId("summary").append(
+      ...report.jobFindings.split("\n").filter(Boolean).map(text => make("p", make("b", text))),
+      ...makeFindings(report, suspects, suspect => this.reveal(suspect)),
+      ...this.isFleet ? summariseFleet(report, choose) : summariseHost(report, report.hosts[0]));
+    window.addEventListener("hashchange", () => this.restore());
+    this.restore();
   }
 
-  show(index) {
-    const host = this.report.hosts[index];
+  /* Shows what the address names. */
+  restore() {
+    const { report: { hosts }, suspects: [worst], axis } = this;
+
+    if (axis) {
+      axis.clear();
+      axis.restore();
+    }
+    this.show(hosts.find(host => host.name === address.get("host")) ||
+      (worst ? worst.host : hosts[0]));
+  }
+
+  /* Gives a function that undoes it. */
+  choose(host) {
+    const before = this.host;
+
+    address.set({ host: host.name });
+    if (host !== before)
+      this.show(host);
+    return () => this.choose(before);
+  }
+
+  /* Puts the cursor on a suspect host, core or interval. An alarm has no track. */
+  reveal({ host, track, cpu, slot }) {
+    const { axis } = this;
+
+    if (!axis || !track) {
+      this.choose(host);
+      byId("tables").scrollIntoView();
+      return;
+    }
+    const [start, end] = slot || axis.whole;
+    const margin = (end - start) * SURROUNDINGS / 2;
+
+    address.set({ host: host.name, [cpu >= 0 ? "cores" : "hosts"]: track.title });
+    axis.zoom([start - margin, end + margin]);
+    this.show(host);
+    const rowIn = ({ view }) => cpu >= 0 && view.names ? view.names.indexOf(`core ${cpu}`) : -1;
+    const panel = axis.panels.find(each => rowIn(each) >= 0) ||
+      axis.panels.find(each => each.view.title === track.title) || axis.panels[0];
+
+    panel.element.scrollIntoView({ block: "center" });
+    panel.frame.focus({ preventScroll: true });
+    axis.point((start + end) / 2, panel, rowIn(panel));
+  }
+
+  show(host) {
     const suffix = this.isFleet ? ` of ${host.name}` : "";
     const scrolled = window.scrollY;
 
-    byId("host").selectedIndex = index;
+    this.host = host;
+    byId("host").selectedIndex = this.report.hosts.indexOf(host);
     byId("tables").replaceChildren(...describeTotals(this.report, host, suffix));
     byId("system").replaceChildren(...describeSystem(host, suffix));
     if (this.axis)
@@ -70,39 +120,67 @@ class Page {
     window.scrollTo(0, scrolled);
   }
 
+  /* The map of hosts is made anew, and the keyboard stays on it. */
+  pickRow(row) {
+    const { time } = this.axis;
+    const undo = this.choose(this.report.hosts[row]);
+    const [map] = this.axis.panels;
+
+    map.frame.focus({ preventScroll: true });
+    this.axis.point(time, map, row);
+    return undo;
+  }
+
   showOverTime(host, suffix) {
-    const { axis, report, choices } = this;
+    const { axis, report } = this;
 
     axis.clear();
-    /* A chart cannot be destroyed from within its own handler. */
     if (this.isFleet)
-      addHostMap(axis, report, choices.hosts, index => setTimeout(() => this.show(index)));
+      addHostMap(axis, report, row => this.pickRow(row));
     if (host.jobs.length)
-      addJobs(axis, `Jobs${suffix}`, host.jobs);
+      addJobs(axis, `Jobs${suffix}`, host.jobs, host.node);
     const note = addCharts(axis, report, host, host.jobs);
 
-    addCoreMap(axis, report, host, choices.cores);
+    addCoreMap(axis, report, host);
+    if (host.jobs.length)
+      note.append(" A job's bar is filled by its busy cores: full is its highest, or one core.");
     if (host.jobsLeftOut)
       note.append(` Not marked: ${plural(host.jobsLeftOut, "short job")}.`);
     if (!report.hasCores)
-      note.append(" A page of so many hosts has no single cores: choose some with --host.");
+      note.append(" So many hosts leave no room for cores or fine steps: choose some with --host.");
     byId("over-time").append(note);
     axis.draw();
+    axis.point(null);
   }
 }
 
-function main() {
+function readReport() {
   const report = JSON.parse(byId("data").textContent);
+  const titles = new Set();
+
+  report.tracks.forEach((track, index) => {
+    track.index = index;
+    if (titles.has(track.title))
+      track.title += `, ${track.line}`;
+    titles.add(track.title);
+  });
+  for (const host of report.hosts) {
+    host.name = host.name || "Unnamed host";
+    host.node.fine = host.fine.node;
+    host.cores.fine = host.fine.cores;
+  }
+  return report;
+}
+
+function main() {
+  const report = readReport();
   const span = timeSpanOf(report.hosts);
 
-  report.tracks.forEach((track, index) => Object.assign(track, { index }));
-  for (const host of report.hosts)
-    host.name = host.name || "Unnamed host";
   showHeading(report, span);
   if (report.hosts.length) {
     new Page(report, span).start();
   } else {
-    byId("bar").hidden = true;
+    byId("bar").hidden = byId("hint").hidden = true;
     byId("summary").append(makeNote("There is no record to show."));
   }
   performance.mark("drawn");

@@ -1,10 +1,12 @@
 /* Panels that share one time axis: zooming one zooms all, and one cursor runs through them. */
-/* global Dygraph, byId, make, formatNumber, formatSpan, formatTime, isClockTime */
+/* global Dygraph, byId, make, makeButton, formatDuration, formatNumber, formatSpan, formatTime */
+/* global isClockTime, address, listenToKeys, listenToPointer, savePicture */
 /* exported TimeAxis, shadeGaps, AXIS_HEIGHT */
 "use strict";
 
 const AXIS_WIDTH = 50;
 const AXIS_HEIGHT = 20;
+const NARROWEST_MS = 10;
 
 function formatTick(date, granularity) {
   const text = new Date(date).toISOString();
@@ -32,42 +34,75 @@ function shadeGaps(context, area, graph, gaps, colour) {
 
 class TimeAxis {
   constructor(whole) {
-    this.whole = whole;
-    this.range = whole;
-    this.panels = [];
-    byId("unzoom").addEventListener("click", () => this.zoom(whole));
-    this.zoom(whole);
+    Object.assign(this, { whole, range: whole, panels: [], time: null });
+    byId("zoom-in").addEventListener("click", () => this.zoomBy(0.5));
+    byId("zoom-out").addEventListener("click", () => this.zoomBy(2));
+    byId("unzoom").addEventListener("click", () => this.zoom(this.whole));
+    byId("save").addEventListener("click", () => this.save(byId("over-time")));
+    window.addEventListener("restyle", () => this.redraw());
+    this.show(whole);
+  }
+
+  get isZoomed() {
+    return String(this.range) !== String(this.whole);
   }
 
   /*
-   * Adds a panel to the page. `view` has its `heading` elements, `height`, `rowsFor(range)` and
-   * `options` for dygraphs, `paint(context, area, graph)` for what lies under the lines, and
-   * `point(time, y)` to show the values at the cursor. Both of these are null without a cursor,
-   * and `y` is also null while it is in another panel.
+   * Adds a panel to the page. `view` has:
+   *   title, height, legend   and perhaps `controls`, which are elements for its heading
+   *   options                 for dygraphs
+   *   prepare(range)          gives the options that vary, as `file`, and perhaps `stepMs`
+   *   paint(context, area, graph)   draws what lies under the lines
+   *   point(time, row)        shows the values at the cursor; `time` is null without one
+   *   rowCount, pick(row)     if it has rows, and they can be chosen; pick() gives its undoing
+   * `row` is -1 unless the cursor is on one of this panel's rows.
    */
   add(kind, view) {
-    const plot = make("div.plot");
-    const panel = { view, plot, cursor: make("div.cursor") };
-    const frame = make("div.frame", plot, panel.cursor);
+    const [plot, cursor, rowMark] = ["plot", "cursor", "row-mark"].map(it => make(`div.${it}`));
+    const [frame, step] = [make("div.frame", plot, cursor, rowMark), make("span.step")];
+    const save = makeButton("button.save", () => this.save(element), "PNG");
+    const heading = make("header", make("h3", view.title), ...view.controls || [], step, save);
+    const element = make(`div.panel.${kind}`, heading, view.legend, frame);
+    const panel = { view, element, frame, plot, cursor, rowMark, step };
 
-    panel.element = make(`div.panel.${kind}`, make("header", ...view.heading), frame);
-    panel.cursor.hidden = true;
+    cursor.hidden = rowMark.hidden = true;
     plot.style.height = `${view.height}px`;
-    frame.addEventListener("mousemove", event => this.follow(panel, event));
-    frame.addEventListener("mouseleave", () => this.point(null));
-    byId("over-time").append(panel.element);
+    save.title = "Save this panel as a picture";
+    frame.tabIndex = 0;
+    frame.setAttribute("role", "application");
+    frame.setAttribute("aria-label", view.title);
+    frame.setAttribute("aria-describedby", "hint");
+    frame.addEventListener("focus", () => view.legend.setAttribute("aria-live", "polite"));
+    frame.addEventListener("blur", () => view.legend.removeAttribute("aria-live"));
+    listenToPointer(this, panel);
+    listenToKeys(this, panel);
+    byId("over-time").append(element);
     this.panels.push(panel);
-    view.point(null, null);
+    view.point(null, -1);
     return panel;
   }
 
   /* Apart from add(), since a panel's width is known only when all are in place. */
   draw() {
     for (const panel of this.panels) {
-      const { plot, view } = panel;
+      const { file, ...varying } = this.prepare(panel);
 
-      panel.graph = new Dygraph(plot, view.rowsFor(this.range), this.optionsFor(view));
+      panel.graph = new Dygraph(panel.plot, file, { ...this.optionsFor(panel.view), ...varying });
     }
+  }
+
+  redraw() {
+    for (const { graph } of this.panels)
+      graph.resize();
+    this.show(this.range);
+  }
+
+  prepare(panel) {
+    const { stepMs, ...options } = panel.view.prepare(this.range);
+
+    panel.stepMs = stepMs || 0;
+    panel.step.textContent = stepMs ? `steps of ${formatDuration(stepMs)}` : "";
+    return { ...options, dateWindow: [...this.range] };
   }
 
   optionsFor({ options: { yAxis, ...options }, paint }) {
@@ -77,13 +112,13 @@ class TimeAxis {
 
     return {
       ...options,
-      dateWindow: [...this.range],
       labelsUTC: true,
       legend: "never",
-      highlightCircleSize: 0,
+      interactionModel: {},
       axisLabelFontSize: 12,
-      axisLineColor: "#b4bdc7",
-      gridLineColor: "#c9d0d8",
+      axisLineColor: "#8a96a3",
+      gridLineColor: "#8a96a3",
+      gridLineWidth: 0.15,
       xAxisHeight: AXIS_HEIGHT,
       axes: {
         x: { ...ticks, pixelsPerLabel: 80, axisLabelWidth: 70, drawGrid: false },
@@ -97,11 +132,6 @@ class TimeAxis {
         paint(context, area, graph);
         context.restore();
       },
-      interactionModel: {
-        ...Dygraph.defaultInteractionModel,
-        dblclick: () => this.zoom(this.whole),
-      },
-      drawCallback: (graph, isFirst) => isFirst || this.zoom(graph.xAxisRange(), graph),
     };
   }
 
@@ -112,40 +142,74 @@ class TimeAxis {
     byId("over-time").replaceChildren();
   }
 
-  zoom(range, source) {
-    if (this.isZooming || (source && String(range) === String(this.range)))
-      return;
-    this.isZooming = true;
-    this.range = [...range];
-    for (const { graph, view } of this.panels)
-      graph.updateOptions({
-        file: view.rowsFor(range),
-        dateWindow: [...range],
-        valueRange: view.options.valueRange,
-      });
-    this.isZooming = false;
-    byId("unzoom").disabled = String(range) === String(this.whole);
+  /* Draws this range, moved and cut to lie within the whole. */
+  show([from, to]) {
+    const [first, last] = this.whole;
+    const length = Math.min(last - first, Math.max(NARROWEST_MS, Math.round(to - from)));
+    const start = Math.min(last - length, Math.max(first, Math.round(from)));
+
+    this.range = [start, start + length];
+    for (const panel of this.panels)
+      panel.graph.updateOptions(this.prepare(panel));
+    byId("unzoom").disabled = byId("zoom-out").disabled = !this.isZoomed;
     this.point(null);
   }
 
-  follow(panel, event) {
-    const box = panel.plot.getBoundingClientRect();
-    const time = panel.graph.toDataXCoord(event.clientX - box.left);
-    const isInside = time >= this.range[0] && time <= this.range[1];
-
-    this.point(isInside ? time : null, panel, panel.graph.toDataYCoord(event.clientY - box.top));
+  zoom(range) {
+    this.show(range);
+    this.noteRange();
   }
 
-  point(time, source, y) {
+  noteRange() {
+    const [from, to] = this.range.map(ms => this.isZoomed ? ms / 1000 : null);
+
+    address.set({ from, to });
+  }
+
+  /* Shows what there is of the range in the address, or else all. */
+  restore() {
+    const from = Math.max(this.whole[0], 1000 * parseFloat(address.get("from")));
+    const to = Math.min(this.whole[1], 1000 * parseFloat(address.get("to")));
+
+    this.show(from < to ? [from, to] : this.whole);
+  }
+
+  /* The range that is `factor` times as long, around the cursor or else the middle. */
+  scaled(factor) {
+    const centre = this.time === null ? (this.range[0] + this.range[1]) / 2 : this.time;
+
+    return this.range.map(time => centre + (time - centre) * factor);
+  }
+
+  zoomBy(factor) {
+    this.zoom(this.scaled(factor));
+  }
+
+  /* Puts the cursor at `time`, on a row of the panel `source`. Null takes it away. */
+  point(time, source, row = -1) {
     const isBrief = this.range[1] - this.range[0] < 12e4;
 
+    Object.assign(this, { time, source, row });
     byId("moment").textContent = time === null ? formatSpan(...this.range) :
       formatTime(time, isBrief) + (isClockTime(time) ? " UTC" : "");
     for (const panel of this.panels) {
-      panel.cursor.hidden = time === null;
+      const { view, graph, cursor, rowMark } = panel;
+      const ownRow = time !== null && panel === source ? row : -1;
+      const rowHeight = (view.height - AXIS_HEIGHT) / view.rowCount;
+
+      cursor.hidden = time === null;
+      rowMark.hidden = ownRow < 0;
       if (time !== null)
-        panel.cursor.style.left = `${panel.graph.toDomXCoord(time)}px`;
-      panel.view.point(time, time !== null && panel === source ? y : null);
+        cursor.style.left = `${graph.toDomXCoord(time)}px`;
+      if (ownRow >= 0)
+        Object.assign(rowMark.style, { top: `${row * rowHeight}px`, height: `${rowHeight}px` });
+      view.point(time, ownRow);
     }
+  }
+
+  save(element) {
+    const host = byId("host-label").hidden ? "" : ` · ${byId("host").value}`;
+
+    savePicture(element, `${byId("title").textContent}${host} · ${formatSpan(...this.range)}`);
   }
 }

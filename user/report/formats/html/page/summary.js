@@ -1,9 +1,7 @@
 /* The top of the page: one host's figures, or many hosts side by side. */
-/* global make, makeNote, makeTable, formatDuration, formatSpan, quantile */
+/* global make, makeButton, makeNote, makeTable, formatDuration, medianOf, standsOut, isIdle */
 /* exported summariseHost, summariseFleet, explainMarks */
 "use strict";
-
-const NOTABLE_DEVIATION = 0.1;
 
 function explainMarks(texts) {
   return [["~", "is an estimate from multiplexed counters."],
@@ -24,49 +22,42 @@ function summariseHost(report, host) {
   return [make("div.tiles", ...tiles), ...explainMarks(figureTexts([host]))];
 }
 
-function makeFinding(report, { heading, host, cpu, track, value, median, start, end }) {
-  return make("div.tile.finding", heading, make("strong", cpu < 0 ? host : `${host} core ${cpu}`),
-    `${report.tracks[track].title} ${value} against a median of ${median}`,
-    make("div", start ? formatSpan(start, end) : ""));
-}
+function makeDeviation(report, host, column) {
+  const figure = host.figures[column.index];
 
-function makeDeviation(figure, { median, noise }) {
   if (!figure)
     return "-";
-  const distance = figure.number - median;
-  const percent = Math.round(100 * distance / median);
-  const standsOut = Math.abs(distance) > Math.max(noise, NOTABLE_DEVIATION * median);
+  const percent = Math.round(100 * (figure.number / column.median - 1));
+  const isNotable = standsOut(column, figure.number, column.median) &&
+    !isIdle(report, column, index => host.figures[index] && host.figures[index].number);
 
-  return make(standsOut ? "td.stands-out" : "td",
-    make("small", median > 0 && percent ? `${percent > 0 ? "+" : ""}${percent}%` : ""),
+  return make(isNotable ? "td.stands-out" : "td",
+    make("small", column.median > 0 && percent ? `${percent > 0 ? "+" : ""}${percent}%` : ""),
     figure.text);
 }
 
 function columnsOf(report) {
   return report.tracks.filter(track => track.isFigure).flatMap(track => {
-    const sorted = Float64Array.from(report.hosts.flatMap(({ figures }) =>
-      figures[track.index] ? figures[track.index].number : [])).sort();
+    const numbers = report.hosts.flatMap(({ figures }) =>
+      figures[track.index] ? figures[track.index].number : []);
 
-    return sorted.some(Boolean) ? { ...track, median: quantile(sorted, 0.5) } : [];
+    return numbers.some(Boolean) ? { ...track, median: medianOf(numbers) } : [];
   });
 }
 
 function summariseFleet(report, onPick) {
   const columns = columnsOf(report);
   const ofGroups = report.hosts[0].groupSize > 0;
-  const rows = report.hosts.map((host, i) => {
-    const button = make("button", host.name);
-
-    button.addEventListener("click", () => onPick(i));
-    return [make("td", button), ...ofGroups ? [String(host.groupSize)] : [],
-      host.total.elapsed ? formatDuration(host.total.elapsed) : "-",
-      ...columns.map(column => makeDeviation(host.figures[column.index], column))];
-  });
+  const rows = report.hosts.map(host => [
+    make("td", makeButton("button", () => onPick(host), host.name)),
+    ...ofGroups ? [String(host.groupSize)] : [],
+    host.total.elapsed ? formatDuration(host.total.elapsed) : "-",
+    ...columns.map(column => makeDeviation(report, host, column)),
+  ]);
   const headings = [...ofGroups ? ["Group", "Hosts"] : ["Host"], "Time",
     ...columns.map(column => column.title)];
 
   return [
-    make("div.tiles", ...report.findings.map(finding => makeFinding(report, finding))),
     make("div.card", makeTable(headings, rows)),
     makeNote("Percentages are deviations from the median." +
       (ofGroups ? " Times and amounts are the means of a group's hosts." : "")),

@@ -1,5 +1,6 @@
 /* A host's totals and its description. A block's row is its CPU (-1: the node), then its values. */
 /* global make, makeNote, makeTable, explainMarks, formatTime, isClockTime, plural */
+/* global address, describeOpenEnd */
 /* exported describeTotals, describeSystem */
 "use strict";
 
@@ -23,35 +24,54 @@ function makeValues({ metrics, units }, items, hasRowForEach) {
     [metric, ...items.map(item => formatValue(units[i], item.values[i]))]));
 }
 
-/* A closed card is filled when it is opened: wide tables are slow to lay out. */
-function makeCard(title, isOpen, makeContent) {
+/*
+ * A closed card is filled when it is opened: wide tables are slow to lay out. The address keeps
+ * what the user opened or closed, for all hosts.
+ */
+function makeCard(section, title, startsOpen, makeContent) {
   const card = make("details.card", make("summary", title));
-  const fill = () => card.children.length === 1 && card.append(makeContent());
+  const key = `${section.key}.${title}`;
+  const fill = () => card.open && card.children.length === 1 && card.append(makeContent());
+  let wasOpen = address.get(key) ? address.get(key) === "open" : section.isOpen || startsOpen;
 
-  card.open = isOpen;
-  card.addEventListener("toggle", fill);
-  if (isOpen)
+  card.open = wasOpen;
+  card.addEventListener("toggle", () => {
     fill();
+    if (card.open !== wasOpen)
+      address.set({ [key]: card.open ? "open" : "closed" });
+    wasOpen = card.open;
+  });
+  fill();
   return card;
 }
 
-function makeCpuCard(block, scope, isOpen) {
+function makeCpuCard(section, block, scope) {
   const cpus = block.rows.map(([cpu, ...values]) =>
     ({ name: cpu < 0 ? "Node" : `Core ${cpu}`, values }));
 
-  return makeCard(`${scope.title} ${block.name}`, isOpen || Boolean(scope.isOpen),
+  return makeCard(section, `${scope.title} ${block.name}`, Boolean(scope.isOpen),
     () => makeValues(block, cpus, false));
 }
 
-function makeScopeCard(blocks, scope, isOpen) {
-  const items = blocks.map(({ name, rows }) =>
-    ({ name: name || "Node", values: rows[0].slice(1) }));
+/* A job's start and end are missing if they lie outside the log, which is worth saying. */
+function valuesOf(host, { scope, name, metrics, rows: [[, ...values]] }) {
+  const job = scope === "job" && host.jobs.find(each => each.name === name);
 
-  return makeCard(scope.title, isOpen || Boolean(scope.isOpen),
-    () => makeValues(blocks[0], items, scope.isList || items.length > BLOCK_COLUMNS_MAX));
+  return values.map((text, i) => job && text === "-" && ["start_s", "end_s"].includes(metrics[i]) ?
+    describeOpenEnd(job, metrics[i] === "start_s", host.node) : text);
 }
 
-function describeRecord({ scopes }, title, { blocks, leftOut }, isAllThereIs) {
+function makeScopeCard(section, blocks, scope) {
+  const itemOf = block => ({ name: block.name || "Node", values: valuesOf(section.host, block) });
+  const hasRowForEach = scope.isList || blocks.length > BLOCK_COLUMNS_MAX;
+
+  return makeCard(section, scope.title, Boolean(scope.isOpen), () =>
+    makeValues(blocks[0], blocks.sort((a, b) => b.weight - a.weight).map(itemOf), hasRowForEach));
+}
+
+/* `section` has the `host`, the `key` of its record, a `title`, and whether all of it `isOpen`. */
+function describeRecord({ scopes }, section) {
+  const { blocks, leftOut } = section.host[section.key];
   const scopeOf = ({ scope }) => scopes.find(({ name }) => name === scope) || { title: scope };
   const hasOwnCard = block => block.rows.length > 1 || scopeOf(block).hasTableEach;
   const alike = new Map();
@@ -64,24 +84,24 @@ function describeRecord({ scopes }, title, { blocks, leftOut }, isAllThereIs) {
     alike.set(key, [...alike.get(key) || [], block]);
   }
   const cards = [
-    ...blocks.filter(hasOwnCard).map(block => makeCpuCard(block, scopeOf(block), isAllThereIs)),
-    ...[...alike.values()].map(group => makeScopeCard(group, scopeOf(group[0]), isAllThereIs)),
+    ...blocks.filter(hasOwnCard).map(block => makeCpuCard(section, block, scopeOf(block))),
+    ...[...alike.values()].map(group => makeScopeCard(section, group, scopeOf(group[0]))),
   ];
 
   return [
-    make("h2", title),
+    make("h2", section.title),
     make("div.cards", ...cards.sort((a, b) => b.open - a.open)),
     ...explainMarks(blocks.flatMap(block => block.rows.flatMap(row => row.slice(1)))),
-    ...leftOut ? [makeNote(`Left out: the ${plural(leftOut, "shortest-lived job")} or devices. ` +
-      "Choose with --from, --to or --name.")] : [],
+    ...leftOut ? [makeNote(`Left out: ${plural(leftOut, "row")} of the shortest-lived jobs and ` +
+      "devices and the least busy processes. Choose with --from, --to or --name.")] : [],
   ];
 }
 
 function describeTotals(report, host, suffix) {
-  const isAllThereIs = host.node.slots.length < 2;
+  const isOpen = host.node.slots.length < 2;
 
-  return [...describeRecord(report, `Totals${suffix}`, host.total, isAllThereIs),
-    ...describeRecord(report, `Since boot${suffix}`, host.sinceBoot, isAllThereIs)];
+  return [["total", "Totals"], ["sinceBoot", "Since boot"]].flatMap(([key, title]) =>
+    describeRecord(report, { host, key, title: title + suffix, isOpen }));
 }
 
 function describeSystem(host, suffix) {

@@ -1,5 +1,5 @@
 /* Elements, and numbers and times as text. Names from logs reach the page as text nodes alone. */
-/* exported byId, make, makeNote, makeSelect, makeTable, plural */
+/* exported byId, make, makeButton, makeNote, makeSelect, makeTable, plural, themeValue */
 /* exported formatNumber, formatDuration, formatTime, formatSpan, isClockTime */
 "use strict";
 
@@ -21,10 +21,19 @@ function makeNote(text) {
   return make("p.note", text);
 }
 
+function makeButton(kind, onClick, ...children) {
+  const button = make(kind, ...children);
+
+  button.addEventListener("click", onClick);
+  return button;
+}
+
 function makeSelect(label, choices, onChange) {
   const select = make("select", ...choices.map(choice => make("option", choice)));
 
   select.setAttribute("aria-label", label);
+  /* After Back, the browser would set it without telling us. */
+  select.autocomplete = "off";
   select.addEventListener("change", onChange);
   return select;
 }
@@ -36,6 +45,11 @@ function makeTable(headings, rows) {
   return make("div.scroll", make("table",
     make("thead", make("tr", ...headings.map(heading => make("th", heading)))),
     make("tbody", ...rows.map(row => make("tr", ...row.map(makeCell))))));
+}
+
+/* A property of the present theme in page.css, for what is drawn on a canvas. */
+function themeValue(property) {
+  return getComputedStyle(document.documentElement).getPropertyValue(property).trim();
 }
 
 function plural(count, noun) {
@@ -56,7 +70,8 @@ function formatNumber(number) {
 
 function formatDuration(ms) {
   const units = [["days", 864e5], ["h", 36e5], ["min", 6e4], ["s", 1e3]];
-  const [unit, size] = units.find(([, length]) => ms >= 2 * length) || ["s", 1e3];
+  const [unit, size] = units.find(([, length]) => ms >= 2 * length) ||
+    (ms < 1e3 ? ["ms", 1] : ["s", 1e3]);
 
   return `${Number((ms / size).toPrecision(3))} ${unit}`;
 }
