@@ -268,7 +268,7 @@ static struct value value_of_number(double number)
 			       value_ok((uint64_t)llround(1e6 * number));
 }
 
-/* For the formats that have only rows. */
+/* For the formats that have only rows. A single run is no campaign. */
 static void add_campaign_rows(const struct grouping *grouping, struct record *rec,
 			      struct group_runs runs)
 {
@@ -281,7 +281,8 @@ static void add_campaign_rows(const struct grouping *grouping, struct record *re
 	const struct selection *selection = grouping->selection;
 	struct value *values;
 
-	if (selection->names.count || !selection_has_scope(selection, CAMPAIGN_SCOPE))
+	if ((runs.count == 1 && grouping->groups.count == 1) || selection->names.count ||
+	    !selection_has_scope(selection, CAMPAIGN_SCOPE))
 		return;
 	values = record_add_values(
 		rec,
