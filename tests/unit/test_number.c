@@ -11,7 +11,7 @@ static double random_double(uint64_t *seed)
 	double sign = random_below(seed, 8) ? 1 : -1;
 	double power = pow(10, (double)random_below(seed, 44) - 22);
 
-	switch (random_below(seed, 4)) {
+	switch (random_below(seed, 5)) {
 	case 0: /* ties, where rounding is decided by the last bit */
 		return sign *
 		       ldexp((double)random_below(seed, 1 << 26), -(int)random_below(seed, 9));
@@ -19,6 +19,9 @@ static double random_double(uint64_t *seed)
 		return sign * power * (1 - (double)random_below(seed, 3) * 4.9e-8);
 	case 2:
 		return sign * (double)random_below(seed, 1000) * power;
+	case 3: /* decimal ties, which a double misses by less than a product's rounding */
+		return sign * ((double)random_below(seed, 10000000) + 0.5) /
+		       (double)power_of_ten((unsigned)random_below(seed, 12));
 	default:
 		return sign * ldexp((double)(random_next(seed) >> 11), -53) * power;
 	}

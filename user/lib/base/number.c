@@ -1,5 +1,6 @@
 #include "lib/base/number.h"
 
+#include <endian.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 #define EXACT_POWER_MAX 22
 #define MANTISSA_BITS 52
 #define EXPONENT_BIAS 1023
+#define EIGHT_DIGITS_END 100000000
 
 static const double double_powers[EXACT_POWER_MAX + 1] = {
 	1e0,  1e1,  1e2,  1e3,	1e4,  1e5,  1e6,  1e7,	1e8,  1e9,  1e10, 1e11,
@@ -27,25 +29,69 @@ static size_t digit_count(uint64_t number)
 	return guess + ((number | 1) >= power_of_ten(guess));
 }
 
-/* Writes the low `count` digits. */
+/*
+ * The digits of a number below 10^8, one to a byte, the first in the lowest. Each step halves all
+ * parts at once: 10486 / 2^20 divides four digits by 100, and 103 / 2^10 two digits by 10.
+ */
+static inline uint64_t eight_digits(uint32_t number)
+{
+	uint64_t fours = number / 10000 | (uint64_t)(number % 10000) << 32;
+	uint64_t hundreds = fours * 10486 >> 20 & 0x0000007f0000007f;
+	uint64_t twos = hundreds | (fours - hundreds * 100) << 16;
+	uint64_t tens = twos * 103 >> 10 & 0x000f000f000f000f;
+
+	return tens | (twos - tens * 10) << 8;
+}
+
+/* Stores eight bytes: the last `count` digits, then NULs. */
+static inline void store_digits(char *out, uint64_t digits, size_t count)
+{
+	uint64_t text = htole64((digits | 0x3030303030303030) >> (64 - 8 * count));
+
+	memcpy(out, &text, sizeof(text));
+}
+
+/* Writes the low `count` digits, at least one. */
 static void write_digits(char *out, uint64_t number, size_t count)
 {
-	for (; count >= 2; count -= 2, number /= 100) {
-		unsigned pair = (unsigned)(number % 100);
+	size_t last = count > 8 ? 8 : count;
 
-		out[count - 2] = (char)('0' + pair / 10);
-		out[count - 1] = (char)('0' + pair % 10);
+	if (count > last)
+		write_digits(out, number / EIGHT_DIGITS_END, count - last);
+	store_digits(out + count - last, eight_digits(number % EIGHT_DIGITS_END), last);
+}
+
+static inline size_t format_below_1e8(char *out, uint32_t number)
+{
+	uint64_t digits;
+	size_t count;
+
+	if (number < 10) {
+		*out = (char)('0' + number);
+		return 1;
 	}
-	if (count)
-		out[0] = (char)('0' + number % 10);
+	digits = eight_digits(number);
+	count = 8 - (size_t)__builtin_ctzll(digits) / 8;
+	store_digits(out, digits, count);
+	return count;
 }
 
 size_t format_u64(char *out, uint64_t number)
 {
-	size_t count = digit_count(number);
+	uint64_t high = number / EIGHT_DIGITS_END;
+	size_t count;
 
-	write_digits(out, number, count);
-	return count;
+	if (!high)
+		return format_below_1e8(out, (uint32_t)number);
+	if (high < EIGHT_DIGITS_END) {
+		count = format_below_1e8(out, (uint32_t)high);
+	} else {
+		count = format_below_1e8(out, (uint32_t)(high / EIGHT_DIGITS_END));
+		store_digits(out + count, eight_digits(high % EIGHT_DIGITS_END), 8);
+		count += 8;
+	}
+	store_digits(out + count, eight_digits(number % EIGHT_DIGITS_END), 8);
+	return count + 8;
 }
 
 size_t format_decimal(char *out, uint64_t number, unsigned decimals)
@@ -70,7 +116,7 @@ static int binary_exponent(double magnitude, uint64_t *mantissa)
 }
 
 /* magnitude * 10^power without error, rounded half to even. For magnitudes below 2^52. */
-static uint64_t scale_and_round(double magnitude, int power)
+static uint64_t scale_exactly(double magnitude, int power)
 {
 	uint64_t mantissa;
 	int shift = MANTISSA_BITS - binary_exponent(magnitude, &mantissa);
@@ -88,6 +134,25 @@ static uint64_t scale_and_round(double magnitude, int power)
 	}
 	twice_rest = (top - whole * bottom) * 2;
 	return (uint64_t)whole + (twice_rest > bottom || (twice_rest == bottom && (whole & 1)));
+}
+
+/*
+ * The same, as a rule without 128 bits. Below 2^52 a double holds every half, so rounding the
+ * product can move it onto a half, but never across one.
+ */
+static inline uint64_t scale_and_round(double magnitude, int power)
+{
+	double scaled = power >= 0 ? magnitude * double_powers[power] :
+				     magnitude / double_powers[-power];
+
+	if (scaled < 0x1p52) {
+		int64_t whole = (int64_t)scaled;
+		double rest = scaled - (double)whole;
+
+		if (rest != 0.5)
+			return (uint64_t)whole + (rest > 0.5);
+	}
+	return scale_exactly(magnitude, power);
 }
 
 /* digits / 10^power is the number, rounded. */
@@ -137,10 +202,15 @@ size_t format_exponent(char *out, double number, double *printed)
 		return length;
 	}
 	length = format_sign(out, number);
-	length += format_decimal(out + length, rounded.digits, 6);
+	/* The first digit moves up, to make room for the point. */
+	store_digits(out + length + 1, eight_digits((uint32_t)rounded.digits), 7);
+	out[length] = out[length + 1];
+	out[length + 1] = '.';
+	length += 8;
 	out[length++] = 'e';
 	out[length++] = rounded.power > 6 ? '-' : '+';
-	write_digits(out + length, (uint64_t)abs(6 - rounded.power), 2);
+	out[length] = (char)('0' + abs(6 - rounded.power) / 10);
+	out[length + 1] = (char)('0' + abs(6 - rounded.power) % 10);
 	*printed = copysign(read_back(rounded), number);
 	return length + 2;
 }
@@ -148,10 +218,19 @@ size_t format_exponent(char *out, double number, double *printed)
 size_t format_four_places(char *out, double number, double *printed)
 {
 	struct rounded rounded = { scale_and_round(fabs(number), 4), 4 };
-	size_t length = format_sign(out, number);
+	size_t length = format_sign(out, number), count;
+	uint64_t digits;
 
 	*printed = copysign(read_back(rounded), number);
-	return length + format_decimal(out + length, rounded.digits, 4);
+	if (rounded.digits >= EIGHT_DIGITS_END)
+		return length + format_decimal(out + length, rounded.digits, 4);
+	digits = eight_digits((uint32_t)rounded.digits);
+	count = 8 - (size_t)__builtin_ctzll(digits | 1 << 24) / 8;
+	store_digits(out + length, digits, count);
+	length += count - 4;
+	out[length] = '.';
+	store_digits(out + length + 1, digits, 4);
+	return length + 5;
 }
 
 size_t format_double(char *out, double number)

@@ -1,6 +1,6 @@
 /*
- * Numbers as text, with printf's digits at a small part of its cost. Each format_ function writes
- * at most NUMBER_MAX bytes, adds no NUL, and returns the length.
+ * Numbers as text, with printf's digits at a small part of its cost. Each format_ function needs
+ * room for NUMBER_MAX bytes and returns the length. Any bytes that it writes beyond that are NULs.
  */
 #pragma once
 

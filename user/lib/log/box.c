@@ -7,6 +7,8 @@
 #include "lib/base/number.h"
 
 #define FOUR_PLACES_MAX_WIDTH 11
+/* A cell up to this long is drawn with moves of this fixed size, which need no call. */
+#define MOVE_BYTES 16
 
 struct box_cell {
 	uint32_t end; /* of its text */
@@ -33,26 +35,50 @@ void box_free(struct box *box)
 	*box = (struct box){ 0 };
 }
 
-static struct span cell_text(const struct box *box, size_t cell)
-{
-	uint32_t start = cell ? box->cells[cell - 1].end : 0;
+/* Adds cells to one row. As a local it stays in registers, whatever a store of text may alias. */
+struct cursor {
+	char *text;
+	size_t start; /* of the next cell's text */
+	struct box_cell *cell;
+	size_t *width;
+};
 
-	return (struct span){ box->text.data + start, box->cells[cell].end - start };
+/* Makes room for `count` cells of NUMBER_MAX bytes, and for a move past the last. */
+static inline struct cursor cursor_open(struct box *box, size_t count)
+{
+	buffer_reserve(&box->text, count * NUMBER_MAX + MOVE_BYTES);
+	if (box->cell_count + count > box->cell_capacity)
+		box->cells = array_reserve(box->cells, &box->cell_capacity, box->cell_count + count,
+					   sizeof(*box->cells));
+	return (struct cursor){ box->text.data,
+				box->cell_count ? box->cells[box->cell_count - 1].end : 0,
+				box->cells + box->cell_count, box->widths + box->column };
+}
+
+static inline void cursor_end_cell(struct cursor *at, size_t length, bool to_the_right)
+{
+	at->start += length;
+	*at->cell++ = (struct box_cell){ (uint32_t)at->start, to_the_right };
+	if (length > *at->width)
+		*at->width = length;
+	at->width++;
+}
+
+static inline void cursor_close(struct box *box, struct cursor at)
+{
+	box->text.length = at.start;
+	box->cell_count = (size_t)(at.cell - box->cells);
+	box->column = (size_t)(at.width - box->widths);
+	if (box->column == box->column_count)
+		box->column = 0;
 }
 
 static void finish_cell(struct box *box, bool to_the_right)
 {
-	size_t cell = box->cell_count++, width;
+	struct cursor at = cursor_open(box, 1);
 
-	if (cell == box->cell_capacity)
-		box->cells = array_reserve(box->cells, &box->cell_capacity, cell + 1,
-					   sizeof(*box->cells));
-	box->cells[cell] = (struct box_cell){ (uint32_t)box->text.length, to_the_right };
-	width = cell_text(box, cell).length;
-	if (width > box->widths[box->column])
-		box->widths[box->column] = width;
-	if (++box->column == box->column_count)
-		box->column = 0;
+	cursor_end_cell(&at, box->text.length - at.start, to_the_right);
+	cursor_close(box, at);
 }
 
 void box_add_text(struct box *box, const char *text)
@@ -71,27 +97,35 @@ void box_end_number(struct box *box)
 	finish_cell(box, true);
 }
 
-struct printed box_add_count(struct box *box, struct value value)
+void box_add_cpus(struct box *box, const int *cpus, size_t count)
 {
-	bool is_number = state_has_number(value.state);
+	static const char node[] = "Node", core[] = "Core ";
+	struct cursor at = cursor_open(box, count);
 
-	if (is_number)
-		buffer_add_u64(&box->text, value.count);
-	else
-		buffer_add_char(&box->text, '-');
-	finish_cell(box, is_number);
-	return (struct printed){ (double)value.count, is_number };
+	for (size_t i = 0; i < count; i++) {
+		char *text = at.text + at.start;
+		size_t length = cpus[i] == WHOLE_NODE ? strlen(node) : strlen(core);
+
+		if (cpus[i] == WHOLE_NODE) {
+			memcpy(text, node, sizeof(node));
+		} else {
+			memcpy(text, core, sizeof(core));
+			length += format_u64(text + length, (uint64_t)cpus[i]);
+		}
+		cursor_end_cell(&at, length, false);
+	}
+	cursor_close(box, at);
 }
 
-static size_t format_like_likwid(char *out, double number, double *printed)
+static inline size_t format_like_likwid(char *out, double number, double *printed)
 {
 	double magnitude = fabs(number);
 	size_t length = number < 0;
 
-	if (magnitude < 0x1p63 && magnitude == (double)(uint64_t)magnitude) {
+	if (magnitude < 0x1p63 && magnitude == (double)(int64_t)magnitude) {
 		*printed = number;
 		out[0] = '-';
-		return length + format_u64(out + length, (uint64_t)magnitude);
+		return length + format_u64(out + length, (uint64_t)(int64_t)magnitude);
 	}
 	if (magnitude < 1e7) {
 		length = format_four_places(out, number, printed);
@@ -101,72 +135,157 @@ static size_t format_like_likwid(char *out, double number, double *printed)
 	return format_exponent(out, number, printed);
 }
 
-struct printed box_add_real(struct box *box, struct real value)
+static inline void add_none(struct cursor *at)
 {
-	struct printed printed = { .is_number = true };
-
-	if (!state_has_number(value.state))
-		return box_add_count(box, value_none(value.state));
-	box->text.length += format_like_likwid(buffer_reserve(&box->text, NUMBER_MAX), value.number,
-					       &printed.number);
-	finish_cell(box, true);
-	return printed;
+	at->text[at->start] = '-';
+	cursor_end_cell(at, 1, false);
 }
 
-struct printed box_add_field(struct box *box, const struct field *field, struct value value)
+static inline struct box_statistics statistics_resume(const struct box_statistics *stats)
 {
-	box->states |= 1U << value.state;
-	if (!field->decimals)
-		return box_add_count(box, value);
-	return box_add_real(box, (struct real){ field_number(field, value), value.state });
+	return stats->count ? *stats : (struct box_statistics){ .min = INFINITY, .max = -INFINITY };
 }
 
-/* Fills a line with `fill`, and puts `joint` at the columns' edges. */
-static char *draw_line(const struct box *box, size_t line_bytes, char fill, char joint,
-		       struct buffer *out)
+static inline void gather(struct box_statistics *stats, double number)
 {
-	char *line = buffer_reserve(out, line_bytes), *at = line;
+	stats->min = stats->min < number ? stats->min : number;
+	stats->max = stats->max > number ? stats->max : number;
+	stats->sum += number;
+	stats->count++;
+}
 
-	memset(line, fill, line_bytes);
-	for (size_t column = 0; column < box->column_count; column++) {
-		*at = joint;
-		at += box->widths[column] + 3;
+void box_add_reals(struct box *box, const struct real *values, size_t stride, size_t count,
+		   struct box_statistics *stats)
+{
+	struct box_statistics gathered = statistics_resume(stats);
+	struct cursor at = cursor_open(box, count);
+
+	for (size_t i = 0; i < count * stride; i += stride) {
+		double printed;
+
+		if (!state_has_number(values[i].state)) {
+			add_none(&at);
+			continue;
+		}
+		cursor_end_cell(&at,
+				format_like_likwid(at.text + at.start, values[i].number, &printed),
+				true);
+		gather(&gathered, printed);
 	}
-	at[0] = joint;
-	at[1] = '\n';
-	out->length += line_bytes;
-	return line;
+	cursor_close(box, at);
+	*stats = gathered;
 }
 
-static void draw_row(const struct box *box, size_t first_cell, size_t line_bytes,
-		     struct buffer *out)
+/* Returns a bit for each state among them. */
+static unsigned add_counts(struct box *box, const struct value *values, size_t stride, size_t count,
+			   struct box_statistics *stats)
 {
-	char *at = draw_line(box, line_bytes, ' ', '|', out) + 2;
+	struct box_statistics gathered = statistics_resume(stats);
+	struct cursor at = cursor_open(box, count);
+	unsigned states = 0;
 
-	for (size_t column = 0; column < box->column_count; column++) {
-		struct span text = cell_text(box, first_cell + column);
-		size_t blanks = box->widths[column] - text.length;
+	for (size_t i = 0; i < count * stride; i += stride) {
+		struct value value = values[i];
 
-		if (!box->cells[first_cell + column].to_the_right)
-			blanks = (blanks + 1) / 2;
-		memcpy(at + blanks, text.data, text.length);
-		at += box->widths[column] + 3;
+		states |= 1U << value.state;
+		if (!state_has_number(value.state)) {
+			add_none(&at);
+			continue;
+		}
+		cursor_end_cell(&at, format_u64(at.text + at.start, value.count), true);
+		gather(&gathered, (double)value.count);
 	}
+	cursor_close(box, at);
+	*stats = gathered;
+	return states;
+}
+
+void box_add_fields(struct box *box, const struct field *field, const struct value *values,
+		    size_t stride, size_t count, struct box_statistics *stats)
+{
+	if (!field->decimals) {
+		box->states |= add_counts(box, values, stride, count, stats);
+		return;
+	}
+	for (size_t i = 0; i < count * stride; i += stride) {
+		struct real real = { field_number(field, values[i]), values[i].state };
+
+		box->states |= 1U << real.state;
+		box_add_reals(box, &real, 1, 1, stats);
+	}
+}
+
+void box_add_count(struct box *box, struct value value)
+{
+	add_counts(box, &value, 1, 1, &(struct box_statistics){ 0 });
+}
+
+void box_add_real(struct box *box, struct real value)
+{
+	box_add_reals(box, &value, 1, 1, &(struct box_statistics){ 0 });
+}
+
+void box_add_field(struct box *box, const struct field *field, struct value value)
+{
+	box_add_fields(box, field, &value, 1, 1, &(struct box_statistics){ 0 });
+}
+
+static void draw_rule(const struct box *box, char *line, size_t line_bytes)
+{
+	memset(line, '-', line_bytes);
+	for (size_t column = 0; column < box->column_count; column++) {
+		*line = '+';
+		line += box->widths[column] + 3;
+	}
+	line[0] = '+';
+	line[1] = '\n';
+}
+
+/* May write 2 * MOVE_BYTES past the line's end. */
+static void draw_row(const struct box *box, size_t first_cell, char *line, size_t line_bytes)
+{
+	const struct box_cell *cell = box->cells + first_cell, *end = cell + box->column_count;
+	size_t start = first_cell ? cell[-1].end : 0;
+	const size_t *width = box->widths;
+	const char *text = box->text.data;
+
+	memset(line, ' ', line_bytes);
+	for (; cell < end; cell++, width++) {
+		size_t length = cell->end - start, room = *width, blanks = room - length;
+		char *place = line + 2 + (cell->to_the_right ? blanks : (blanks + 1) / 2);
+
+		*line = '|';
+		if (__builtin_expect(length <= MOVE_BYTES, 1)) {
+			memcpy(place, text + start, MOVE_BYTES);
+			memset(place + length, ' ', MOVE_BYTES);
+		} else {
+			memcpy(place, text + start, length);
+		}
+		start += length;
+		line += room + 3;
+	}
+	line[0] = '|';
+	line[1] = '\n';
 }
 
 void box_draw(const struct box *box, struct buffer *out)
 {
-	size_t line_bytes = 2;
+	size_t line_bytes = 2, rows = box->cell_count / box->column_count;
+	char *rule, *line;
 
 	for (size_t column = 0; column < box->column_count; column++)
 		line_bytes += box->widths[column] + 3;
-	for (size_t cell = 0; cell < box->cell_count; cell += box->column_count) {
-		if (cell <= box->column_count)
-			draw_line(box, line_bytes, '-', '+', out);
-		draw_row(box, cell, line_bytes, out);
+	rule = buffer_reserve(out, (rows + 3) * line_bytes + (size_t)2 * MOVE_BYTES);
+	draw_rule(box, rule, line_bytes);
+	line = rule + line_bytes;
+	for (size_t row = 0; row < rows; row++) {
+		draw_row(box, row * box->column_count, line, line_bytes);
+		line += line_bytes;
+		if (row == 0 || row == rows - 1)
+			line = mempcpy(line, rule, line_bytes);
 	}
-	draw_line(box, line_bytes, '-', '+', out);
-	buffer_add_char(out, '\n');
+	*line++ = '\n';
+	out->length += (size_t)(line - rule);
 }
 
 /* The place of the edge after the one at `edge`, in a table's rule; `edge` if that is the last. */

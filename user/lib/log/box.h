@@ -4,10 +4,10 @@
 #include "lib/base/buffer.h"
 #include "lib/model/block.h"
 
-/* What a cell's text reads back as. LIKWID's STAT rows are worked out from these. */
-struct printed {
-	double number;
-	bool is_number;
+/* Of what the cells' texts read back as, from which LIKWID works out its STAT rows. */
+struct box_statistics {
+	double sum, min, max;
+	size_t count;
 };
 
 /* All zero is a valid box to start. It keeps its memory from one table to the next. */
@@ -35,9 +35,18 @@ void box_end_text(struct box *box);
 void box_end_number(struct box *box);
 
 /* These add a number, aligned to the right, or "-" where there is none. */
-struct printed box_add_count(struct box *box, struct value value);
-struct printed box_add_real(struct box *box, struct real value);
-struct printed box_add_field(struct box *box, const struct field *field, struct value value);
+void box_add_count(struct box *box, struct value value);
+void box_add_real(struct box *box, struct real value);
+void box_add_field(struct box *box, const struct field *field, struct value value);
+
+/* These add `count` cells to one row, of values that lie `stride` apart. `stats` starts as zero. */
+void box_add_reals(struct box *box, const struct real *values, size_t stride, size_t count,
+		   struct box_statistics *stats);
+void box_add_fields(struct box *box, const struct field *field, const struct value *values,
+		    size_t stride, size_t count, struct box_statistics *stats);
+
+/* Adds the headings "Core N", or "Node" for WHOLE_NODE, to one row. */
+void box_add_cpus(struct box *box, const int *cpus, size_t count);
 
 /* Adds the table and an empty line to `out`. */
 void box_draw(const struct box *box, struct buffer *out);

@@ -223,34 +223,47 @@ static void add_new_links(const struct snapshot *closing, struct buffer *out)
 	}
 }
 
-static void add_value(struct buffer *out, struct value value)
+/* A blank, a number, a slash and a state's name. */
+#define VALUE_MAX_BYTES ((size_t)2 * NUMBER_MAX)
+
+static inline char *put_value(char *at, struct value value)
 {
+	*at++ = ' ';
 	if (state_has_number(value.state))
-		add_number(out, value.count);
+		at += format_u64(at, value.count);
 	else
-		buffer_add(out, " " LOG_NONE);
+		at = stpcpy(at, LOG_NONE);
 	if (value.state != STATE_OK && value.state != STATE_MISSING) {
-		buffer_add_char(out, '/');
-		buffer_add(out, state_name(value.state));
+		*at++ = '/';
+		at = stpcpy(at, state_name(value.state));
 	}
+	return at;
 }
 
 static void add_block(const struct block *block, struct buffer *out)
 {
-	for (size_t row = 0; row < block->row_count; row++) {
-		const struct value *values = block_values(block, row);
+	size_t fields = block->schema->field_count, first_line = out->length, label_bytes;
 
-		for (const char *at = block->schema->scope; *at; at++)
-			buffer_add_char(out, (char)toupper((unsigned char)*at));
-		log_add_word(out, block->name);
-		if (block->rows[row].cpu == WHOLE_NODE)
-			buffer_add(out, " " LOG_NONE);
-		else
-			add_number(out, (uint64_t)block->rows[row].cpu);
-		add_number(out, block->rows[row].elapsed_ns);
-		for (size_t i = 0; i < block->schema->field_count; i++)
-			add_value(out, values[i]);
-		end_line(out);
+	if (!block->row_count)
+		return;
+	for (const char *at = block->schema->scope; *at; at++)
+		buffer_add_char(out, (char)toupper((unsigned char)*at));
+	log_add_word(out, block->name);
+	label_bytes = out->length - first_line;
+	for (size_t row = 0; row < block->row_count; row++) {
+		char *at = buffer_reserve(out, label_bytes + (fields + 2) * VALUE_MAX_BYTES);
+		const struct value *values = block_values(block, row);
+		int cpu = block->rows[row].cpu;
+
+		if (row)
+			at = mempcpy(at, out->data + first_line, label_bytes);
+		at = put_value(at, cpu == WHOLE_NODE ? value_none(STATE_MISSING) :
+						       value_ok((uint64_t)cpu));
+		at = put_value(at, value_ok(block->rows[row].elapsed_ns));
+		for (size_t i = 0; i < fields; i++)
+			at = put_value(at, values[i]);
+		*at++ = '\n';
+		out->length = (size_t)(at - out->data);
 	}
 }
 

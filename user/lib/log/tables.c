@@ -14,11 +14,6 @@ struct section {
 	const struct scope *shared; /* NULL for a group */
 };
 
-struct statistics {
-	double sum, min, max;
-	size_t count;
-};
-
 bool tables_show(const struct block *block)
 {
 	return block->schema->traits->is_group || block->schema->traits->shared_table;
@@ -42,8 +37,10 @@ static void add_columns(struct tables *tables, const struct block *block)
 			column++;
 		if (column < tables->cpu_count && tables->cpus[column] == cpu)
 			continue;
-		memmove(&tables->cpus[column + 1], &tables->cpus[column],
-			(tables->cpu_count++ - column) * sizeof(int));
+		if (column < tables->cpu_count)
+			memmove(&tables->cpus[column + 1], &tables->cpus[column],
+				(tables->cpu_count - column) * sizeof(int));
+		tables->cpu_count++;
 		tables->cpus[column] = cpu;
 	}
 }
@@ -60,14 +57,7 @@ static void start_boxes(struct tables *tables, bool for_events)
 		if (for_events)
 			box_add_text(boxes[i], "Counter");
 	}
-	for (size_t column = 0; column < tables->cpu_count; column++) {
-		int cpu = tables->cpus[column];
-
-		buffer_add(&tables->per_cpu.text, cpu == WHOLE_NODE ? "Node" : "Core ");
-		if (cpu != WHOLE_NODE)
-			buffer_add_u64(&tables->per_cpu.text, (uint64_t)cpu);
-		box_end_text(&tables->per_cpu);
-	}
+	box_add_cpus(&tables->per_cpu, tables->cpus, tables->cpu_count);
 	for (size_t i = 0; i < ARRAY_SIZE(stat_headings); i++)
 		box_add_text(&tables->stat, stat_headings[i]);
 }
@@ -98,19 +88,7 @@ static void add_labels(struct tables *tables, const struct section *section,
 	}
 }
 
-static void gather(struct statistics *stats, struct printed cell)
-{
-	if (!cell.is_number)
-		return;
-	if (!stats->count || cell.number < stats->min)
-		stats->min = cell.number;
-	if (!stats->count || cell.number > stats->max)
-		stats->max = cell.number;
-	stats->sum += cell.number;
-	stats->count++;
-}
-
-static void add_statistics(struct box *box, const struct statistics *stats, bool has_sum)
+static void add_statistics(struct box *box, const struct box_statistics *stats, bool has_sum)
 {
 	enum state state = stats->count ? STATE_OK : STATE_MISSING;
 
@@ -120,13 +98,18 @@ static void add_statistics(struct box *box, const struct statistics *stats, bool
 	box_add_real(box, (struct real){ stats->sum / (double)stats->count, state });
 }
 
-static struct printed add_cell(struct tables *tables, const struct block *block, size_t row,
-			       const struct field *field, size_t index)
+/* The cells of `count` rows, from `row` on. */
+static void add_cells(struct tables *tables, const struct block *block, const struct field *field,
+		      size_t index, size_t row, size_t count, struct box_statistics *stats)
 {
-	if (!field)
-		return box_add_real(&tables->per_cpu,
-				    tables->metrics[row * block->schema->metric_count + index]);
-	return box_add_field(&tables->per_cpu, field, block_values(block, row)[index]);
+	size_t metrics = block->schema->metric_count;
+
+	if (field)
+		box_add_fields(&tables->per_cpu, field, block_values(block, row) + index,
+			       schema_width(block->schema), count, stats);
+	else
+		box_add_reals(&tables->per_cpu, &tables->metrics[row * metrics + index], metrics,
+			      count, stats);
 }
 
 /* One line of both boxes, for the field or metric with this index. */
@@ -135,17 +118,31 @@ static void add_line(struct tables *tables, const struct section *section,
 {
 	const struct field *field = is_event ? &block->schema->fields[index] : NULL;
 	const char *name = field ? field->name : block->schema->metrics[index].name;
-	struct statistics stats = { 0 };
-	size_t row = 0;
+	/* As a rule the block has a row for every column, and they go in at once. */
+	size_t step = block->row_count == tables->cpu_count ? block->row_count : 1, row = 0;
+	struct box_statistics stats = { 0 };
 
 	add_labels(tables, section, block, field, name);
-	for (size_t column = 0; column < tables->cpu_count; column++) {
-		if (row < block->row_count && block->rows[row].cpu == tables->cpus[column])
-			gather(&stats, add_cell(tables, block, row++, field, index));
-		else
+	for (size_t column = 0; column < tables->cpu_count; column += step) {
+		if (row < block->row_count && block->rows[row].cpu == tables->cpus[column]) {
+			add_cells(tables, block, field, index, row, step, &stats);
+			row += step;
+		} else {
 			box_add_text(&tables->per_cpu, "-");
+		}
 	}
 	add_statistics(&tables->stat, &stats, !field || field->across == ACROSS_SUM);
+}
+
+static bool repeats_row_before(const struct block *block, size_t row)
+{
+	size_t width = schema_width(block->schema);
+	const struct value *values = block_values(block, row), *before = values - width;
+
+	for (size_t i = 0; i < width; i++)
+		if (values[i].count != before[i].count || values[i].state != before[i].state)
+			return false;
+	return block->rows[row].elapsed_ns == block->rows[row - 1].elapsed_ns;
 }
 
 static void evaluate_block(struct tables *tables, const struct run *run, const struct block *block)
@@ -154,9 +151,16 @@ static void evaluate_block(struct tables *tables, const struct run *run, const s
 
 	tables->metrics = array_reserve(tables->metrics, &tables->metric_capacity,
 					block->row_count * count, sizeof(*tables->metrics));
-	for (size_t row = 0; row < block->row_count; row++)
-		metrics_evaluate(run, block->schema, block_values(block, row),
-				 block->rows[row].elapsed_ns, &tables->metrics[row * count]);
+	for (size_t row = 0; row < block->row_count; row++) {
+		struct real *metrics = &tables->metrics[row * count];
+
+		/* Most CPUs of a large node handle none of an interface's packets. */
+		if (row && repeats_row_before(block, row))
+			memcpy(metrics, metrics - count, count * sizeof(*metrics));
+		else
+			metrics_evaluate(run, block->schema, block_values(block, row),
+					 block->rows[row].elapsed_ns, metrics);
+	}
 }
 
 static void add_table_pair(struct tables *tables, const struct run *run,

@@ -9,10 +9,14 @@
 /* Each level of nesting leaves at most four operands waiting: f(a, b + c * d ^ (...)). */
 #define STACK_MAX (4 * (FORMULA_MAX_DEPTH + 1))
 
-enum operation { NUMBER, INPUT, ADD, SUBTRACT, MULTIPLY, DIVIDE, MODULO, POWER, MINIMUM, MAXIMUM };
+enum operation { PUSH, ADD, SUBTRACT, MULTIPLY, DIVIDE, MODULO, POWER, MINIMUM, MAXIMUM };
+
+/* Where a step's right operand comes from. */
+enum operand { STACK, NUMBER, INPUT };
 
 struct step {
 	enum operation operation;
+	enum operand operand;
 	int input;
 	double number;
 };
@@ -54,12 +58,18 @@ static void emit(struct parser *parser, struct step step)
 
 static void emit_operation(struct parser *parser, enum operation operation)
 {
-	emit(parser, (struct step){ .operation = operation });
+	struct formula *formula = parser->formula;
+
+	/* An operand that has just been pushed is taken directly, which saves a step. */
+	if (formula->count && formula->steps[formula->count - 1].operation == PUSH)
+		formula->steps[formula->count - 1].operation = operation;
+	else
+		emit(parser, (struct step){ .operation = operation, .operand = STACK });
 }
 
 static void emit_number(struct parser *parser, double number)
 {
-	emit(parser, (struct step){ .operation = NUMBER, .number = number });
+	emit(parser, (struct step){ .operation = PUSH, .operand = NUMBER, .number = number });
 }
 
 static bool take(struct parser *parser, char c)
@@ -118,7 +128,7 @@ static int parse_name(struct parser *parser)
 	if (input < 0)
 		return error_set(parser->err, "use a counter of the EVENTSET, time or inverseClock",
 				 "unknown name '%.*s'", SPAN_ARG(name));
-	emit(parser, (struct step){ .operation = INPUT, .input = input });
+	emit(parser, (struct step){ .operation = PUSH, .operand = INPUT, .input = input });
 	return 0;
 }
 
@@ -222,7 +232,7 @@ void formula_free(struct formula *formula)
 int formula_input(const struct formula *formula, size_t place)
 {
 	for (size_t i = 0; i < formula->count; i++)
-		if (formula->steps[i].operation == INPUT && !place--)
+		if (formula->steps[i].operand == INPUT && !place--)
 			return formula->steps[i].input;
 	return -1;
 }
@@ -252,27 +262,30 @@ static double apply(enum operation operation, double left, double right)
 struct real formula_evaluate(const struct formula *formula, const struct real *inputs)
 {
 	enum state state = STATE_OK;
-	double stack[STACK_MAX], top = 0;
-	bool finite = true;
+	/* Any value that is not finite makes `zero` NAN, or 1/(1/0) would pass for a true 0. */
+	double stack[STACK_MAX], top = 0, zero = 0;
 	size_t waiting = 0;
 
 	for (size_t i = 0; i < formula->count; i++) {
 		const struct step *step = &formula->steps[i];
+		double right = step->number;
 
-		if (step->operation == NUMBER) {
-			stack[waiting++] = top;
-			top = step->number;
-		} else if (step->operation == INPUT) {
-			stack[waiting++] = top;
-			top = inputs[step->input].number;
+		if (step->operand == INPUT) {
+			right = inputs[step->input].number;
 			state = state_worse(state, inputs[step->input].state);
-		} else if (waiting) {
-			top = apply(step->operation, stack[--waiting], top);
+		} else if (step->operand == STACK && waiting) {
+			right = top;
+			top = stack[--waiting];
 		}
-		/* Checked at each step, or 1/(1/0) would pass for a true 0. */
-		finite = finite && isfinite(top);
+		if (step->operation == PUSH) {
+			stack[waiting++] = top;
+			top = right;
+		} else {
+			zero = zero * top * right;
+			top = apply(step->operation, top, right);
+		}
 	}
-	if (state_has_number(state) && !finite)
+	if (state_has_number(state) && isnan(zero * top))
 		state = STATE_UNDEFINED;
 	return (struct real){ state_has_number(state) ? top : 0, state };
 }
