@@ -169,7 +169,7 @@ function explainCharts(report, host, whole, zeroTitles) {
     fine.stride && `They are merged to ${formatDuration(fine.stride)}: ` +
       "--from and --to give them all.",
     gapsOf(slots, whole).length && `Shaded times have no record of ${host.name}.`,
-    marks.includes("~") && "Some values are estimates from multiplexed counters (~ at the cursor).",
+    marks.includes("~") && "Some values are estimates from part of the time (~ at the cursor).",
     marks.includes("*") && "Some values cover only part of the time or CPUs (* at the cursor).",
     zeroTitles.length && `Zero throughout: ${zeroTitles.join(", ")}.`,
     report.hasMoreTracks && "There are more series than fit: choose with --name or --metric.",

@@ -4,7 +4,7 @@
 "use strict";
 
 function explainMarks(texts) {
-  return [["~", "is an estimate from multiplexed counters."],
+  return [["~", "is an estimate from part of the time."],
     ["*", "covers only part of the time, CPUs or devices."]]
     .filter(([mark]) => texts.some(text => text.endsWith(mark)))
     .map(words => makeNote(words.join(" ")));
