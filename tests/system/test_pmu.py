@@ -22,6 +22,8 @@ def main_job(request, tmp_path_factory):
         bpfsample --user -i 0.1 -g $five -g $five -g $five -o once -- loop {LOOP} 2>once.err
         bpfsample --user -i 0.1 -g $five,r01,r02 -g $five,r03,r04 -g $five -o shared \\
             -- loop {LOOP} >shared.out 2>shared.err
+        strace -y -e trace=read,write -o reads bpfsample -i 0.1 -n 5 -I none >/dev/null
+        bpfsample check >check || true
         """, *ARM64, "--kernel", request.param)
 
 
@@ -40,6 +42,12 @@ def test_default_group_gives_cpi_from_the_tick(main_job):
     assert counts.value(metric="CPI") == (counts.value(metric="CYCLES")
                                           / counts.value(metric="INSTRUCTIONS"))
     assert total.value(metric="forced_reads") == 1, "only the last reading is off the beat"
+
+
+def test_a_group_is_read_once_and_only_where_bpf_cannot_read_its_times(main_job):
+    samples = re.split(r'^write\(.*"TIMESTAMP', (main_job / "reads").read_text(), flags=re.M)[1:-1]
+    reads = 1 if "refuses bpf_perf_event_read_value" in (main_job / "check").read_text() else 0
+    assert [sample.count("[perf_event]") for sample in samples] == [reads] * 4
 
 
 def test_traffic_equals_proc_net_dev(main_job):

@@ -55,7 +55,7 @@ static void open_and_close(struct fake *fake, const struct event_set *set)
 	int fds[TICK_EVENTS_MAX];
 
 	opened_count = 0;
-	assert_int_equal(event_set_open(set, NULL, 0, false, fds, &fake->err), 0);
+	assert_int_equal(event_set_open(set, NULL, 0, false, fds, NULL, &fake->err), 0);
 	for (size_t i = 0; i < set->event_count; i++)
 		assert_true(fds[i] >= 0);
 	close_events(fds, set->event_count);
@@ -76,6 +76,41 @@ static void a_core_event_leads_on_amd(void **state)
 	assert_int_equal(opened[0].leader_fd, -1);
 	for (size_t i = 1; i < opened_count; i++)
 		assert_int_equal(opened[i].leader_fd, opened[0].fd);
+}
+
+static void members_and_shared_events_get_the_times_of_their_leader(void **state)
+{
+	const struct bpf_perf_event_value of_leader = { .counter = 9,
+							.enabled = 80,
+							.running = 20 };
+	struct bpf_perf_event_value readings[TICK_EVENTS_MAX];
+	int fds[TICK_EVENTS_MAX], ends[2];
+	size_t leaders[TICK_EVENTS_MAX];
+	struct fake *fake = *state;
+	struct event_group groups[2];
+	struct event_set set;
+
+	boot_zen(fake);
+	fake_resolve(fake, "ICACHE_LITE");
+	set = set_of(fake, groups, 2);
+	set.opens_once = true;
+	opened_count = 0;
+	assert_int_equal(event_set_open(&set, NULL, 0, false, fds, leaders, &fake->err), 0);
+	/* The leader can be read once, and no other event at all. */
+	assert_int_equal(pipe(ends), 0);
+	assert_int_equal(write(ends[1], &of_leader, sizeof(of_leader)), sizeof(of_leader));
+	assert_true(dup2(ends[0], opened[0].fd) >= 0);
+	close(ends[0]);
+	close(ends[1]);
+	for (size_t i = 0; i < set.event_count; i++)
+		readings[i] = (struct bpf_perf_event_value){ .counter = i, .enabled = 1 };
+	event_set_read_times(&set, fds, leaders, readings);
+	for (size_t i = 0; i < set.event_count; i++) {
+		assert_int_equal(readings[i].counter, i);
+		assert_int_equal(readings[i].enabled, of_leader.enabled);
+		assert_int_equal(readings[i].running, of_leader.running);
+	}
+	close_events(fds, set.event_count);
 }
 
 static void equal_events_are_opened_once_only_if_all_fit(void **state)
@@ -173,6 +208,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		fake_test(a_core_event_leads_on_amd),
+		fake_test(members_and_shared_events_get_the_times_of_their_leader),
 		fake_test(equal_events_are_opened_once_only_if_all_fit),
 		fake_test(granite_rapids_needs_no_names_for_memory_events),
 		fake_test(jumps_and_standstills_are_impossible),

@@ -43,8 +43,8 @@ static int open_cpu(struct counted_cpus *cpus, struct counted_cpu *cpu, struct e
 {
 	int result;
 
-	if (!cpus->yielded &&
-	    event_set_open(cpus->events, NULL, cpu->number, cpu->shared_only, cpu->fds, err) < 0)
+	if (!cpus->yielded && event_set_open(cpus->events, NULL, cpu->number, cpu->shared_only,
+					     cpu->fds, cpu->leaders, err) < 0)
 		return -1;
 	cpu->open = true;
 	cpu->is_owner = event_set_events_on(cpus->events, cpu->number, true);
@@ -71,7 +71,7 @@ static bool is_wanted(const struct counted_cpus *cpus, const struct counted_cpu 
 static void complete_reading(struct counted_cpus *cpus, struct counted_cpu *cpu)
 {
 	if (cpu->has_latest && !tick_reads_times(cpus->tick))
-		event_set_read_times(cpus->events, cpu->fds, cpu->latest->events);
+		event_set_read_times(cpus->events, cpu->fds, cpu->leaders, cpu->latest->events);
 }
 
 static void advance(struct counted_cpu *cpu)
@@ -392,6 +392,7 @@ static size_t list_cpus(struct counted_cpus *cpus)
 				1 + event_set_events_on(cpus->events, number, cpu.shared_only);
 		cpus->online_count += cpuset_has(online, number);
 		cpu.fds = xcalloc(cpus->events->event_count, sizeof(*cpu.fds));
+		cpu.leaders = xcalloc(cpus->events->event_count, sizeof(*cpu.leaders));
 		for (size_t i = 0; i < cpus->events->event_count; i++)
 			cpu.fds[i] = -1;
 		cpus->items[cpus->count++] = cpu;
@@ -431,6 +432,7 @@ void cpus_free(struct counted_cpus *cpus)
 	for_each_cpu (cpu, cpus) {
 		close_cpu(cpus, cpu);
 		free(cpu->fds);
+		free(cpu->leaders);
 		free(cpu->previous);
 		free(cpu->latest);
 	}

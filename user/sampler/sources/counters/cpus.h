@@ -26,6 +26,7 @@ struct counted_cpu {
 	uint64_t first_tick_ns; /* no tick in phase comes before this */
 	uint64_t offset_ns; /* of its ticks from the boundary */
 	int *fds;
+	size_t *leaders; /* as event_set_open gives them */
 };
 
 struct counted_cpus {

@@ -63,35 +63,53 @@ struct opening {
 	int cpu;
 	bool shared_only;
 	int *fds;
+	size_t *leaders;
 };
 
-/* The descriptor of an equal event that is open already, or -1. */
-static int find_equal(const struct opening *opening, const struct event *event)
+/* The place of an equal event that is open already, or SIZE_MAX. */
+static size_t find_equal(const struct opening *opening, const struct event *event)
 {
 	for (size_t i = 0; i < opening->set->event_count; i++)
 		if (opening->fds[i] >= 0 && memcmp(&event_set_event(opening->set, i)->attr,
 						   &event->attr, sizeof(event->attr)) == 0)
-			return opening->fds[i];
-	return -1;
+			return i;
+	return SIZE_MAX;
+}
+
+static void open_one(const struct opening *opening, size_t index, bool joins, size_t *leader)
+{
+	const struct event *event = event_set_event(opening->set, index);
+	size_t equal = opening->set->opens_once ? find_equal(opening, event) : SIZE_MAX;
+	int leader_fd = *leader == SIZE_MAX ? -1 : opening->fds[*leader];
+	int *fd = &opening->fds[index];
+
+	if (equal != SIZE_MAX) {
+		*fd = fcntl(opening->fds[equal], F_DUPFD_CLOEXEC, 0);
+		opening->leaders[index] = opening->leaders[equal];
+		return;
+	}
+	*fd = open_event(event, opening->cpu, joins ? &leader_fd : NULL);
+	if (*fd >= 0 && *fd == leader_fd)
+		*leader = index;
+	opening->leaders[index] = joins ? *leader : index;
 }
 
 /* Opens either the group's core events or all its others. */
 static int open_kind(const struct opening *opening, const struct event_group *counted, bool is_core,
-		     int *leader_fd, struct error *err)
+		     size_t *leader, struct error *err)
 {
 	for (size_t i = 0; i < counted->group->event_count; i++) {
 		const struct event *event = &counted->group->events[i];
 		bool joins = counted->together && event_can_multiplex(event) && !event->shared;
-		int *fd = &opening->fds[counted->first_event + i], equal_fd;
+		size_t index = counted->first_event + i;
 
 		if (event->is_core != is_core || event->uncountable ||
 		    !event_applies(event, opening->cpu, opening->shared_only))
 			continue;
-		equal_fd = opening->set->opens_once ? find_equal(opening, event) : -1;
-		*fd = equal_fd >= 0 ? fcntl(equal_fd, F_DUPFD_CLOEXEC, 0) :
-				      open_event(event, opening->cpu, joins ? leader_fd : NULL);
+		open_one(opening, index, joins, leader);
 		/* These say that this kind of core lacks an event that another has. */
-		if (*fd < 0 && errno != ENOENT && errno != EINVAL && errno != EOPNOTSUPP)
+		if (opening->fds[index] < 0 && errno != ENOENT && errno != EINVAL &&
+		    errno != EOPNOTSUPP)
 			return event_open_error(err, errno,
 						counted->schema->fields[event->field].name,
 						opening->cpu);
@@ -100,23 +118,24 @@ static int open_kind(const struct opening *opening, const struct event_group *co
 }
 
 int event_set_open(const struct event_set *set, const struct event_group *only, int cpu,
-		   bool shared_only, int *fds, struct error *err)
+		   bool shared_only, int *fds, size_t *leaders, struct error *err)
 {
-	const struct opening opening = { set, cpu, shared_only, fds };
+	size_t unused[TICK_EVENTS_MAX];
+	const struct opening opening = { set, cpu, shared_only, fds, leaders ?: unused };
 
 	for (size_t i = 0; i < set->event_count; i++)
 		fds[i] = -1;
 	for (size_t i = 0; i < set->group_count; i++) {
 		const struct event_group *counted = &set->groups[i];
-		int leader_fd = -1;
+		size_t leader = SIZE_MAX;
 
 		/*
 		 * A core event must lead. If one joins a leader such as msr/aperf/, older kernels
 		 * move the group to the core's PMU, and wait for an RCU grace period on each CPU.
 		 */
 		if ((!only || counted == only) &&
-		    (open_kind(&opening, counted, true, &leader_fd, err) < 0 ||
-		     open_kind(&opening, counted, false, &leader_fd, err) < 0)) {
+		    (open_kind(&opening, counted, true, &leader, err) < 0 ||
+		     open_kind(&opening, counted, false, &leader, err) < 0)) {
 			close_events(fds, set->event_count);
 			return -1;
 		}
@@ -133,17 +152,27 @@ struct bpf_perf_event_value read_event(int fd)
 	return reading;
 }
 
-void event_set_read_times(const struct event_set *set, const int *fds,
+void event_set_read_times(const struct event_set *set, const int *fds, const size_t *leaders,
 			  struct bpf_perf_event_value *readings)
 {
+	struct bpf_perf_event_value of_leader[TICK_EVENTS_MAX];
+	bool is_read[TICK_EVENTS_MAX] = { 0 };
+
 	for (size_t i = 0; i < set->event_count; i++) {
-		uint64_t count = readings[i].counter;
+		size_t leader = leaders[i];
 
 		if (!readings[i].enabled || !event_can_multiplex(event_set_event(set, i)))
 			continue;
+		if (fds[i] < 0) {
+			readings[i].enabled = readings[i].running = 0;
+			continue;
+		}
+		if (!is_read[leader])
+			of_leader[leader] = read_event(fds[leader]);
+		is_read[leader] = true;
 		/* The count stays the tick's: it goes with the tick's time. */
-		readings[i] = read_event(fds[i]);
-		readings[i].counter = count;
+		readings[i].enabled = of_leader[leader].enabled;
+		readings[i].running = of_leader[leader].running;
 	}
 }
 

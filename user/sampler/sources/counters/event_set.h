@@ -43,10 +43,10 @@ void event_set_follow_owners(struct event_set *set, const struct cpuset *online,
 /*
  * Fills `fds`, one for each event, with -1 where this CPU has not that event. With `shared_only`
  * it leaves out the CPU's own events, and with `only` the other groups. After a failure nothing is
- * open.
+ * open. `leaders`, unless NULL, gets for each open event the place of the one that it runs with.
  */
 int event_set_open(const struct event_set *set, const struct event_group *only, int cpu,
-		   bool shared_only, int *fds, struct error *err);
+		   bool shared_only, int *fds, size_t *leaders, struct error *err);
 
 /* Joins `*leader_fd` where it can, and else takes its place. `leader_fd` may be NULL. */
 int open_event(const struct event *event, int cpu, int *leader_fd);
@@ -57,8 +57,11 @@ struct bpf_perf_event_value read_event(int fd);
 
 bool event_can_multiplex(const struct event *event);
 
-/* Replaces the enabled and running times in `readings` by those that read(2) gives. */
-void event_set_read_times(const struct event_set *set, const int *fds,
+/*
+ * Replaces the enabled and running times in `readings` by those that read(2) gives. Each read
+ * interrupts the events' CPU, so only leaders are read: a group runs whole or not at all.
+ */
+void event_set_read_times(const struct event_set *set, const int *fds, const size_t *leaders,
 			  struct bpf_perf_event_value *readings);
 
 /* How many events this CPU opens, of all groups or of one. */

@@ -81,7 +81,7 @@ static int try_group(const struct event_set *set, const struct event_group *coun
 		competes |= event_can_multiplex(&group->events[i]);
 	if (!competes)
 		return 1;
-	if (event_set_open(set, counted, cpu, false, fds, err) < 0)
+	if (event_set_open(set, counted, cpu, false, fds, NULL, err) < 0)
 		return -1;
 	runs = events_run(fds, set->event_count);
 	close_events(fds, set->event_count);
@@ -131,7 +131,7 @@ static int try_all_groups(const struct event_set *set, int cpu, struct error *er
 	size_t count = 0;
 	bool fit;
 
-	if (event_set_open(set, NULL, cpu, false, fds, err) < 0)
+	if (event_set_open(set, NULL, cpu, false, fds, NULL, err) < 0)
 		return -1;
 	for (size_t i = 0; i < set->event_count; i++)
 		if (event_set_event(set, i)->is_core)

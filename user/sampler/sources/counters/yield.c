@@ -55,7 +55,7 @@ static bool fits(const struct demand *demand, const struct counted_cpus *cpus)
 
 	if (open_fds)
 		memcpy(fds, open_fds, ours * sizeof(*fds));
-	else if (event_set_open(cpus->events, NULL, cpu, false, fds, &ignored) < 0)
+	else if (event_set_open(cpus->events, NULL, cpu, false, fds, NULL, &ignored) < 0)
 		return false;
 	for (size_t i = 0; fit && i < demand->count; i++) {
 		const struct task_event *theirs = &demand->events[i];
