@@ -28,8 +28,9 @@ def default_events() -> str:
                      "cache-references"][:count])
 
 
-def perf_stat(interval_ms: int, log: Path) -> Command:
-    return ["perf", "stat", "-a", "-A", "-I", interval_ms, "-e", default_events(), "-o", log]
+def perf_stat(interval_ms: int, log: Path, events: str = "") -> Command:
+    return ["perf", "stat", "-a", "-A", "-I", interval_ms, "-e", events or default_events(),
+            "-o", log]
 
 
 def sadc(log: Path, activities: str = SADC_ACTIVITIES) -> Command:

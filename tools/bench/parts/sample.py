@@ -4,14 +4,15 @@ import os
 import resource
 import signal
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Callable
+from typing import Callable, Mapping
 
 import peers
-from harness import (BPFSAMPLE, Command, Part, cpu_ns, descriptor_sum, output, private_network,
-                     proc_number, program, running)
+from harness import (BPFSAMPLE, Command, Part, cpu_ns, descriptor_sum, output, pid_of,
+                     private_network, proc_number, program, running)
 
 SAMPLES = 8
 LEAVES_OUT = {
@@ -35,6 +36,34 @@ class Cost:
     locked_mib: float = 0
 
 
+def spent_ns(pid: int) -> int:
+    return cpu_ns(pid) + descriptor_sum(pid, "run_time_ns")
+
+
+def cost_since(pid: int, before_ns: int, samples: int) -> Cost:
+    return Cost((spent_ns(pid) - before_ns) / samples / 1e3,
+                proc_number(Path(f"/proc/{pid}/status"), "VmRSS") / 1024,
+                descriptor_sum(pid, "memlock") / 2**20)
+
+
+def side_by_side(commands: Mapping[str, Command], samples: int) -> dict[str, list[Cost]]:
+    """The cost of each second. The commands run at once, but sample at different moments."""
+    costs: dict[str, list[Cost]] = {name: [] for name in commands}
+    with private_network(), running([program("floor"), "stats"]), ExitStack() as cleanup:
+        output("ip", "link", "add", "ib0", "type", "veth", "peer", "name", "peer0")
+        start = time.monotonic()
+        pids = {name: pid_of(cleanup.enter_context(running(command, settle_s=0.3)))
+                for name, command in commands.items()}
+        before: dict[str, int] = {}
+        for second in range(2, samples + 3):
+            time.sleep(max(0, start + second + 0.9 - time.monotonic()))
+            for name, pid in pids.items():
+                if name in before:
+                    costs[name].append(cost_since(pid, before[name], 1))
+                before[name] = spent_ns(pid)
+    return costs
+
+
 def steady_cost(command: Command, each_second: Callable[[], object] = lambda: None,
                 stop: int = signal.SIGINT) -> Cost:
     """Leaves out the first samples, and looks at the process halfway between two."""
@@ -44,13 +73,11 @@ def steady_cost(command: Command, each_second: Callable[[], object] = lambda: No
         pid = process.pid
         each_second()
         start = time.monotonic()
-        before_ns = cpu_ns(pid) + descriptor_sum(pid, "run_time_ns")
+        before_ns = spent_ns(pid)
         for second in range(SAMPLES):
             each_second()
             time.sleep(max(0, start + second + 1 - time.monotonic()))
-        return Cost((cpu_ns(pid) + descriptor_sum(pid, "run_time_ns") - before_ns) / SAMPLES / 1e3,
-                    proc_number(Path(f"/proc/{pid}/status"), "VmRSS") / 1024,
-                    descriptor_sum(pid, "memlock") / 2**20)
+        return cost_since(pid, before_ns, SAMPLES)
 
 
 def shell_cost(log: Path) -> Cost:

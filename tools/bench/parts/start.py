@@ -2,14 +2,15 @@
 
 import subprocess
 import time
+from pathlib import Path
 
 from harness import BPFSAMPLE, Part, output, private_network
 
 
-def start_and_exit_ms() -> tuple[float, float]:
+def start_and_exit_ms(sampler: Path = BPFSAMPLE) -> tuple[float, float]:
     """The header is written after the first reading."""
     began = time.perf_counter()
-    with subprocess.Popen([BPFSAMPLE], stdout=subprocess.PIPE,
+    with subprocess.Popen([sampler], stdout=subprocess.PIPE,
                           stderr=subprocess.DEVNULL) as process:
         assert process.stdout
         if not process.stdout.readline():
