@@ -1,5 +1,6 @@
 """A default sample, beside that of the build that $BASELINE names."""
 
+import itertools
 import os
 import re
 from functools import partial
@@ -36,8 +37,12 @@ def measure(part: Part) -> None:
         part.figure("not measured", "", [0], "set BASELINE to the bpfsample of release 0.2.0")
         return
     builds = {"ours": BPFSAMPLE, "baseline": Path(os.environ["BASELINE"])}
-    costs = side_by_side({name: [path, "-i", 1, "-n", 10**6, "-o", part.scratch / f"{name}.log"]
-                          for name, path in builds.items()}, round(30 * part.effort))
+    commands = {name: [path, "-i", 1, "-n", 10**6, "-o", part.scratch / f"{name}.log"]
+                for name, path in builds.items()}
+    # Each is first once, as its place in the second matters a little.
+    rounds = [side_by_side(dict(order), round(15 * part.effort))
+              for order in itertools.permutations(commands.items())]
+    costs = {name: [cost for seconds in rounds for cost in seconds[name]] for name in builds}
     with private_network():
         output("ip", "link", "add", "ib0", "type", "veth", "peer", "name", "peer0")
         starts = part.interleave({name: partial(start_and_exit_ms, path)

@@ -24,7 +24,10 @@ size_t utf8_copy_printable(struct span text, char *out)
 	const uint8_t *bytes = (const uint8_t *)text.data;
 	size_t length = 0;
 
-	for (size_t i = 0; i < text.length; i++) {
+	/* Most names are plain ASCII to their end. */
+	for (; length < text.length && (uint8_t)(bytes[length] - ' ') < 0x7f - ' '; length++)
+		out[length] = (char)bytes[length];
+	for (size_t i = length; i < text.length; i++) {
 		/* U+0080 to U+009F are control characters too. */
 		bool is_wide_control = bytes[i] == 0xc2 && i + 1 < text.length &&
 				       bytes[i + 1] >> 5 == 4;

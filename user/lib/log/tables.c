@@ -91,11 +91,14 @@ static void add_labels(struct tables *tables, const struct section *section,
 static void add_statistics(struct box *box, const struct box_statistics *stats, bool has_sum)
 {
 	enum state state = stats->count ? STATE_OK : STATE_MISSING;
+	const struct real cells[] = {
+		{ stats->sum, has_sum ? state : STATE_UNDEFINED },
+		{ stats->min, state },
+		{ stats->max, state },
+		{ stats->sum / (double)stats->count, state },
+	};
 
-	box_add_real(box, (struct real){ stats->sum, has_sum ? state : STATE_UNDEFINED });
-	box_add_real(box, (struct real){ stats->min, state });
-	box_add_real(box, (struct real){ stats->max, state });
-	box_add_real(box, (struct real){ stats->sum / (double)stats->count, state });
+	box_add_reals(box, cells, 1, ARRAY_SIZE(cells), &(struct box_statistics){ 0 });
 }
 
 /* The cells of `count` rows, from `row` on. */

@@ -31,9 +31,13 @@ struct value *block_add_row(struct block *block, int cpu, uint64_t elapsed_ns)
 	size_t fields = schema_width(block->schema), row = block->row_count++;
 	struct value *values;
 
-	block->rows = array_reserve(block->rows, &block->row_capacity, row + 1, sizeof(struct row));
-	block->values = array_reserve(block->values, &block->value_capacity, (row + 1) * fields,
-				      sizeof(struct value));
+	if (row >= block->row_capacity || (row + 1) * fields > block->value_capacity ||
+	    !block->values) {
+		block->rows = array_reserve(block->rows, &block->row_capacity, row + 1,
+					    sizeof(struct row));
+		block->values = array_reserve(block->values, &block->value_capacity,
+					      (row + 1) * fields, sizeof(struct value));
+	}
 	block->rows[row] = (struct row){ cpu, elapsed_ns };
 	values = block_values(block, row);
 	for (size_t i = 0; i < fields; i++)
