@@ -1,5 +1,6 @@
 """Groups and events, against Linux's event tables, LIKWID's group files and real kernels."""
 
+import collections
 import functools
 import json
 import operator
@@ -27,17 +28,17 @@ MODELS = [
     ("cascadelake", "x86/cascadelakex", "CLX"),
     ("icelake", "x86/icelake", "ICL"),
     ("icelake-sp", "x86/icelakex", "ICX"),
-    ("sapphirerapids", "x86/sapphirerapids", None),
+    ("sapphirerapids", "x86/sapphirerapids", "SPR"),
     ("emeraldrapids", "x86/emeraldrapids", None),
-    ("graniterapids", "x86/graniterapids", None),
+    ("graniterapids", "x86/graniterapids", "GNR"),
     ("zen1", "x86/amdzen1", "zen"),
     ("zen2", "x86/amdzen2", "zen2"),
     ("zen3", "x86/amdzen3", "zen3"),
-    ("zen4", "x86/amdzen4", None),
+    ("zen4", "x86/amdzen4", "zen4"),
     ("zen5", "x86/amdzen5", None),
     ("neoverse-n1", "arm64/arm/neoverse-n1", "arm8_n1"),
     ("neoverse-v1", "arm64/arm/neoverse-v1", None),
-    ("neoverse-v2", "arm64/arm/neoverse-n2-v2", None),
+    ("neoverse-v2", "arm64/arm/neoverse-n2-v2", "nvidia_grace"),
     ("a64fx", "arm64/fujitsu/a64fx", "arm64fx"),
 ]
 # Where each term of perf lies in a config, and its key in Linux's tables.
@@ -60,6 +61,7 @@ def parse_terms(terms):
     return {name: int(value or "1", 0) for name, _, value in (t.partition("=") for t in terms)}
 
 
+@functools.cache
 def linux_configs(linux, folder):
     """Names, with _ for dots, and their configs."""
     def entries(files):
@@ -93,7 +95,18 @@ def witness_config(witness, configs):
 def witnesses():
     tables = (ROOT / "user" / "lib" / "pmu" / "data" / "events").glob("*.txt")
     rows = [line.split() for table in tables for line in table.read_text().splitlines()]
-    return {(row[0], row[2]): row[3].split("|") for row in rows if len(row) == 4}
+    found = collections.defaultdict(list)
+    for row in rows:
+        if len(row) == 4:
+            found[row[0], row[2]] += row[3].split("|")
+    return found
+
+
+def covers(models, model):
+    """For a list such as "`haswell` to `skylake`, `zen2`"."""
+    order = [row[0] for row in MODELS].index
+    ranges = [re.findall(r"`(.*?)`", item) for item in models.split(", ")]
+    return any(order(ends[0]) <= order(model) <= order(ends[-1]) for ends in ranges)
 
 
 def test_the_tests_know_every_model():
@@ -115,7 +128,15 @@ def test_every_code_is_in_linuxs_tables(sources, model, folder):
                     for part in code.split("+")]
         else:
             continue  # the running kernel supplies the code for this name
-        names = [name, *witnesses().get((name, code), [])]
+        names = [name, *witnesses()[name, code]]
+        older = [witness.split("/") for witness in names if "/" in witness]
+        if older and "older CPUs only" in bpfsample("groups", "--cpu", model, name).stdout:
+            [(other, witness)] = older
+            assert ours == [witness_config(witness, linux_configs(
+                sources / "linux", {row[0]: row[1] for row in MODELS}[other]))], line
+            assert not [taken for taken, config in configs.items() if [config] == ours
+                        and not taken.startswith(("UNC_", "LLC_", "UPI_", "QPI_"))], line
+            continue
         assert len(set(ours)) == len(ours), line
         assert set(ours) <= {witness_config(witness, configs) for witness in names}, line
         checked += 1
@@ -124,7 +145,7 @@ def test_every_code_is_in_linuxs_tables(sources, model, folder):
 
 @pytest.mark.parametrize("model,folder", [row[::2] for row in MODELS if row[2]])
 def test_likwids_groups_resolve_or_name_their_obstacle(sources, model, folder):
-    resolved = set()
+    resolved, refused = set(), set()
     for file in (sources / "likwid" / folder).glob("*.txt"):
         text = file.read_text(errors="replace")
         done = bpfsample("groups", "--cpu", model, file, status=None, errors="replace")
@@ -136,13 +157,20 @@ def test_likwids_groups_resolve_or_name_their_obstacle(sources, model, folder):
             formulas = re.findall(r"^[^#\n].*[ \t](\S+)[ \t]*$", written[2], re.M)
             assert re.findall(r"(\S+)$", done.stdout.split("\n\n")[2], re.M)[1:] == formulas
             continue
+        refused.add(file.stem)
         refusal = re.fullmatch(
             r"bpfsample: group file \S+: line (\d+): "
             r"(?:unknown event '|event |formula '|a blank cuts the formula before ')(\w+).*; .+\n",
             done.stderr)
         assert done.returncode == 1 and refusal, done.stderr
         assert refusal[2] in text.splitlines()[int(refusal[1]) - 1]
-    assert "BRANCH" in resolved and len(resolved) >= 7
+    assert "BRANCH" in resolved
+    # Each row of the manual's table has groups, then the models on which they are refused.
+    listed = re.findall(r"^\| (`[A-Z].*?) \| (.*?) \| .* \|$", (ROOT / "docs" / "groups.md")
+                        .read_text().split("## LIKWID's own groups")[1], re.M)
+    assert refused == (resolved | refused) & {
+        group for groups, models in listed for group in re.findall(r"\w+", groups)
+        if covers(models, model)}
 
 
 def test_haswells_icache_has_likwids_rows():

@@ -160,6 +160,7 @@ static void memory_channels_are_summed_on_the_cpus_that_own_them(void **state)
 	assert_int_equal(fake_resolve(fake, "CAS_COUNT_RD:MBOX10C0")->attr.type, 30);
 	fake_refuses(fake, "CAS_COUNT_RD:MBOX12C0", "has 12 PMUs");
 	fake_refuses(fake, "CAS_COUNT_RD:MBOX0C0,CAS_COUNT_RD:MBOX1C0", "2 of this machine's 12");
+	fake_refuses(fake, "CAS_COUNT_RD:CBOX0C0", "no event of the cache slices");
 }
 
 static void sapphire_rapids_channels_need_no_names_from_the_kernel(void **state)

@@ -18,6 +18,8 @@ static void assert_every_event_is_used(struct fake *fake)
 {
 	const struct schema *schema = fake->group->schema;
 
+	for (size_t i = 0; i < fake->group->event_count; i++)
+		assert_false(fake->group->events[i].unconfirmed);
 	for (size_t i = 0; i < schema->field_count; i++) {
 		bool used = strcmp(schema->fields[i].name, "CPU_CLOCK") == 0;
 
@@ -201,6 +203,62 @@ static void a_file_reads_the_same_however_it_was_saved(void **state)
 	assert_string_equal(fake->group->summary, "Stalls");
 }
 
+static void text_after_the_metrics_needs_no_keyword(void **state)
+{
+	static const char *const texts[] = {
+		"-\nNotes for whoever runs this.",
+		"Formulas:\nRate = PMC0/time",
+		"PMC0 counts switches over time",
+		"LONG Notes on the same line",
+	};
+	struct fake *fake = *state;
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		AUTO_FREE char *text = xasprintf(
+			"EVENTSET\nPMC0 cs\nMETRICS\n\nA PMC0\n\nB [s] time\n\nC 2*PMC0\n\n%s\n",
+			texts[i]);
+
+		fake_resolve(fake, saved(fake, span_of(text)));
+		assert_string_equal(fake_rows(fake),
+				    "PMC0 cs software:0x3|A=PMC0|B [s]=time|C=2*PMC0|");
+		assert_string_equal(fake->group->description, texts[i]);
+	}
+}
+
+static void boxes_that_a_smaller_chip_lacks_add_nothing(void **state)
+{
+	struct fake *fake = *state;
+	AUTO_FREE char *path = NULL;
+
+	fake_channels(fake, 1);
+	fake_pmu(fake, "uncore_hbm_0", "type 40 " IMC);
+	fake_pmu(fake, "uncore_hbm_1", "type 41 " IMC);
+	path = xstrdup(saved(fake, span_of("EVENTSET\nMBOX0C0 CAS_COUNT_RD\n"
+					   "HBM0C0 CAS_COUNT_RD\nHBM1C0 CAS_COUNT_RD\n"
+					   "HBM2C0 CAS_COUNT_RD\nMETRICS\n"
+					   "Sum HBM0C0+HBM1C0+HBM2C0\nThird HBM2C0/time\n"
+					   "Mean avg(HBM1C0,HBM2C0)\n")));
+	fake_boot(fake, "sapphirerapids");
+	fake_resolve(fake, path);
+	assert_string_equal(fake_rows(fake), "MBOX0C0 CAS_COUNT_RD:MBOX0C0 uncore_imc_0:0xcf05|"
+					     "HBM0C0 CAS_COUNT_RD:HBM0C0 uncore_hbm_0:0xcf05|"
+					     "HBM1C0 CAS_COUNT_RD:HBM1C0 uncore_hbm_1:0xcf05|"
+					     "Sum=HBM0C0+HBM1C0+0|");
+	fake_refuses(fake, "CAS_COUNT_RD:HBM0C0,CAS_COUNT_RD:HBM2C0", "has 2 PMUs");
+}
+
+static void a_code_that_linux_lists_for_older_models_is_marked(void **state)
+{
+	struct fake *fake = *state;
+
+	fake_pmu(fake, "cpu", X86_CORE);
+	fake_boot(fake, "sandybridge");
+	assert_false(fake_resolve(fake, "L1D_M_EVICT")->unconfirmed);
+	fake_boot(fake, "haswell-ep");
+	assert_true(fake_resolve(fake, "L1D_M_EVICT")->unconfirmed);
+	assert_int_equal(fake->group->events->attr.config, 0x451);
+}
+
 static void a_wrong_file_is_refused_with_its_line(void **state)
 {
 	static const char *const cases[][2] = {
@@ -217,6 +275,8 @@ static void a_wrong_file_is_refused_with_its_line(void **state)
 		{ "EVENTSET\nPMC0 cs\nMETRICS\nRate 2*PMC0 +1",
 		  "line 4: a blank cuts the formula" },
 		{ "EVENTSET\nPMC0 cs\nMETRICS\n\x1b[2J PMC0", "control character" },
+		{ "EVENTSET\nPMC0 cs\nMETRICS\nA PMC0\n\nB PMC1", "line 6: formula 'PMC1'" },
+		{ "EVENTSET\nPMC0 cs\nMETRICS\nA PMC0\n\nB PMC0 / time", "line 6: a blank cuts" },
 		{ "REQUIRE_NOHT\nEVENTSET\nPMC0 cs", "SMT is on" },
 	};
 	struct fake *fake = *state;
@@ -294,6 +354,9 @@ int main(void)
 		fake_test(the_default_is_the_best_that_opens),
 		fake_test(arm_events_that_would_count_nothing_are_refused),
 		fake_test(a_file_reads_the_same_however_it_was_saved),
+		fake_test(text_after_the_metrics_needs_no_keyword),
+		fake_test(boxes_that_a_smaller_chip_lacks_add_nothing),
+		fake_test(a_code_that_linux_lists_for_older_models_is_marked),
 		fake_test(a_wrong_file_is_refused_with_its_line),
 		fake_test(a_group_has_limits),
 		fake_test(likwids_folder_is_searched_after_the_built_in_groups),

@@ -7,14 +7,13 @@
 
 #define NANOJOULE_DECIMALS 9
 #define NO_FIELD (-1)
+#define ABSENT_BOX (-2)
 
 struct builder {
 	const struct machine *machine;
 	const struct definition *def;
 	struct group *group;
 	int fields[SCHEMA_FIELDS_MAX]; /* for each event line */
-	struct cpuset channels_named;
-	size_t channel_count;
 	struct error *err;
 };
 
@@ -105,6 +104,20 @@ static int add_field(struct builder *builder, const struct event_line *line, boo
 	return (int)field;
 }
 
+/* How many of the machine's `count` boxes of a kind the group names. */
+static size_t boxes_named(const struct definition *def, const struct box_kind *kind, size_t count)
+{
+	struct cpuset named = { 0 };
+	struct counter counter;
+	struct error ignored;
+
+	for (size_t i = 0; i < def->event_count; i++)
+		if (counter_parse(def->events[i].counter, &counter, &ignored) == 0 &&
+		    counter.kind == kind && (size_t)counter.box < count)
+			cpuset_add(&named, counter.box);
+	return cpuset_count(&named);
+}
+
 static enum event_result add_line(struct builder *builder, size_t index)
 {
 	const struct event_line *line = &builder->def->events[index];
@@ -137,14 +150,27 @@ static enum event_result add_line(struct builder *builder, size_t index)
 		return EVENT_FAILED;
 	}
 	result = event_resolve(builder->machine, event, &counter, &set, builder->err);
+	if (counter.kind && set.box_count) {
+		size_t named = boxes_named(builder->def, counter.kind, set.box_count);
+
+		/* LIKWID's files name as many boxes as the largest chip of a model has. */
+		if (named == set.box_count && (size_t)counter.box >= set.box_count) {
+			builder->fields[index] = ABSENT_BOX;
+			return EVENT_OK;
+		}
+		/* A file that adds boxes up means all of them. */
+		if (result == EVENT_OK && named > 1 && named < set.box_count) {
+			error_format(
+				builder->err, "name them all, or use a built-in group",
+				"it names %zu of this machine's %zu %s, so a sum would be too low",
+				named, set.box_count, counter.kind->plural);
+			return EVENT_ABSENT;
+		}
+	}
 	if (result != EVENT_OK)
 		return dispensable && result != EVENT_FAILED ? EVENT_OK : result;
 	if (dispensable && set.events[0].uncountable)
 		return EVENT_OK;
-	if (counter.box >= 0) {
-		cpuset_add(&builder->channels_named, counter.box);
-		builder->channel_count = set.box_count;
-	}
 	builder->fields[index] = add_field(builder, line, is_numbered, &set);
 	return EVENT_OK;
 }
@@ -153,15 +179,9 @@ static enum event_result add_line(struct builder *builder, size_t index)
 static bool fill_roles(const struct builder *builder, struct span formula, struct buffer *out)
 {
 	while (formula.length) {
-		struct span word = { formula.data, 0 };
+		struct span word = formula_take_token(&formula);
 		int field;
 
-		while (word.length < formula.length &&
-		       (isalnum((unsigned char)word.data[word.length]) ||
-			strchr("._", word.data[word.length])))
-			word.length++;
-		word.length += !word.length;
-		formula = span_after(formula, word.length);
 		if (!isupper((unsigned char)word.data[0])) {
 			buffer_add_span(out, word);
 			continue;
@@ -172,6 +192,39 @@ static bool fill_roles(const struct builder *builder, struct span formula, struc
 		buffer_add(out, builder->group->schema->fields[field].counter);
 	}
 	return true;
+}
+
+static bool is_absent_box(const struct builder *builder, struct span word)
+{
+	for (size_t i = 0; i < builder->def->event_count; i++)
+		if (builder->fields[i] == ABSENT_BOX &&
+		    span_equals_any_case(without_options(builder->def->events[i].counter), word))
+			return true;
+	return false;
+}
+
+/*
+ * Writes 0 for the boxes that this machine lacks, which add nothing to a sum. False if the metric
+ * is about such boxes alone, or would take them into a mean or a minimum.
+ */
+static bool fill_absent_boxes(const struct builder *builder, struct span formula,
+			      struct buffer *out)
+{
+	bool has_absent = false, has_present = false, only_sums = true;
+	struct counter counter;
+	struct error ignored;
+
+	while (formula.length) {
+		struct span word = formula_take_token(&formula);
+		bool absent = is_absent_box(builder, word);
+
+		has_absent |= absent;
+		has_present |= !absent && counter_parse(word, &counter, &ignored) == 0 &&
+			       counter.kind;
+		only_sums &= !span_is_any_case(word, "avg") && !span_is_any_case(word, "min");
+		buffer_add_span(out, absent ? span_of("0") : word);
+	}
+	return !has_absent || (has_present && only_sums);
 }
 
 static bool name_is_used(const struct schema *schema, const char *name)
@@ -188,9 +241,9 @@ static int add_metric(struct builder *builder, const struct metric_line *line)
 	AUTO_FREE char *name = span_dup(line->name);
 	AUTO_BUFFER struct buffer formula = { 0 };
 
-	if (!builder->def->is_for_model)
-		buffer_add_span(&formula, line->formula);
-	else if (name_is_used(schema, name) || !fill_roles(builder, line->formula, &formula))
+	if (builder->def->is_for_model ?
+		    name_is_used(schema, name) || !fill_roles(builder, line->formula, &formula) :
+		    !fill_absent_boxes(builder, line->formula, &formula))
 		return 0;
 	/* Some of LIKWID's own groups repeat a name. */
 	for (unsigned repeat = 2; name_is_used(schema, name); repeat++) {
@@ -198,19 +251,6 @@ static int add_metric(struct builder *builder, const struct metric_line *line)
 		name = xasprintf("%.*s (%u)", SPAN_ARG(line->name), repeat);
 	}
 	return schema_add_metric(schema, name, buffer_string(&formula), builder->err);
-}
-
-/* A file that adds channels up means all of them, and kernels number some with gaps. */
-static int check_channels(const struct builder *builder)
-{
-	size_t named = cpuset_count(&builder->channels_named);
-
-	if (named < 2 || named >= builder->channel_count)
-		return 0;
-	return error_set(
-		builder->err, "name them all, or use the built-in group MEM",
-		"it names %zu of this machine's %zu memory channels, so a sum would be too low",
-		named, builder->channel_count);
 }
 
 static enum event_result build(struct builder *builder)
@@ -237,7 +277,7 @@ static enum event_result build(struct builder *builder)
 			return EVENT_FAILED;
 		}
 	}
-	return check_channels(builder) < 0 ? EVENT_ABSENT : EVENT_OK;
+	return EVENT_OK;
 }
 
 enum event_result group_build(const struct machine *machine, const char *name,

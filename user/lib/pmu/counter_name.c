@@ -1,13 +1,23 @@
 #include "lib/pmu/counter_name.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 
 #include "lib/base/alloc.h"
 
 #define CORE_COUNTERS "@(FIXC|PMC)+([0-9])"
-#define CHANNEL_COUNTERS "@(MBOX|UMC)[0-9]?([0-9])C[0-9]"
+#define BOXES(names) "@(" names ")[0-9]?([0-9])?([0-9])C[0-9]"
 /* MBOXCm and UMCCm, which are ours, stand for all channels together. */
-#define OTHER_COUNTERS "@(PWR|DFC|SW|MBOXC|UMCC)+([0-9])"
+#define OTHER_COUNTERS "@(PWR|DFC|CPMC|SW|MBOXC|UMCC)+([0-9])|UBOXFIX"
+
+static const struct box_kind box_kinds[] = {
+	{ BOXES("MBOX|UMC"), "@(uncore_imc|amd_umc)/*", "memory channels", "" },
+	{ BOXES("MDEV"), "uncore_imc_free_running/*", "memory controllers", "" },
+	{ BOXES("HBM"), "uncore_hbm/*", "HBM channels", "HBM_" },
+	{ BOXES("CBOX"), "uncore_cha/*", "cache slices", "" },
+	{ BOXES("BBOX"), "uncore_ha/*", "home agents", "" },
+	{ BOXES("SBOX|QBOX"), "uncore_upi/*", "links between sockets", "" },
+};
 
 static const struct option {
 	const char *name;
@@ -28,10 +38,37 @@ static bool matches(struct span name, const char *pattern)
 	       fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
+static const struct box_kind *box_kind_of(struct span name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(box_kinds); i++)
+		if (matches(name, box_kinds[i].counters))
+			return &box_kinds[i];
+	return NULL;
+}
+
 bool counter_is_known(struct span text)
 {
-	return matches(span_take_until(&text, ':'),
-		       "@(" CORE_COUNTERS "|" CHANNEL_COUNTERS "|" OTHER_COUNTERS ")");
+	struct span name = span_take_until(&text, ':');
+
+	return box_kind_of(name) || matches(name, "@(" CORE_COUNTERS "|" OTHER_COUNTERS ")");
+}
+
+bool counter_takes_code(const struct counter *counter, const char *code)
+{
+	return !counter->kind || fnmatch(counter->kind->codes, code, FNM_EXTMATCH) == 0;
+}
+
+struct span formula_take_token(struct span *formula)
+{
+	struct span token = { formula->data, 0 };
+
+	while (token.length < formula->length &&
+	       (isalnum((unsigned char)token.data[token.length]) ||
+		strchr("._", token.data[token.length])))
+		token.length++;
+	token.length += !token.length;
+	*formula = span_after(*formula, token.length);
+	return token;
 }
 
 static int apply_option(struct span text, struct counter *counter, struct error *err)
@@ -67,12 +104,11 @@ int counter_parse(struct span text, struct counter *counter, struct error *err)
 {
 	struct span name = span_take_until(&text, ':');
 
-	*counter = (struct counter){ .box = -1 };
+	*counter = (struct counter){ .kind = box_kind_of(name), .box = -1 };
 	if (name.length && !counter_is_known(name))
-		return error_set(
-			err, "use FIXCn, PMCn, PWRn, MBOXnCm, UMCnCm, DFCn or SWn, or leave it out",
-			"the counter '%.*s' is not supported", SPAN_ARG(name));
-	if (matches(name, CHANNEL_COUNTERS)) {
+		return error_set(err, "leave it out, or name its PMU, as in: SW0 PMU/event=0x1/",
+				 "the counter '%.*s' is not supported", SPAN_ARG(name));
+	if (counter->kind) {
 		uint64_t box = 0;
 
 		name = span_after(name, strcspn(name.data, "0123456789"));

@@ -161,11 +161,45 @@ static int parse_line(struct parser *parser, struct span line)
 	return 0;
 }
 
+/*
+ * LIKWID's metrics end at an empty line, so a description may follow without LONG. We allow empty
+ * lines between metrics, and know one by a counter in its formula or a [unit] before it.
+ */
+static bool starts_description(const struct parser *parser, struct span line)
+{
+	struct span formula = last_word(line);
+	struct span name = span_trim((struct span){ line.data, line.length - formula.length });
+	struct span rest = line;
+
+	if (parser->model || parser->section != METRICS || !line.length || line.data[0] == '#' ||
+	    span_is(span_take_word(&rest), "SHORT") || span_is_any_case(line, "LONG") ||
+	    span_is_any_case(line, "EVENTSET") || span_is_any_case(line, "REQUIRE_NOHT"))
+		return false;
+	if (name.length && name.data[name.length - 1] == ']')
+		return false;
+	for (rest = line; name.length && rest.length;) {
+		struct span word = formula_take_token(&rest);
+
+		/* A counter before an operator is a formula with blanks, which gets its message. */
+		if (counter_is_known(word) &&
+		    (word.data >= formula.data ||
+		     (span_trim(rest).length && strchr("+-*/", span_trim(rest).data[0]))))
+			return false;
+	}
+	return true;
+}
+
 static int parse_lines(struct parser *parser, struct span text)
 {
+	bool after_empty_line = false;
 	struct span line;
 
-	while (parser->section != LONG && span_take_line(&text, &line)) {
+	for (struct span rest = text; parser->section != LONG && span_take_line(&rest, &line);
+	     text = rest) {
+		if (after_empty_line && parser->def->metric_count &&
+		    starts_description(parser, span_trim(line)))
+			break;
+		after_empty_line = !span_trim(line).length;
 		parser->line++;
 		if (parse_line(parser, span_trim(line)) < 0) {
 			error_prefix(parser->err, "line %u", parser->line);

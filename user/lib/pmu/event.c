@@ -20,6 +20,7 @@ struct request {
 	const char *name;
 	const struct counter *counter;
 	bool from_table;
+	bool unconfirmed;
 	struct perf_event_attr mode; /* the exclude bits */
 	struct resolved_events *set;
 	struct error *err;
@@ -124,6 +125,7 @@ static enum event_result add_event(const struct request *request, struct event e
 		pmu_set_cpus(pmu, &event);
 	event.shared = pmu && pmu->is_shared;
 	event.is_core = is_core;
+	event.unconfirmed = request->unconfirmed;
 	set_possible_counts(request->machine->model, pmu, &event);
 	result = try_event(request, &event);
 	if (result != EVENT_OK) {
@@ -274,8 +276,8 @@ static enum event_result add_pmu_event(const struct request *request, struct spa
 		return EVENT_OK;
 	if (!set->box_count)
 		return unknown_pmu(request, pmu_name);
-	error_format(request->err, "leave that counter out, or use the built-in group MEM",
-		     "cannot count %s on channel %d: this machine has %zu PMUs %.*s", request->name,
+	error_format(request->err, "leave that counter out",
+		     "cannot count %s on box %d: this machine has %zu PMUs %.*s", request->name,
 		     box, set->box_count, SPAN_ARG(pmu_name));
 	return EVENT_ABSENT;
 }
@@ -347,6 +349,11 @@ static enum event_result add_code(const struct request *request, const char *cod
 
 	if (!is_plain && !strpbrk(code, "/:"))
 		return unknown_event(request);
+	if (request->from_table && !counter_takes_code(counter, code)) {
+		error_format(request->err, "give it a counter of its own unit",
+			     "%s is no event of the %s", request->name, counter->kind->plural);
+		return EVENT_FAILED;
+	}
 	if (!options_fit(request, is_raw) || (counter->box >= 0 && !strchr(code, '/'))) {
 		error_format(
 			request->err,
@@ -387,6 +394,7 @@ enum event_result event_resolve(const struct machine *machine, const char *name,
 		.mode.exclude_kernel = machine->user_only && !counter->with_kernel,
 	};
 	enum event_result result = EVENT_OK;
+	AUTO_FREE char *table_name = NULL;
 	struct table_row row;
 
 	take_mode(bare_name, &request.mode);
@@ -394,9 +402,13 @@ enum event_result event_resolve(const struct machine *machine, const char *name,
 		error_format(err, "leave --user out", "%s counts the kernel only", name);
 		return EVENT_FAILED;
 	}
-	request.from_table = event_table_find(machine->model, bare_name, &row);
+	table_name = xasprintf("%s%s", counter->kind ? counter->kind->event_prefix : "", bare_name);
+	request.from_table = event_table_find(machine->model, table_name, &row) ||
+			     event_table_find(machine->model, bare_name, &row);
 	if (!request.from_table)
 		return add_code(&request, bare_name);
+	request.unconfirmed = row.witness.length &&
+			      memchr(row.witness.data, '/', row.witness.length);
 	while (row.code.length && result == EVENT_OK) {
 		AUTO_FREE char *code = span_dup(span_take_until(&row.code, '+'));
 

@@ -12,7 +12,7 @@ struct table_row {
 	struct span name;
 	struct span models;
 	struct span code; /* events as perf writes them, joined by + */
-	struct span witness; /* its name in a second source, for the tests */
+	struct span witness; /* its name in Linux's tables, after MODEL/ if in another model's */
 };
 
 /* The table of the model's vendor, and the way to walk it. */

@@ -8,6 +8,8 @@
 #include "lib/base/error.h"
 #include "lib/model/schema.h"
 
+#define UNCONFIRMED_TEXT "LIKWID's code, which Linux's tables confirm for older CPUs only"
+
 /* How one event is opened. */
 struct event {
 	size_t field; /* of the schema. Several events may share one: their counts are summed */
@@ -23,6 +25,7 @@ struct event {
 	bool always_counts; /* cycles or instructions: it cannot stand still while the CPU works */
 	unsigned per_ns_max; /* a faster count is impossible; 0 where no limit is known */
 	bool uncountable; /* it cannot leave the kernel out as asked: never opened, and missing */
+	bool unconfirmed; /* the code is LIKWID's, and Linux lists it for older models only */
 	uint64_t count_limit; /* for a shared one: from this count on it must be opened anew */
 	double scale; /* 0, or the factor from the kernel's count to the field's count */
 };
