@@ -104,7 +104,7 @@ void run_reader(const char *command, struct span content, struct span other)
 		argv[argc++] = strcmp(word, "A") == 0 ? a.path :
 			       strcmp(word, "B") == 0 ? b.path :
 							word;
-	require(dup2(printed.fd, STDOUT_FILENO) >= 0);
+	require(argv[0] && dup2(printed.fd, STDOUT_FILENO) >= 0);
 	(strcmp(argv[0], "report") == 0	 ? report_command :
 	 strcmp(argv[0], "explain") == 0 ? explain_command :
 					   compare_command)(argc, argv);

@@ -164,14 +164,15 @@ static void choose_outputs(struct settings *settings)
 {
 	const char *log = settings->log_pattern;
 	pid_t foreground = tcgetpgrp(STDOUT_FILENO);
+	bool is_terminal = isatty(STDOUT_FILENO);
 	struct stat status;
 
 	if (log && strcmp(log, "-") == 0) {
 		settings->log_pattern = NULL;
-	} else if (isatty(STDOUT_FILENO) && !log) {
+	} else if (is_terminal && !log) {
 		settings->log_pattern = "/dev/null";
 		settings->shows_lines = settings->ends_with_terminal = true;
-	} else if (isatty(STDOUT_FILENO)) {
+	} else if (is_terminal) {
 		/* One that logs in the background leaves the shell's terminal alone. */
 		settings->shows_lines =
 			(foreground < 0 || foreground == getpgrp()) &&

@@ -7,6 +7,7 @@
  *   floor stats                     has the kernel time all BPF programs
  */
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <err.h>
 #include <fcntl.h>
 #include <sched.h>

@@ -14,6 +14,7 @@ struct rate_scope_fields {
 	const char *fields[RATE_FIELDS_MAX]; /* in the order of our logs */
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the order in which its table reads */
 struct rate_column {
 	enum rate_scope scope;
 	const char *field;
