@@ -115,3 +115,47 @@ def test_the_sampler_makes_the_folders_of_a_label_path(tmp_path):
     bpfsample("-g", "SOFT", "-o", tmp_path / "runs/NP:4/REP:1/a.log", "--", "true")
     assert wide("--total", tmp_path).column("NP") == ["4"]
     bpfsample("-g", "SOFT", "-o", tmp_path / "mistyped/a.log", "--", "true", status=1)
+
+
+def perf_run(second, seconds):
+    return (f"# started on Tue Nov 14 22:13:{second:02} 2023\n\n"
+            " Performance counter stats for './app':\n\n"
+            f"    1,000      page-faults\n\n    {seconds:.9f} seconds time elapsed\n")
+
+
+@pytest.mark.parametrize("starts, seconds, runs, is_guess", [
+    ((0, 2, 5), 2.9, 3, False), ((0, 1, 1), 2.9, 1, False), ((0, 1, 1), 0.3, 1, True)])
+def test_files_of_perf_are_repeats_if_one_ran_after_the_other(tmp_path, starts, seconds, runs,
+                                                              is_guess):
+    for number, start in enumerate(starts):
+        write(tmp_path / "NP:1" / f"{number}.txt", perf_run(start, seconds))
+    done = bpfsample("report", "--group-by=NP", "--format=csv", tmp_path)
+    assert Rows.parse(done.stdout).value(metric="page-faults") == 3000 / runs
+    assert ("REP:1" in done.stderr) == is_guess
+
+
+def test_a_tolerance_for_repeats_is_of_the_selected_rows(campaign, tmp_path_factory):
+    sides = campaign / "NP:1", campaign / "NP:2"
+    assert "Time [s]" in repeats(*sides, "--tolerance=3", "--metric=INSTRUCTIONS")
+    repeats(*sides, "--tolerance=3", "--metric=CYCLES", status=1)
+    other = tmp_path_factory.mktemp("perf")
+    for repeat, seconds in enumerate(TIMES[1]):
+        write(other / f"REP:{repeat}" / "perf.txt", perf_run(15 * repeat, seconds))
+    assert "nothing to check" in bpfsample("compare", "--tolerance=3", sides[0], other,
+                                           status=1).stderr
+
+
+def test_the_margin_has_welchs_fractional_degrees_of_freedom(tmp_path):
+    for side, times in enumerate([(9, 10, 11), (18, 20, 22)]):
+        for repeat, seconds in enumerate(times):
+            write(tmp_path / f"N:{side}/REP:{repeat}/a.log", one_run(3 * side + repeat, seconds))
+    # 50 / 17 degrees of freedom, for which t is 3.219.
+    time = repeats(tmp_path / "N:0", tmp_path / "N:1")["Time [s]"]
+    assert float(time["margin_percent"]) == pytest.approx(10 * 3.219 * (5 / 3) ** 0.5, rel=0.005)
+
+
+def test_groups_that_agree_have_no_worst(campaign):
+    assert "Worst group" in bpfsample("report", "--group-by=NP", campaign).stdout
+    for processes in 1, 2:
+        write(campaign / f"alike/NP:{processes}/a.log", one_run(processes, 1))
+    assert "Worst group" not in bpfsample("report", "--group-by=NP", campaign / "alike").stdout

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 import pytest
 
 from lab import BPFSAMPLE, PROMPTLY, ROOT, Rows, bpfsample, needs_root, run
-from logs import START_S, header, read, record, rows
+from logs import START_S, closed, header, read, record, rows
 
 FORMS = ["sar.txt", "sadf.csv", "sadf.json", "collectl.txt"]
 IN_UTC = {**os.environ, "TZ": "UTC"}
@@ -201,6 +201,15 @@ def test_rounding_is_no_difference(log):
                   status=status)
 
 
+def with_less_cpu_time(text):
+    """A real log, as if its CPUs had counted a tenth fewer ticks."""
+    def lower(line):
+        return line[1] + "".join(f" {int(ticks) * 9 // 10}" for ticks in line[2].split())
+    text = re.sub(r"(?m)^((?:OPENING_STAT )?cpu\d*)((?: +\d+)+)$", lower, text)
+    return re.sub(r"(?ms)(.*?)^((?:BEGIN|END)\b[^\n]*?) [0-9a-f]{8}\n",
+                  lambda part: closed(part[1], part[2]), text)
+
+
 @needs_root
 @pytest.mark.skipif(not SADC or not shutil.which("collectl"), reason="needs sysstat and collectl")
 def test_a_log_agrees_with_the_real_tools_on_a_steady_load(tmp_path, namespace, program):
@@ -235,6 +244,7 @@ def test_a_log_agrees_with_the_real_tools_on_a_steady_load(tmp_path, namespace, 
                          stdout=stack.enter_context(open(tmp_path / "collectl", "w")))]
         assert [process.wait(120) for process in waited] == [0] * 4
 
+    (tmp_path / "less.log").write_text(with_less_cpu_time((tmp_path / "200.log").read_text()))
     tables = "-u", "ALL", "-P", "ALL", "-n", "DEV", "-d", "-p"
     for text in (run("sar", "-f", tmp_path / "sa", *tables).stdout,
                  run("sadf", "-d", tmp_path / "sa", "--", *tables).stdout,
@@ -248,6 +258,9 @@ def test_a_log_agrees_with_the_real_tools_on_a_steady_load(tmp_path, namespace, 
 
         assert all(row["a"] and row["b"]
                    for row in compare(200, "--scope=time", "--metric=user_s,system_s,idle_s"))
+        first = compare("less", "--scope=time", "--metric=user_s,nice_s,system_s,idle_s",
+                        status=1)[0]
+        assert 7 < float(first["percent"]) < 16
         assert float(compare(200, "--name=lo", "--metric=rx_packets")[0]["b"]) > 1000
         compare(220, "--name=lo", "--metric=rx_packets", status=1)
         written = "--scope=disk", "--metric=write_bytes"

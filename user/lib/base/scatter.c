@@ -18,17 +18,17 @@ double scatter_deviation(const struct scatter *scatter)
 	return scatter->count < 2 ? NAN : sqrt(scatter->squares / (double)(scatter->count - 1));
 }
 
-/* Student's two-sided 95% point. Degrees of freedom are rounded down, which widens the margin. */
+/* Student's two-sided 95% point. Its logarithm is nearly a straight line over 1 / freedom. */
 static double critical_t(double freedom)
 {
-	static const double few[] = {
-		12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262
-	};
-	double whole = fmax(floor(freedom + 1e-9), 1);
+	static const double few[] = { 12.706, 4.303, 3.182, 2.776, 2.571,
+				      2.447,  2.365, 2.306, 2.262, 2.228 };
+	size_t whole = (size_t)fmax(freedom, 1);
 
-	if ((size_t)whole <= ARRAY_SIZE(few))
-		return few[(size_t)whole - 1];
-	return 1.96 + 2.372 / whole + 3.08 / (whole * whole);
+	if (whole >= ARRAY_SIZE(few))
+		return 1.96 + 2.372 / freedom + 3.08 / (freedom * freedom);
+	return few[whole - 1] * pow(few[whole] / few[whole - 1],
+				    (double)(whole + 1) * (1 - (double)whole / freedom));
 }
 
 double scatter_margin(const struct scatter *a, const struct scatter *b)

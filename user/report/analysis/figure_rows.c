@@ -54,7 +54,7 @@ struct sample figure_rows_add(struct figure_rows *rows, const struct sample *sam
 	size_t capacity = view->block_capacity;
 	struct block *blocks;
 
-	if (!rows->wanted)
+	if (!rows->selection->feeds_figures)
 		return shown;
 	blocks = array_reserve(view->blocks, &capacity, rec->block_count + 1, sizeof(*blocks));
 	*view = *rec;

@@ -12,6 +12,15 @@
 #include "report/read/labels.h"
 
 #define CAMPAIGN_SCOPE "campaign"
+/* Other tools give their start only to the second, which cannot place a shorter run. */
+#define PLACED_RUN_MIN_MS 2000
+
+static const struct field campaign_fields[] = {
+	{ .name = "runs", .kind = FIELD_LAST },
+	{ .name = "mean_time_s", .kind = FIELD_LAST, .decimals = 6 },
+	{ .name = "spread_s", .kind = FIELD_LAST, .decimals = 6 },
+	{ .name = "speedup", .kind = FIELD_LAST, .decimals = 6 },
+};
 
 /* One run of one host's sampler, with those that took over from it. */
 struct host_run {
@@ -54,7 +63,7 @@ static struct campaign_case *find_case(struct grouping *grouping, const struct s
 	cases = index_item(&grouping->groups, buffer_span(&group), sizeof(*cases));
 	for (struct labels labels = { .rest = span_of(sample->path) }; labels_next(&labels);) {
 		index_entry(&grouping->seen_keys, labels.key)->item = grouping;
-		if (!names_host(&labels, sample->host))
+		if (!names_host(&labels, sample->run->host))
 			buffer_printf(&name, "%.*s:%.*s/", SPAN_ARG(labels.key),
 				      SPAN_ARG(labels.value));
 	}
@@ -248,14 +257,40 @@ static void add_run(struct grouping *grouping, struct tally *group, struct host_
 	block_free(&spare);
 }
 
+static bool times_tell_repeats(const struct campaign_case *the_case)
+{
+	for (size_t i = 0; the_case->has_other_tools && i < the_case->run_count; i++) {
+		const struct record *rec = record_of(the_case->runs[i]);
+
+		if (!rec->start_ms || rec->end_ms < rec->start_ms + PLACED_RUN_MIN_MS)
+			return false;
+	}
+	return true;
+}
+
+static void tell_of_guess(struct grouping *grouping, const struct campaign_case *the_case)
+{
+	const struct total *first = the_case->runs[0]->total;
+
+	if (the_case->run_count < 2 || first->run->host[0] || grouping->gives_runs ||
+	    grouping->told_of_guess)
+		return;
+	notice("'%s' and '%s' are summed as hosts of one run, as their times cannot tell; if they are repeats, label their paths REP:1, REP:2 and so on",
+	       first->host, the_case->runs[1]->total->host);
+	grouping->told_of_guess = true;
+}
+
 static void add_case(struct grouping *grouping, struct tally *group, struct campaign_case *the_case,
 		     const struct sink *sink)
 {
+	bool has_times = times_tell_repeats(the_case);
+
 	qsort(the_case->runs, the_case->run_count, sizeof(*the_case->runs), compare_starts);
+	if (!has_times)
+		tell_of_guess(grouping, the_case);
 	for (size_t i = 0, count; i < the_case->run_count; i += count) {
 		count = the_case->run_count - i;
-		/* Other tools' files may have no times. */
-		if (!the_case->has_other_tools)
+		if (has_times)
 			count = count_together(the_case->runs + i, count);
 		add_run(grouping, group, the_case->runs + i, count, sink);
 	}
@@ -268,27 +303,37 @@ static struct value value_of_number(double number)
 			       value_ok((uint64_t)llround(1e6 * number));
 }
 
+static bool selects_campaign_rows(const struct selection *selection)
+{
+	if (selection->names.count || !selection_has_scope(selection, CAMPAIGN_SCOPE))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(campaign_fields); i++)
+		if (selection_has_metric(selection, campaign_fields[i].name))
+			return true;
+	return false;
+}
+
+void grouping_widen(struct selection *selection)
+{
+	if (selection->scopes.count || selection->metrics.count)
+		selection->feeds_figures |= selects_campaign_rows(selection);
+}
+
 /* For the formats that have only rows. A single run is no campaign. */
 static void add_campaign_rows(const struct grouping *grouping, struct record *rec,
 			      struct group_runs runs)
 {
-	static const struct field fields[] = {
-		{ .name = "runs", .kind = FIELD_LAST },
-		{ .name = "mean_time_s", .kind = FIELD_LAST, .decimals = 6 },
-		{ .name = "spread_s", .kind = FIELD_LAST, .decimals = 6 },
-		{ .name = "speedup", .kind = FIELD_LAST, .decimals = 6 },
-	};
-	const struct selection *selection = grouping->selection;
 	struct value *values;
 
-	if ((runs.count == 1 && grouping->groups.count == 1) || selection->names.count ||
-	    !selection_has_scope(selection, CAMPAIGN_SCOPE))
+	if ((runs.count == 1 && grouping->groups.count == 1) ||
+	    !selects_campaign_rows(grouping->selection))
 		return;
-	values = record_add_values(
-		rec,
-		catalog_keep_schema(grouping->catalog,
-				    schema_new(CAMPAIGN_SCOPE, NULL, fields, ARRAY_SIZE(fields))),
-		"", rec->elapsed_ns);
+	values = record_add_values(rec,
+				   catalog_keep_schema(grouping->catalog,
+						       schema_new(CAMPAIGN_SCOPE, NULL,
+								  campaign_fields,
+								  ARRAY_SIZE(campaign_fields))),
+				   "", rec->elapsed_ns);
 	values[0] = value_ok(runs.count);
 	values[1] = value_of_number(rec->elapsed_ns ? (double)rec->elapsed_ns / 1e9 : NAN);
 	values[2] = value_of_number(runs.spread_s);

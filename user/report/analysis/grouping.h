@@ -17,8 +17,11 @@ struct grouping {
 	struct index seen_keys; /* all that the paths have */
 	struct buffer source; /* the path and host of the last sample */
 	struct campaign_case *last_case; /* of that sample */
-	bool told_of_modes;
+	bool told_of_modes, told_of_guess;
 };
+
+/* The rows of the scope `campaign` need the records, also if nothing in them is selected. */
+void grouping_widen(struct selection *selection);
 
 void grouping_add(struct grouping *grouping, const struct sample *sample);
 

@@ -184,8 +184,10 @@ static void add_text(const struct repeats *repeats, struct repeated_row *const *
 	box_draw(&box, out);
 	box_free(&box);
 	if (count < repeats->rows.count)
-		buffer_printf(out, "%zu more rows are 0 in every run, or only on one side.\n",
-			      repeats->rows.count - count);
+		buffer_printf(
+			out,
+			"%zu more rows are 0 in every run, or have whole values on one side only.\n",
+			repeats->rows.count - count);
 }
 
 static void add_rows(enum row_format format, struct repeated_row *const *rows, size_t count,
@@ -212,12 +214,30 @@ static void add_rows(enum row_format format, struct repeated_row *const *rows, s
 	}
 }
 
+/* The time is always shown, but a tolerance is for what was selected. */
+static bool selects_time(const struct selection *selection)
+{
+	return !selection->scopes.count && !selection->names.count && !selection->metrics.count;
+}
+
+/* Besides the time, and often enough for a scatter. */
+static bool have_row_in_common(const struct repeats *repeats)
+{
+	for (size_t i = 1; i < repeats->rows.count; i++) {
+		const struct repeated_row *row = repeats->rows.entries[i]->item;
+
+		if (row->sides[0].count > 1 && row->sides[1].count > 1)
+			return true;
+	}
+	return false;
+}
+
 static enum repeats_result print_and_check(const struct repeats *repeats)
 {
 	const struct repeats_request *request = repeats->request;
 	AUTO_FREE struct repeated_row **rows = xcalloc(repeats->rows.count, sizeof(void *));
 	struct output out = output_to(NULL);
-	size_t count = 0, failed_count = 0;
+	size_t count = 0, judged_count = 0, failed_count = 0;
 
 	for (size_t i = 0; i < repeats->rows.count; i++)
 		if (judge(repeats->rows.entries[i]->item))
@@ -228,13 +248,21 @@ static enum repeats_result print_and_check(const struct repeats *repeats)
 	else
 		add_rows(request->format, rows, count, &out.text);
 	output_close(&out);
-	for (size_t i = 0; request->tolerance_percent >= 0 && i < count; i++)
+	for (size_t i = 0; request->tolerance_percent >= 0 && i < count; i++) {
+		if (strcmp(rows[i]->name, TIME_ROW) == 0 && !selects_time(request->selection))
+			continue;
+		judged_count++;
 		failed_count += rows[i]->is_beyond &&
 				fabs(rows[i]->percent) > request->tolerance_percent;
+	}
+	if (request->tolerance_percent >= 0 && !failed_count && !have_row_in_common(repeats)) {
+		notice("no row but the time has whole values in two runs of each side, so --tolerance has nothing to check; see 'bpfsample report --total --format wide'");
+		return REPEATS_FAILED;
+	}
 	if (!failed_count)
 		return REPEATS_DONE;
 	notice("%zu of %zu rows differ by more than %g%%, and beyond their scatter", failed_count,
-	       count, request->tolerance_percent);
+	       judged_count, request->tolerance_percent);
 	return REPEATS_FAILED;
 }
 

@@ -185,6 +185,10 @@ static void find_the_worst(const struct fleet *fleet, struct figures *figures,
 		offer(fleet, &interval, host, WHOLE_NODE, host->figures[fleet->key].highest);
 		offer(fleet, &interval, host, WHOLE_NODE, host->figures[fleet->key].lowest);
 	}
+	/* Groups that all show a deviation of 0% have no worst. */
+	if (fleet->of_groups && badness(fleet, fleet->key, whole.where.value) <=
+					0.005 * fabs(fleet->medians[fleet->key].number))
+		whole.host = NULL;
 	keep(findings, fleet, fleet->key, whole);
 	keep(findings, fleet, fleet->key, core);
 	keep(findings, fleet, fleet->key, interval);

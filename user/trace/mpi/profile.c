@@ -114,7 +114,8 @@ static void add_shares(const struct job_sum *job, size_t rank_count, struct buff
 		buffer_add(out, "Probes: their cost could not be measured\n");
 		return;
 	}
-	buffer_printf(out, "Probes: at least %.1f%% of the run, at %.1f us a call\n", 100 * probes,
+	buffer_printf(out, "Probes: at least %.*f%% of the run, at %.1f us a call\n",
+		      probes < 0.001 ? 4 : 1, 100 * probes,
 		      (double)job->probes_ns / 1e3 / (double)MAX(job->calls, 1));
 	if (probes >= DISTURBING_SHARE)
 		buffer_add(
