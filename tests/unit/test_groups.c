@@ -238,6 +238,7 @@ static void boxes_that_a_smaller_chip_lacks_add_nothing(void **state)
 					   "HBM2C0 CAS_COUNT_RD\nMETRICS\n"
 					   "Sum HBM0C0+HBM1C0+HBM2C0\nThird HBM2C0/time\n"
 					   "Mean avg(HBM1C0,HBM2C0)\n")));
+	fake->machine.on_paper = false;
 	fake_boot(fake, "sapphirerapids");
 	fake_resolve(fake, path);
 	assert_string_equal(fake_rows(fake), "MBOX0C0 CAS_COUNT_RD:MBOX0C0 uncore_imc_0:0xcf05|"
