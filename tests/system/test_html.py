@@ -4,6 +4,7 @@ import base64
 import json
 import re
 import resource
+import shutil
 import socket
 import statistics
 import struct
@@ -310,6 +311,7 @@ def test_a_picture_is_saved_with_its_words(fleet, tmp_path):
         });""", base64.b64encode(picture).decode(), DARKEST) > 1000
 
 
+@pytest.mark.skipif(not shutil.which("pdftoppm"), reason="needs pdftoppm, of poppler-utils")
 def test_all_fits_on_paper_in_light_colours(fleet, fleet_page):
     with fleet.device(scheme="dark"):
         fleet.open(fleet_page)
@@ -323,7 +325,11 @@ def test_all_fits_on_paper_in_light_colours(fleet, fleet_page):
                 paper: getComputedStyle(shown(".panel")[0]).backgroundColor,
             };
         })""")
-        fleet.devtools("Page.printToPDF", dict(paperWidth=8.27, paperHeight=11.69, pageRanges="1"))
+        pdf = fleet.devtools("Page.printToPDF",
+                             dict(paperWidth=8.27, paperHeight=11.69, pageRanges="2"))["data"]
+        sheet = run("pdftoppm", "-r", 40, input=base64.b64decode(pdf), text=False).stdout
+        dots = [(*dot, 255) for dot in struct.iter_unpack("3B", sheet.split(b"\n", 3)[3])]
+        assert len(places([dots], PALEST)) > 5000
         printed = fleet.script("return printed")
         assert 600 < printed["right"] <= 700 and printed["paper"] == "rgb(255, 255, 255)"
         assert {"Memory available [GiB]", "Core 31"} <= set(printed["headings"])
@@ -495,7 +501,7 @@ def test_a_percentage_past_its_usual_range_has_its_line(browser, show, percents)
 
 
 @needs_root
-def test_zooming_shows_a_real_logs_fine_steps(browser, show, log):
+def test_zooming_shows_a_real_logs_fine_steps(browser, show, log, tmp_path):
     title = "IP traffic [MB/s]"
     with Sampler(log, "-i", "500ms", "-I", "lo", "--fine", "5ms", "--peaks") as sampler, \
             socket.socket(type=socket.SOCK_DGRAM) as burst:
@@ -503,7 +509,7 @@ def test_zooming_shows_a_real_logs_fine_steps(browser, show, log):
         sampler.wait_for_records()
         for _ in range(50):
             burst.sendto(bytes(60000), burst.getsockname())
-        sampler.wait_for_records()
+        sampler.wait_for_records(6)
     steps = logs.rows("--fine", "--scope", "figure", "--node-only", log).where(
         metric="IP out [MB/s]")
     highest = max(steps, key=lambda row: float(row["value"] or 0))
@@ -517,6 +523,13 @@ def test_zooming_shows_a_real_logs_fine_steps(browser, show, log):
                                                                          rel=1e-3)
     assert re.fullmatch(r"steps of [\d.]{1,3} ms", browser.step(title))
     assert browser.step(title) != browser.step("CPU [%]") == "steps of 500 ms"
+    # Among 32 hosts it has room for 568 steps, and the highest is kept.
+    logs.synthetic("--hosts", 31, "--records", 1, "-o", tmp_path / "others")
+    data = data_of(logs.read("--format", "html", log, tmp_path / "others").stdout)
+    fine, = (host["fine"]["node"] for host in data["hosts"] if host["fine"]["node"]["slots"])
+    track = fine["tracks"][[track["title"] for track in data["tracks"]].index("IP out [MB/s]")]
+    assert len(fine["slots"]) <= 568 < len(steps)
+    assert max(filter(None, track["high"])) == pytest.approx(float(highest["value"]), rel=1e-3)
 
 
 def test_file_systems_gpus_and_alarms(browser, show):
