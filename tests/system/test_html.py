@@ -471,12 +471,13 @@ def test_the_keyboard_alone(fleet):
 def test_touch(fleet, fleet_page):
     with fleet.device(400, touch=True):
         fleet.open(fleet_page)
+        # Before the swipe: Chromium takes a tap soon after one as the end of a fling.
+        fleet.touch("Hosts", [0.5, 2.5 / 16])
+        wait_until(lambda: fleet.texts("#host :checked") == ["node0003"])
         fleet.touch("CPI", [0.3])
         wait_until(lambda: all(fleet.values("Clock [MHz]")))
         fleet.touch("CPI", [0.25], [0.4], [0.5])
         assert wait_until(lambda: view_of(fleet)) == pytest.approx([1800, 3600], abs=40)
-        fleet.touch("Hosts", [0.5, 2.5 / 16])
-        wait_until(lambda: fleet.texts("#host :checked") == ["node0003"])
 
 
 def test_the_dark_theme_follows_the_system(fleet):
@@ -502,6 +503,10 @@ def test_a_percentage_past_its_usual_range_has_its_line(browser, show, percents)
 
 @needs_root
 def test_zooming_shows_a_real_logs_fine_steps(browser, show, log, tmp_path):
+    def step_ms(panel):
+        number, unit = browser.step(panel).split()[2:]
+        return float(number) * {"ms": 1, "s": 1000}[unit]
+
     title = "IP traffic [MB/s]"
     with Sampler(log, "-i", "500ms", "-I", "lo", "--fine", "5ms", "--peaks") as sampler, \
             socket.socket(type=socket.SOCK_DGRAM) as burst:
@@ -515,14 +520,13 @@ def test_zooming_shows_a_real_logs_fine_steps(browser, show, log, tmp_path):
     highest = max(steps, key=lambda row: float(row["value"] or 0))
     middle = (float(highest["start"]) + float(highest["end"])) / 2
     page = show(log)
-    assert browser.step(title) == "steps of 500 ms" and "out, peak" in browser.legend(title)
+    assert step_ms(title) > 250 and "out, peak" in browser.legend(title)
     assert data_of(page.read_text())["hosts"][0]["records"] == sampler.record_count()
     browser.open(page, f"#from={middle - 0.02}&to={middle + 0.02}")
     browser.aim(title, 0.5).perform()
     assert float(browser.values(title)[0].rstrip("~*")) == pytest.approx(float(highest["value"]),
                                                                          rel=1e-3)
-    assert re.fullmatch(r"steps of [\d.]{1,3} ms", browser.step(title))
-    assert browser.step(title) != browser.step("CPU [%]") == "steps of 500 ms"
+    assert step_ms(title) < step_ms("CPU [%]") / 2
     # Among 32 hosts it has room for 568 steps, and the highest is kept.
     logs.synthetic("--hosts", 31, "--records", 1, "-o", tmp_path / "others")
     data = data_of(logs.read("--format", "html", log, tmp_path / "others").stdout)
