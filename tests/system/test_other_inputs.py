@@ -457,7 +457,10 @@ def test_perf_table():
     ["-a", "--per-thread"], ["-a", "--per-thread", "-I20"], ["-a", "--per-thread", "-x,"]],
     ids=" ".join)
 def test_real_perf_tables(options):
-    text = run("perf", "stat", *options, "-e", "cs,cpu-clock", "sleep", "0.07").stderr
+    # perf gives up if any thread of the machine ends while it lists them.
+    tries = (run("perf", "stat", *options, "-e", "cs,cpu-clock", "sleep", "0.07", status=None)
+             for _ in range(20))
+    text = next(done.stderr for done in tries if not done.returncode)
     intervals = text.split("Performance")[0] if "--summary" in options else text
     written = sum(map(int, re.findall(r"[ ,](\d+)(?: +|,,)cs\b", intervals)))
     assert cells(rows_of(text, "--total", "--node-only", "--metric=cs")) == [str(written)]

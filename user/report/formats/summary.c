@@ -105,7 +105,7 @@ void summary_draw(struct box *box, struct buffer *out)
 	if (box->cell_count > box->column_count)
 		box_draw(box, out);
 	if (box->states & 1U << STATE_SCALED)
-		buffer_add(out, "~ an estimate from part of the time\n");
+		buffer_add(out, "~ an estimate from part of the time, or a rounded mean\n");
 	if (box->states & 1U << STATE_PARTIAL)
 		buffer_add(out, "* covers only part of the time, CPUs or devices\n");
 	if (box->states & (1U << STATE_SCALED | 1U << STATE_PARTIAL))
