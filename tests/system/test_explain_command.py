@@ -170,12 +170,33 @@ def test_the_command_has_the_terminal_and_ctrl_c_still_gives_the_screen():
 def test_nothing_is_left_after_a_kill(tmp_path):
     with listening(env={**os.environ, "TMPDIR": str(tmp_path)}) as (process, command):
         children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-        assert len(children) == 3 and str(command) in children
-        assert any(str(tmp_path) in os.readlink(link)
-                   for link in Path(f"/proc/{process.pid}/fd").iterdir())
+        assert len(children) == 4 and str(command) in children
         process.kill()
         wait_until(lambda: not any(map(state_of, children)))
     assert not list(tmp_path.iterdir())
+
+
+@needs_root
+def test_a_long_run_needs_no_disk_space():
+    def allow_no_file():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+
+    done = bpfsample("explain", "-i", "0.02", "--", "sleep", "1", preexec_fn=allow_no_file)
+    assert "Job sleep." in done.stdout and "the records" not in done.stdout
+    assert "cannot write" not in done.stderr
+
+
+@needs_root
+def test_the_terminal_is_the_commands_alone_while_it_runs():
+    pid, terminal = pty.fork()
+    if not pid:
+        os.execv(BPFSAMPLE, ["bpfsample", "explain", "-i", "0.01", "--", "sh", "-c",
+                             "stty tostop; sleep 1.5"])
+    shown = b""
+    while b"Not checked" not in shown:
+        shown += os.read(terminal, 4096)
+    assert os.waitpid(pid, 0)[1] == 0 and b"\033" not in shown
+    os.close(terminal)
 
 
 @needs_root

@@ -1,7 +1,7 @@
 /*
  * `bpfsample explain -- COMMAND`. This process only starts the others and waits: the command, a
- * sampler beside it, and at last the reader. All of them end with it, and nothing has a name in any
- * file system unless --log gives one.
+ * sampler beside it, and the reader. All of them end with it. Without --log the records go straight
+ * to the reader, so a run of any length needs no disk space.
  */
 #include "sampler/explain.h"
 
@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -107,27 +108,8 @@ static char **parse_request(struct request *request, int argc, char **argv)
 	return arguments.after_dashes;
 }
 
-/* Gives a name by which our children can open it, or NULL. */
-static char *make_nameless_log(struct error *err)
-{
-	const char *chosen = getenv("TMPDIR"), *folder = chosen && chosen[0] ? chosen : "/var/tmp";
-	AUTO_FREE char *path = NULL;
-	int fd;
-
-	/* /tmp is second, as it is often in memory. */
-	if (folder != chosen && access(folder, W_OK) < 0)
-		folder = "/tmp";
-	path = xasprintf("%s/bpfsample-XXXXXX", folder);
-	fd = mkstemp(path);
-	if (fd >= 0 && unlink(path) == 0)
-		return xasprintf("/proc/self/fd/%d", fd);
-	error_format(err, "set TMPDIR, or name a file with --log", "cannot keep a log in %s: %s",
-		     folder, strerror(errno));
-	return NULL;
-}
-
 /* The sampler does not return. It is in no process group that a terminal or a shell signals. */
-static pid_t fork_sampler(struct settings *settings, const char *log)
+static pid_t fork_sampler(struct settings *settings, const char *log, int stream[2])
 {
 	AUTO_BUFFER struct buffer pattern = { 0 };
 	pid_t parent = getpid(), pid = fork();
@@ -137,6 +119,12 @@ static pid_t fork_sampler(struct settings *settings, const char *log)
 	signal(SIGTERM, SIG_DFL);
 	child_die_with(parent, SIGTERM);
 	setsid();
+	if (!log) {
+		dup2(stream[1], STDOUT_FILENO);
+		close(stream[0]);
+		close(stream[1]);
+		exit(sampler_run(settings));
+	}
 	for (; *log; log++)
 		buffer_add_repeated(&pattern, *log, *log == '%' ? 2 : 1);
 	settings->log_pattern = buffer_string(&pattern);
@@ -152,11 +140,13 @@ static bool stop_sampler(pid_t pid)
 	return waitpid(pid, &status, 0) == pid && status == 0;
 }
 
-static bool run_reader(const struct request *request, const char *log, const char *job,
-		       const struct stand_in *stand_in)
+/* It reads the kept log, or else `stream_fd` while the command runs. */
+static pid_t fork_reader(const struct request *request, const char *job, int stream_fd,
+			 const sigset_t *mask)
 {
+	const char *log = request->log;
 	/* A name must not pass for an option. */
-	AUTO_FREE char *path = xasprintf("%s%s", log[0] == '/' ? "" : "./", log);
+	AUTO_FREE char *path = xasprintf("%s%s", log && log[0] != '/' ? "./" : "", log ?: "-");
 	const char *argv[] = { "bpfsample",
 			       "explain",
 			       "--job",
@@ -169,38 +159,58 @@ static bool run_reader(const struct request *request, const char *log, const cha
 			       NULL };
 	pid_t parent = getpid(), pid = fork();
 
-	if (pid == 0) {
-		child_die_with(parent, SIGKILL);
-		sigprocmask(SIG_SETMASK, &stand_in->mask_before, NULL);
-		_exit(sibling_exec(READER, (char **)argv));
-	}
 	if (pid < 0)
 		notice("cannot start " READER ": %s", strerror(errno));
-	return pid > 0 && stand_in_wait(stand_in, pid) == 0;
+	if (pid)
+		return pid;
+	child_die_with(parent, SIGKILL);
+	sigprocmask(SIG_SETMASK, mask, NULL);
+	if (!log) {
+		/* Out of reach of the signals that are meant for the command. */
+		setpgid(0, 0);
+		signal(SIGTTOU, SIG_IGN);
+		dup2(stream_fd, STDIN_FILENO);
+	}
+	_exit(sibling_exec(READER, (char **)argv));
 }
 
 /* Gives a status as waitpid does: the command's, unless that is 0 and we have failed. */
-static int supervise(struct request *request, struct job_command *job, const char *log,
-		     struct error *err)
+static int supervise(struct request *request, struct job_command *job, struct error *err)
 {
-	pid_t sampler = fork_sampler(&request->sampler, log);
+	int stream[2] = { -1, -1 }, status;
+	pid_t sampler = -1, reader = 0;
 	struct stand_in stand_in;
 	bool is_whole;
-	int status;
 
+	/* Not a pipe: we hold the writing end too, and so choose when the reader sees its end. */
+	if (request->log || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, stream) == 0)
+		sampler = fork_sampler(&request->sampler, request->log, stream);
 	/* If the sampler cannot start, the command now ends without having run. */
 	fd_close(&job->child.gate_fd);
-	if (sampler < 0 || stand_in_start(&stand_in) < 0)
+	if (sampler > 0 && !request->log)
+		reader = fork_reader(request, job->id, stream[0], NULL);
+	fd_close(&stream[0]);
+	if (sampler < 0 || stand_in_start(&stand_in) < 0) {
+		fd_close(&stream[1]);
 		return error_set(err, "raise the limits on processes and open files",
 				 "cannot start the sampler: %s", strerror(errno));
+	}
 	status = stand_in_wait(&stand_in, job->child.pid);
 	is_whole = stop_sampler(sampler);
 	if (*job->child.has_run) {
 		if (!is_whole)
 			notice("the sampler has failed, so the end of the command may be missing");
 		stand_in_forget(&stand_in);
-		is_whole &= run_reader(request, log, job->id, &stand_in);
+		if (request->log)
+			reader = fork_reader(request, job->id, -1, &stand_in.mask_before);
+		else
+			shutdown(stream[1], SHUT_WR);
+		is_whole &= reader > 0 && stand_in_wait(&stand_in, reader) == 0;
+	} else if (reader > 0) {
+		kill(reader, SIGKILL);
+		waitpid(reader, NULL, 0);
 	}
+	fd_close(&stream[1]);
 	stand_in_stop(&stand_in);
 	return status || is_whole ? status : W_EXITCODE(EXIT_FAILURE, 0);
 }
@@ -208,7 +218,7 @@ static int supervise(struct request *request, struct job_command *job, const cha
 static int run(struct request *request, char **command, struct error *err)
 {
 	struct job_command job = { .child.dies_with_us = true };
-	AUTO_FREE char *id = NULL, *log = NULL;
+	AUTO_FREE char *id = NULL;
 	int status;
 
 	fd_fill_standard();
@@ -220,11 +230,8 @@ static int run(struct request *request, char **command, struct error *err)
 	fd_fill_standard();
 	id = xasprintf("%.*s.%d", COMMAND_NAME_MAX, basename(command[0]), job.child.pid);
 	job.id = id;
-	log = request->log ? xstrdup(request->log) : make_nameless_log(err);
-	if (!log)
-		return -1;
 	request->sampler.sources.command = &job;
-	status = supervise(request, &job, log, err);
+	status = supervise(request, &job, err);
 	request->sampler.sources.command = NULL;
 	return status;
 }

@@ -11,7 +11,11 @@
 
 void progress_start(struct progress *progress, uint64_t total_bytes)
 {
-	*progress = (struct progress){ .is_wanted = isatty(STDERR_FILENO),
+	pid_t foreground = tcgetpgrp(STDERR_FILENO);
+	/* The line would overwrite what another program is showing there. */
+	bool is_in_background = foreground > 0 && foreground != getpgrp();
+
+	*progress = (struct progress){ .is_wanted = isatty(STDERR_FILENO) && !is_in_background,
 				       .total_bytes = total_bytes,
 				       .due_ns = monotonic_ns() + FIRST_DELAY_NS };
 }
