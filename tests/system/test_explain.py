@@ -1,18 +1,23 @@
 """explain on logs written by hand: hardware that cannot be had, many hosts, and the formats."""
 
 import json
+import os
+import pty
 import pwd
 import random
 import re
 import resource
+import subprocess
+import termios
 
 import pytest
 
 from explained import Verdicts, explain
-from logs import START_S, header, read, record, stat
+from logs import READER, START_S, header, read, record, stat
 from test_html import browser  # noqa: F401
 
 SECOND = 10**9
+COMMAND = "INFO jobs.kind command\n"
 JOB_FIELDS = dict(cpu_s=9, start_s=3, end_s=3, owner_uid=0, wait_s=9, throttled_s=9, system_s=9,
                   io_wait_s=9, blocked_threads=0, file_read_bytes=0, file_write_bytes=0, reads=0,
                   writes=0, oom_kills=0, rss_bytes=0, swap_bytes=0, memory_peak_bytes=0,
@@ -70,13 +75,13 @@ def rank(pid, cpu, in_mpi):
 @pytest.fixture
 def write(tmp_path):
     """`rows` is each record's text, or a function of its number. `idle` has a share a CPU."""
-    def write_host(rows, host="a", idle=(0, 0), steal=0, seconds=10):
+    def write_host(rows, host="a", idle=(0, 0), steal=0, seconds=10, facts=""):
         def times(n):
             return "".join(stat(cpu, round(n * 100 * (1 - share - steal)), round(n * 100 * share))
                            [:-len("0 0 0\n")] + f"{round(n * 100 * steal)} 0 0\n"
                            for cpu, share in enumerate(idle))
 
-        (tmp_path / f"{host}.log").write_text(header(host, SCHEMAS, times(0)) + "".join(
+        (tmp_path / f"{host}.log").write_text(header(host, facts + SCHEMAS, times(0)) + "".join(
             record(n, rows(n) if callable(rows) else rows, times(n))
             for n in range(1, seconds + 1)))
         return tmp_path
@@ -251,6 +256,64 @@ def test_a_name_cannot_steer_the_terminal(write):
 def test_no_job_is_an_error_with_its_cure(write):
     assert "no job '8'; without --job" in explain("--job", 8, write(job()), status=1).stderr
     assert "sample with --jobs" in explain(write(clocks(1)), status=1).stderr
+
+
+def test_what_is_no_job_or_no_log_is_called_so(write):
+    logs = write(job() + job("other"))
+    assert "outside all jobs" in explain("--job", "other", logs, status=1).stderr
+    for program in "/bin/sh", "mpirun":
+        assert "put -- before it" in explain(program, status=1).stderr
+    assert "put --" not in explain(logs / "lost.log", status=1).stderr
+
+
+def test_a_job_that_slept_is_not_said_to_have_waited(write):
+    screen = Verdicts(7, write(job(run=[0.001], wait=[0.003]))).screen
+    assert "It slept nearly all the time" in screen and "waiting" not in screen
+
+
+def test_a_symptom_is_not_listed_as_clear(write):
+    screen = Verdicts(7, write(job(run=(1, 0.2)), idle=(0, 0.8))).screen
+    assert "imbalance: It lost" in screen and "Explained by the above: idle_cores\n" in screen
+    assert screen.count("idle_cores") == 1
+
+
+def test_the_screen_fits_the_terminal(write):
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, 80))
+    subprocess.run([READER, "explain", "--job", "7", write(daemon_for_a_while())], stdout=theirs,
+                   check=True)
+    shown = ""
+    while "link_errors" not in shown:
+        shown += os.read(ours, 1 << 16).decode()
+    os.close(ours)
+    os.close(theirs)
+    assert "backupd/99" in shown and max(map(len, shown.splitlines())) <= 80
+
+
+@pytest.mark.parametrize("facts, state", [("", "found"), (COMMAND, "clear")])
+def test_a_command_has_not_asked_for_its_hosts_gpus(write, facts, state):
+    logs = write(job() + line("gpu", "gpu0", memory_bytes=2 << 30), facts=facts)
+    assert Verdicts(7, logs)["idle_gpu"]["state"] == state
+
+
+def test_a_command_has_not_asked_for_its_hosts_cores(write):
+    verdicts = Verdicts(7, write(job(run=(1, 0)), idle=(0, 1), facts=COMMAND))
+    assert "that it could run on" in verdicts.check("idle_cores")
+    assert "ask for" not in verdicts["idle_cores"]["advice"]
+
+
+@pytest.mark.parametrize("wait, found", [(0, []), (0.6, ["throttled"])])
+def test_a_command_loses_only_its_own_wait_to_a_shared_quota(write, wait, found):
+    logs = write(job(run=[0.001], wait=[wait], throttled_s=0.6), facts=COMMAND)
+    assert Verdicts(7, logs).found() == found
+
+
+@pytest.mark.parametrize("mib, state", [(50, "clear"), (95, "found"), (150, "not_checked")])
+def test_a_command_near_the_memory_limit_around_it(write, mib, state):
+    logs = write(job(rss_bytes=mib << 20, memory_peak_bytes=None, memory_limit_bytes=100 << 20),
+                 facts=COMMAND)
+    verdict = Verdicts(7, logs)["memory_limit"]
+    assert verdict["state"] == state and (state != "found" or "95% of" in verdict["text"])
 
 
 def test_memory_does_not_grow_with_a_jobs_processes_or_the_cpus_of_past_jobs(write):

@@ -71,6 +71,7 @@ def test_the_job_is_the_command_and_all_its_descendants(prefix, log, program):
     job = job_of(log)
     assert job.value(metric="cpu_s", state=None) == pytest.approx(0.62, abs=0.12)
     assert job.value(metric="allocated_cpus") == 1
+    assert "\nINFO jobs.kind command\n" in log.read_text()
     assert job.value(metric="end_s") - job.value(metric="start_s") > 0.6
     assert {json.loads(line)["job"] for line in done.stdout.splitlines()} == {job[0]["name"]}
     assert {"profile", "process", "memory"} <= set(report(log).column("scope"))

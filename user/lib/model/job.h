@@ -12,6 +12,10 @@
 #define JOB_LIMIT_SCOPE "joblimit"
 #define JOB_OTHER "other"
 
+/* A fact of a run whose one job is a command: it shares its host, and its cgroups' limits. */
+#define JOB_KIND_FACT "jobs.kind"
+#define JOB_KIND_COMMAND "command"
+
 #define JOB_CPU_TIME "cpu_s"
 #define JOB_START "start_s"
 #define JOB_END "end_s"

@@ -60,7 +60,7 @@ static const struct check checks[CHECKS] = {
 		.clear = "Its memory did not keep growing." },
 	[CHECK_MEMORY_LIMIT] = { "memory_limit", measure_memory_limit, describe_memory_limit,
 		.threshold = 0.9, .weight = 0.25, .holds_for_short_jobs = true,
-		.clear = "It had no memory limit of its own, or stayed well below it but for its file cache.",
+		.clear = "It had no memory limit, or stayed well below it but for its file cache.",
 		.always_hidden_by = BY(OOM_KILL) | BY(SWAPPING) },
 	/* Pages a second. */
 	[CHECK_SWAPPING] = { "swapping", measure_swapping, describe_swapping,
@@ -193,6 +193,7 @@ static void hide_symptoms(struct verdict verdicts[CHECKS])
 		if (!causes[i])
 			continue;
 		symptom->state = VERDICT_CLEAR;
+		symptom->is_symptom = true;
 		symptom->share = NAN;
 		symptom->weight = 0;
 		buffer_clear(&symptom->culprit);

@@ -30,6 +30,7 @@ enum verdict_state { VERDICT_FOUND, VERDICT_CLEAR, VERDICT_NOT_CHECKED };
 struct verdict {
 	const struct check *check;
 	enum verdict_state state;
+	bool is_symptom; /* it is clear only because another finding explains it */
 	const char *host; /* the worst; NULL unless it is found, or the job had one host */
 	double share; /* unknown where it has no meaning */
 	double weight; /* ranks it */

@@ -249,7 +249,7 @@ void describe_idle_cores(const struct inquiry *inquiry, struct verdict *verdict)
 	add_cores(&verdict->culprit, loss_of(inquiry));
 	buffer_printf(&verdict->text, "It used %s of the %.0f core%s that it %s",
 		      cores_words(busy).text, cores, plural_s(cores),
-		      host->is_allocated ? "was given" : "could run on");
+		      host->is_allocated && !host->is_command ? "was given" : "could run on");
 	add_host(&verdict->text, inquiry, "on");
 	buffer_printf(&verdict->text, "; %s idle for %s of the time",
 		      cores > 1 ? "they stood" : "that stood",
@@ -265,12 +265,17 @@ void describe_idle_cores(const struct inquiry *inquiry, struct verdict *verdict)
 		buffer_add(&verdict->text, " It ran as serial code does, one thread at a time.");
 		buffer_add(
 			&verdict->advice,
-			"start it with mpirun or srun, set OMP_NUM_THREADS, or ask for one core");
+			host->is_command ?
+				"if it can run in parallel, start it with mpirun, or set OMP_NUM_THREADS" :
+				"start it with mpirun or srun, set OMP_NUM_THREADS, or ask for one core");
 	} else if (wanted < thresholds.full_core) {
 		buffer_add(&verdict->advice,
 			   "find what it sleeps for: a server, a lock, a GPU or input");
 	} else {
-		buffer_add(&verdict->advice, "ask for fewer cores, or start more ranks or threads");
+		buffer_add(&verdict->advice,
+			   host->is_command ?
+				   "if it can use more cores, start more ranks or threads" :
+				   "ask for fewer cores, or start more ranks or threads");
 	}
 }
 

@@ -130,8 +130,11 @@ double measure_idle_gpu(struct inquiry *inquiry)
 	const struct index_entry *gpu = idlest_gpu(inquiry->host);
 
 	if (!gpu && !inquiry->host->has_gpus)
-		return lacking(inquiry,
-			       "the log has no GPU: if the host has one, sample with --with gpu");
+		return lacking(
+			inquiry,
+			inquiry->host->is_command ?
+				"the log has no GPU: if the host has one, see `bpfsample check`" :
+				"the log has no GPU: if the host has one, sample with --with gpu");
 	return gpu ? idle_share(gpu->item) : 0;
 }
 

@@ -105,9 +105,16 @@ double measure_memory_limit(struct inquiry *inquiry)
 	const double *job = inquiry->host->job;
 	double file_bytes = job[Q_FILE_READ] + job[Q_FILE_WRITTEN];
 
-	/* Without the memory controller it has neither a peak nor a limit of its own. */
-	if (!is_known(job[Q_MEMORY_PEAK]))
-		return is_known(job[Q_RSS]) ? 0 : lacking(inquiry, LACKS_TASK_FIELDS);
+	/* Without a memory cgroup of its own it has no peak, but may have a limit around it. */
+	if (!is_known(job[Q_MEMORY_PEAK])) {
+		if (!is_known(job[Q_RSS]))
+			return lacking(inquiry, LACKS_TASK_FIELDS);
+		if (job[Q_RSS] > job[Q_MEMORY_LIMIT])
+			return lacking(
+				inquiry,
+				"its processes share memory, so their sizes do not add up to what it used");
+		return share_of(job[Q_RSS], job[Q_MEMORY_LIMIT]);
+	}
 	if (job[Q_RSS] < thresholds.own_memory * job[Q_MEMORY_LIMIT] &&
 	    file_bytes >= job[Q_MEMORY_PEAK] - job[Q_RSS])
 		return share_of(job[Q_RSS], job[Q_MEMORY_LIMIT]);
@@ -117,12 +124,15 @@ double measure_memory_limit(struct inquiry *inquiry)
 void describe_memory_limit(const struct inquiry *inquiry, struct verdict *verdict)
 {
 	const double *job = inquiry->host->job;
+	bool has_peak = is_known(job[Q_MEMORY_PEAK]);
 
 	buffer_add(&verdict->text, "Its memory");
 	add_host(&verdict->text, inquiry, "on");
-	buffer_printf(&verdict->text, ", with its file cache, reached %s of the limit of %s.",
-		      percent_words(job[Q_MEMORY_PEAK] / job[Q_MEMORY_LIMIT]).text,
-		      bytes_words(job[Q_MEMORY_LIMIT]).text);
+	buffer_printf(
+		&verdict->text, ", %s, reached %s of the limit of %s.",
+		has_peak ? "with its file cache" : "summed over its processes",
+		percent_words(job[has_peak ? Q_MEMORY_PEAK : Q_RSS] / job[Q_MEMORY_LIMIT]).text,
+		bytes_words(job[Q_MEMORY_LIMIT]).text);
 	buffer_add(&verdict->culprit, inquiry->host->largest);
 	buffer_add(&verdict->advice, MORE_MEMORY);
 }

@@ -198,7 +198,7 @@ static void add_gpu(struct evidence *evidence, const char *name, double busy_s, 
 static void add_gpus(struct evidence *evidence, const struct node_interval *node,
 		     const struct job_interval *job, const struct time_split *split)
 {
-	bool is_alone = !node->has_job_gpus && node->job_count == 1;
+	bool is_alone = !node->is_command && !node->has_job_gpus && node->job_count == 1;
 	bool has_host = split->is_allocated && split->usable_count == node->cpu_limit;
 
 	for (size_t i = 0; i < job->gpus.count; i++) {
@@ -226,6 +226,7 @@ void evidence_add(struct evidence *evidence, const struct node_interval *node,
 	uint64_t from_ms, to_ms;
 
 	job_interval_times(node, job, &from_ms, &to_ms);
+	evidence->is_command = node->is_command;
 	evidence->from_ms = evidence->from_ms ?: from_ms;
 	evidence->to_ms = MAX(evidence->to_ms, to_ms);
 	for (enum quantity q = 0; q < FIRST_LEVEL; q++)

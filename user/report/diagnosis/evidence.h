@@ -73,7 +73,7 @@ struct evidence {
 	double capacity_s; /* its usable cores, times the time for which they are known */
 	double crowded_capacity_s, crowded_wanted_s; /* in the intervals of TIME_CROWDED */
 	size_t most_cores;
-	bool is_allocated, has_processes, has_profile, has_clocks, has_ports, has_gpus;
+	bool is_command, is_allocated, has_processes, has_profile, has_clocks, has_ports, has_gpus;
 	double job[JOB_QUANTITIES]; /* sums of counts, and the highest of levels */
 	struct loss losses[TIME_KINDS];
 	double samples[BINARY_UNKNOWN + 1];

@@ -209,6 +209,14 @@ static void add_clocks(struct node_interval *node, const struct run *run)
 	}
 }
 
+static bool samples_command(const struct run *run)
+{
+	for (size_t i = 0; i < run->fact_count; i++)
+		if (strcmp(run->facts[i].key, JOB_KIND_FACT) == 0)
+			return strcmp(run->facts[i].text, JOB_KIND_COMMAND) == 0;
+	return false;
+}
+
 void node_interval_open(struct node_interval *node, const struct run *run, const struct record *rec)
 {
 	node->record = rec;
@@ -225,6 +233,7 @@ void node_interval_open(struct node_interval *node, const struct run *run, const
 			add_job(node, view_of(&node->schemas, block));
 	if (!node->job_count)
 		return;
+	node->is_command = samples_command(run);
 	for (size_t i = 0; i < rec->block_count; i++)
 		add_block(node, &rec->blocks[i]);
 	for (size_t i = 0; i < node->processes.count; i++)

@@ -58,6 +58,7 @@ struct node_interval {
 	struct views processes, storage, ports, gpus;
 	struct view memory;
 	bool has_profile, has_job_gpus;
+	bool is_command; /* as JOB_KIND_FACT says */
 	struct index schemas, job_numbers, binary_kinds;
 	struct figures figures;
 };

@@ -27,6 +27,8 @@ static const struct {
 	double named_culprit; /* of the loss, from which one is named */
 	double busy_worker; /* of the time; if the busiest works less, none waits for it */
 	double counted_sleep; /* of the time in state D that iowait must show, to be believed */
+	double own_throttling; /* of its cgroup's, that a command must have waited, to be believed
+				*/
 } thresholds = {
 	.shortest_job_s = 0.5,
 	.launch_s = 0.3,
@@ -55,4 +57,5 @@ static const struct {
 	.named_culprit = 0.25,
 	.busy_worker = 0.25,
 	.counted_sleep = 0.25,
+	.own_throttling = 0.5,
 };

@@ -7,6 +7,8 @@
 #include "report/diagnosis/words.h"
 
 #define SHOWN_SHARE 0.01
+#define AWAKE_SHARE 0.01
+#define SHOWN_SECONDS 0.005
 #define COVERED_SHARE 0.95
 #define HOSTS_NAMED_MAX 3
 
@@ -17,6 +19,17 @@ static double sum_over_hosts(const struct job_case *job, enum quantity quantity)
 	for (size_t i = 0; i < job->count; i++)
 		add_known(&sum, job->hosts[i]->job[quantity]);
 	return sum;
+}
+
+/* The parts of the little time that is left would then say nothing of where its time went. */
+static bool slept_throughout(const struct job_case *job)
+{
+	double elapsed_s = 0;
+
+	for (size_t i = 0; i < job->count; i++)
+		elapsed_s = fmax(elapsed_s, job->hosts[i]->elapsed_s);
+	return is_known(job->lost_s[TIME_BLOCKED]) &&
+	       job->wanted_s + job->lost_s[TIME_BLOCKED] < AWAKE_SHARE * elapsed_s;
 }
 
 size_t job_time_parts(const struct job_case *job, struct time_part parts[TIME_PARTS_MAX])
@@ -50,11 +63,13 @@ size_t job_time_parts(const struct job_case *job, struct time_part parts[TIME_PA
 	};
 	size_t count = 0;
 
+	if (slept_throughout(job))
+		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
 		parts[count] = all[i];
 		parts[count].share =
 			share_of(all[i].seconds, job->wanted_s + or_zero(lost_s[TIME_BLOCKED]));
-		count += parts[count].share >= SHOWN_SHARE;
+		count += parts[count].share >= SHOWN_SHARE && all[i].seconds >= SHOWN_SECONDS;
 	}
 	return count;
 }
@@ -104,9 +119,12 @@ void job_describe_use(const struct job_case *job, struct buffer *out)
 	double read = sum_over_hosts(job, Q_FILE_READ),
 	       written = sum_over_hosts(job, Q_FILE_WRITTEN);
 
-	if (!job->wanted_s)
+	if (slept_throughout(job))
+		buffer_add(out, "It slept nearly all the time");
+	else if (job->wanted_s)
+		buffer_printf(out, "It kept %s cores busy", cores_words(job->busy_cores).text);
+	else
 		return;
-	buffer_printf(out, "It kept %s cores busy", cores_words(job->busy_cores).text);
 	if (rss > 0)
 		buffer_printf(out, ", with up to %s resident", bytes_words(rss).text);
 	else if (peak > 0)

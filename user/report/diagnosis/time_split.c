@@ -266,6 +266,10 @@ bool time_split_make(struct time_split *split, const struct node_interval *node,
 	split->was_blocked = carry->blocked_threads > 0;
 	carry->blocked_threads = or_zero(view_get(job->row, Q_BLOCKED_THREADS));
 	split->lost_s[TIME_THROTTLED] = view_get(job->row, Q_THROTTLED);
+	/* A command's is that of the whole cgroup around it, which may have held others back. */
+	if (node->is_command &&
+	    split->wait_s < thresholds.own_throttling * split->lost_s[TIME_THROTTLED])
+		split->lost_s[TIME_THROTTLED] = split->wait_s;
 	align_wait(split, carry);
 	list_cores(split, node, job);
 	for_each_core (core, split)

@@ -3,9 +3,13 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/row_writer.h"
+#include "lib/base/terminal.h"
+#include "lib/model/job.h"
 #include "report/diagnosis/time_parts.h"
 #include "report/explain/page.h"
 #include "report/formats/diagnosis_text.h"
@@ -91,20 +95,27 @@ static void add_json_lines(const struct job_case *job, struct buffer *out)
 	verdicts_free(verdicts);
 }
 
-static void add_screen(const struct job_case *job, struct buffer *out)
+static void add_screen(const struct job_case *job, int columns, struct buffer *out)
 {
 	AUTO_BUFFER struct buffer heading = { 0 };
+	size_t start = out->length;
+	char *remark;
 
 	buffer_printf(&heading, "Job %s: ", job->total->id);
 	job_describe(job, &heading);
 	buffer_add_printable(out, buffer_string(&heading));
+	remark = strstr(buffer_string(out) + start, "UTC; ");
+	if (remark && columns && out->length - start > (size_t)columns)
+		remark[strlen("UTC;")] = '\n';
 	buffer_add(out, "\n\n");
-	diagnosis_text(job, out);
+	diagnosis_text(job, columns, out);
 }
 
 static void show(const struct settings *settings, const struct diagnoses *diagnoses,
 		 struct job_page *page, struct output *out)
 {
+	int columns = out->path ? 0 : terminal_size(STDOUT_FILENO).columns;
+
 	if (settings->form == FORM_HTML) {
 		job_page_write(page, diagnoses, settings->selection.job, out);
 		return;
@@ -116,17 +127,24 @@ static void show(const struct settings *settings, const struct diagnoses *diagno
 	}
 	for (size_t i = 0; i < diagnoses->count; i++) {
 		buffer_add(&out->text, i && settings->form == FORM_TEXT ? "\n" : "");
-		(settings->form == FORM_JSON ? add_json_lines : add_screen)(&diagnoses->jobs[i],
-									    &out->text);
+		if (settings->form == FORM_JSON)
+			add_json_lines(&diagnoses->jobs[i], &out->text);
+		else
+			add_screen(&diagnoses->jobs[i], columns, &out->text);
 		output_spill(out);
 	}
 }
 
 static void tell_of_no_job(const struct stream *stream)
 {
-	if (stream->miss == MISS_JOB)
+	const char *job = stream->selection->job;
+
+	if (job && strcmp(job, JOB_OTHER) == 0)
+		notice("'" JOB_OTHER
+		       "' is what runs outside all jobs; 'bpfsample top' shows its processes");
+	else if (stream->miss == MISS_JOB)
 		notice("the logs have no job '%s'; without --job, explain lists those that they have",
-		       stream->selection->job);
+		       job);
 	else if (!stream->sample_count && stream->miss)
 		notice("the selection leaves no record: nothing matches %s",
 		       miss_option(stream->miss));
@@ -134,6 +152,15 @@ static void tell_of_no_job(const struct stream *stream)
 		notice("there is no finished record yet");
 	else
 		notice("the logs have no job; sample with --jobs, or run one with 'bpfsample explain -- COMMAND'");
+}
+
+/* An executable file, or a bare word that the shell might find as one. */
+static bool looks_like_program(const char *word)
+{
+	struct stat status;
+
+	return stat(word, &status) == 0 ? S_ISREG(status.st_mode) && status.st_mode & S_IXUSR :
+					  !strpbrk(word, "./-");
 }
 
 static void take(void *evidence, const struct sample *sample)
@@ -164,6 +191,8 @@ static int explain_logs(const struct settings *settings, struct string_list path
 	} else if (result == 0) {
 		tell_of_no_job(&stream);
 		result = -1;
+	} else if (!stream.sample_count && looks_like_program(paths.items[0])) {
+		notice("to run a program, put -- before it: bpfsample explain -- COMMAND");
 	}
 	diagnoses_free(&diagnoses);
 	job_page_free(&page);

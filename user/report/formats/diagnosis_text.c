@@ -9,11 +9,13 @@
 #include "report/diagnosis/words.h"
 
 #define LINE_WIDTH 100
+#define LINE_WIDTH_MIN 40
 #define BAR_WIDTH 40
+#define BAR_COLUMN 52
 #define ID_WIDTH_MAX 40
 
 /* Lines after the first are indented. Empties `text`. */
-static void add_paragraph(struct buffer *out, struct buffer *text, size_t indent)
+static void add_paragraph(struct buffer *out, struct buffer *text, size_t indent, size_t width)
 {
 	AUTO_BUFFER struct buffer safe = { 0 };
 	size_t column = 0;
@@ -23,7 +25,7 @@ static void add_paragraph(struct buffer *out, struct buffer *text, size_t indent
 	for (struct span rest = buffer_span(&safe); rest.length;) {
 		struct span word = span_take_until(&rest, ' ');
 
-		if (column > indent && column + word.length > LINE_WIDTH) {
+		if (column > indent && column + word.length > width) {
 			out->data[out->length - 1] = '\n';
 			buffer_add_repeated(out, ' ', indent);
 			column = indent;
@@ -43,36 +45,37 @@ static size_t count_in_state(const struct verdict *verdicts, enum verdict_state 
 	return count;
 }
 
-static void add_findings(struct verdict *verdicts, struct buffer *out)
+static void add_findings(struct verdict *verdicts, size_t width, struct buffer *out)
 {
 	AUTO_BUFFER struct buffer text = { 0 };
 
 	if (verdicts->state != VERDICT_FOUND) {
-		buffer_add(out, "Verdict: ");
-		verdicts_summarise(verdicts, out);
-		buffer_add(out, ".\n\n");
+		buffer_add(&text, "Verdict: ");
+		verdicts_summarise(verdicts, &text);
+		buffer_add_char(&text, '.');
+		add_paragraph(out, &text, 2, width);
+		buffer_add_char(out, '\n');
 	}
 	for (size_t i = 0; i < count_in_state(verdicts, VERDICT_FOUND); i++) {
 		buffer_printf(&text, "%zu. %s: %s", i + 1, verdicts[i].check->name,
 			      buffer_string(&verdicts[i].text));
-		add_paragraph(out, &text, 3);
+		add_paragraph(out, &text, 3, width);
 		buffer_printf(&text, "   Try: %s.", buffer_string(&verdicts[i].advice));
-		add_paragraph(out, &text, 8);
+		add_paragraph(out, &text, 8, width);
 		buffer_add_char(out, '\n');
 	}
 }
 
-static void add_time_parts(const struct job_case *job, struct buffer *out)
+static void add_time_parts(const struct job_case *job, size_t width, struct buffer *out)
 {
 	struct time_part parts[TIME_PARTS_MAX];
 	size_t count = job_time_parts(job, parts);
+	size_t bar_width = MIN(BAR_WIDTH, width - MIN(width, BAR_COLUMN));
 	AUTO_BUFFER struct buffer text = { 0 };
 
-	if (!count)
-		return;
-	buffer_add(out, "The time of its threads\n");
+	buffer_add(out, count ? "The time of its threads\n" : "");
 	for (size_t i = 0; i < count; i++) {
-		size_t bar = (size_t)lround(fmin(1, parts[i].share) * BAR_WIDTH);
+		size_t bar = (size_t)lround(fmin(1, parts[i].share) * (double)bar_width);
 
 		buffer_printf(out, "  %s %-25s %9s %4s%s", parts[i].group, parts[i].title,
 			      duration_words(parts[i].seconds).text,
@@ -81,26 +84,30 @@ static void add_time_parts(const struct job_case *job, struct buffer *out)
 		buffer_add_char(out, '\n');
 	}
 	job_describe_use(job, &text);
-	add_paragraph(out, &text, 0);
+	if (!text.length)
+		return;
+	add_paragraph(out, &text, 0, width);
 	buffer_add_char(out, '\n');
 }
 
-static void add_clear(const struct verdict *verdicts, struct buffer *out)
+static void add_clear(const struct verdict *verdicts, bool symptoms, size_t width,
+		      struct buffer *out)
 {
+	const char *title = symptoms ? "Explained by the above: " : "Clear: ";
 	AUTO_BUFFER struct buffer text = { 0 };
 
 	for (size_t i = 0; i < CHECKS; i++)
-		if (verdicts[i].state == VERDICT_CLEAR)
-			buffer_printf(&text, "%s%s",
-				      text.length ? ", " : "Clear: ", verdicts[i].check->name);
-	add_paragraph(out, &text, 2);
+		if (verdicts[i].state == VERDICT_CLEAR && verdicts[i].is_symptom == symptoms)
+			buffer_printf(&text, "%s%s", text.length ? ", " : title,
+				      verdicts[i].check->name);
+	add_paragraph(out, &text, 2, width);
 }
 
 /* Checks that lacked the same share a line. `text` gets the line of the one at `first`, or nothing.
  */
 static void describe_unchecked(struct verdict *verdicts, size_t first, struct buffer *text)
 {
-	const char *comma = "";
+	const char *comma = "  ";
 
 	for (size_t i = 0; verdicts[first].state == VERDICT_NOT_CHECKED && i < CHECKS; i++) {
 		if (verdicts[i].state != VERDICT_NOT_CHECKED ||
@@ -112,24 +119,25 @@ static void describe_unchecked(struct verdict *verdicts, size_t first, struct bu
 		buffer_printf(text, "%s%s", comma, verdicts[i].check->name);
 		comma = ", ";
 	}
-	if (comma[0])
+	if (text->length)
 		buffer_printf(text, ": %s", buffer_string(&verdicts[first].text));
 }
 
-void diagnosis_text(const struct job_case *job, struct buffer *out)
+void diagnosis_text(const struct job_case *job, int columns, struct buffer *out)
 {
+	size_t width = columns ? (size_t)MAX(LINE_WIDTH_MIN, MIN(columns, LINE_WIDTH)) : LINE_WIDTH;
 	AUTO_BUFFER struct buffer text = { 0 };
 	struct verdict verdicts[CHECKS];
 
 	checks_run(job, verdicts);
-	add_findings(verdicts, out);
-	add_time_parts(job, out);
-	add_clear(verdicts, out);
+	add_findings(verdicts, width, out);
+	add_time_parts(job, width, out);
+	add_clear(verdicts, true, width, out);
+	add_clear(verdicts, false, width, out);
 	buffer_add(out, count_in_state(verdicts, VERDICT_NOT_CHECKED) ? "Not checked:\n" : "");
 	for (size_t i = 0; i < CHECKS; i++) {
 		describe_unchecked(verdicts, i, &text);
-		buffer_add(out, text.length ? "  " : "");
-		add_paragraph(out, &text, 4);
+		add_paragraph(out, &text, 4, width);
 	}
 	verdicts_free(verdicts);
 }

@@ -3,8 +3,11 @@
 
 #include "report/diagnosis/diagnosis.h"
 
-/* What was found and what to try, how its time divides, and what was clear or not checked. */
-void diagnosis_text(const struct job_case *job, struct buffer *out);
+/*
+ * What was found and what to try, how its time divides, and what was clear or not checked.
+ * `columns` is the terminal's width, or 0.
+ */
+void diagnosis_text(const struct job_case *job, int columns, struct buffer *out);
 
 /* Only what was found and what was not checked, a line each. */
 void diagnosis_lines(const struct job_case *job, struct buffer *out);

@@ -244,7 +244,7 @@ static void add_job(const struct job_total *job, const struct job_case *diagnose
 	add_counts_tables(job, out);
 	if (!diagnosed)
 		return;
-	diagnosis_text(diagnosed, out);
+	diagnosis_text(diagnosed, 0, out);
 	buffer_add_char(out, '\n');
 }
 

@@ -174,6 +174,8 @@ static int jobs_open(const struct source_config *cfg, struct run *run, void **st
 	schema = job_schema_new(jobs->set, jobs->events, err);
 	if (!schema)
 		return -1;
+	if (cfg->command)
+		run_add_fact(run, JOB_KIND_FACT, JOB_KIND_COMMAND);
 	jobs->schemas.job = run_add_schema(run, schema);
 	jobs->schemas.cpu = run_add_schema(run, job_cpu_schema_new());
 	jobs->limit_schema =
