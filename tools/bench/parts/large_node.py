@@ -9,7 +9,7 @@ import peers
 from harness import ROOT, Command, Part, output
 
 CPUS = 128
-SECONDS = 13
+SECONDS = 15
 OURS = ["bpfsample", "-i", 1, "-I", "lo"]
 # The default group's events on the guest's CPU.
 EVENTS = "instructions,cycles"
@@ -23,7 +23,8 @@ RUNS: dict[str, tuple[Command, str]] = {
     "perf stat": (peers.perf_stat(1000, Path("/tmp/perf"), EVENTS),
                   "includes waiting for emulated CPUs"),
     "sadc": (peers.sadc(Path("/tmp/sa")), ""),
-    "floor: a tick on each CPU": (["./node_floor", "ticks"], "no program, no counters"),
+    "floor: a tick on each CPU": (["./node_floor", "ticks"],
+                                  "no program; counters open, but not read"),
     "floor: reading our /proc files": (["./node_floor", *FILES], "no parsing, no log"),
 }
 

@@ -1,5 +1,5 @@
 /*
- * node_floor ticks     a cpu-clock event on each CPU, once a second, with no program
+ * node_floor ticks     on each CPU a tick a second with no program, and two unread counters
  * node_floor FILE...   reads each file once a second, and does nothing with it
  */
 #include <err.h>
@@ -14,17 +14,20 @@
 
 static void start_ticks(void)
 {
-	struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE,
-		.size = sizeof(attr),
-		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = 1000000000,
-		.pinned = 1,
+	struct perf_event_attr events[] = {
+		{ .type = PERF_TYPE_SOFTWARE,
+		  .config = PERF_COUNT_SW_CPU_CLOCK,
+		  .sample_period = 1000000000,
+		  .pinned = 1 },
+		/* These cost an interrupt whenever their 32 bits run over. */
+		{ .type = PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_INSTRUCTIONS },
+		{ .type = PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_CPU_CYCLES },
 	};
 
 	for (long cpu = 0; cpu < sysconf(_SC_NPROCESSORS_ONLN); cpu++)
-		if (syscall(SYS_perf_event_open, &attr, -1, cpu, -1, 0) < 0)
-			err(EXIT_FAILURE, "tick");
+		for (size_t i = 0; i < sizeof(events) / sizeof(*events); i++)
+			if (syscall(SYS_perf_event_open, &events[i], -1, cpu, -1, 0) < 0)
+				err(EXIT_FAILURE, "event");
 }
 
 int main(int argc, char **argv)

@@ -61,22 +61,17 @@ static void write_digits(char *out, uint64_t number, size_t count)
 	store_digits(out + count - last, eight_digits(number % EIGHT_DIGITS_END), last);
 }
 
+/* Not for 0. */
 static inline size_t format_below_1e8(char *out, uint32_t number)
 {
-	uint64_t digits;
-	size_t count;
+	uint64_t digits = eight_digits(number);
+	size_t count = 8 - (size_t)__builtin_ctzll(digits) / 8;
 
-	if (number < 10) {
-		*out = (char)('0' + number);
-		return 1;
-	}
-	digits = eight_digits(number);
-	count = 8 - (size_t)__builtin_ctzll(digits) / 8;
 	store_digits(out, digits, count);
 	return count;
 }
 
-size_t format_u64(char *out, uint64_t number)
+size_t format_above_9(char *out, uint64_t number)
 {
 	uint64_t high = number / EIGHT_DIGITS_END;
 	size_t count;

@@ -13,7 +13,16 @@
 
 uint64_t power_of_ten(unsigned exponent);
 
-size_t format_u64(char *out, uint64_t number);
+size_t format_above_9(char *out, uint64_t number);
+
+/* Most counts of most CPUs are 0, which is not worth a call. */
+static inline size_t format_u64(char *out, uint64_t number)
+{
+	if (number > 9)
+		return format_above_9(out, number);
+	*out = (char)('0' + number);
+	return 1;
+}
 
 /* number / 10^decimals, exactly, with all the decimals. */
 size_t format_decimal(char *out, uint64_t number, unsigned decimals);

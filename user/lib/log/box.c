@@ -122,6 +122,10 @@ static inline size_t format_like_likwid(char *out, double number, double *printe
 	double magnitude = fabs(number);
 	size_t length = number < 0;
 
+	if (number == 0) {
+		*printed = number;
+		return format_u64(out, 0);
+	}
 	if (magnitude < 0x1p63 && magnitude == (double)(int64_t)magnitude) {
 		*printed = number;
 		out[0] = '-';

@@ -256,6 +256,10 @@ void block_add_later(struct block *total, const struct block *later)
 		}
 		values = block_values(total, row);
 		for (size_t i = 0; i < schema->field_count; i++) {
+			if (schema->fields[i].kind == FIELD_COUNT) {
+				values[i] = quick_sum(values[i], added[i]);
+				continue;
+			}
 			if (schema->fields[i].kind == FIELD_LEVEL) {
 				struct mean mean = mean_over_time(mean_at(total, row, i),
 								  mean_at(later, from, i));
