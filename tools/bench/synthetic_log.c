@@ -11,6 +11,7 @@
 #include "lib/base/number.h"
 #include "lib/base/options.h"
 #include "lib/log/encode.h"
+#include "lib/log/job_index.h"
 #include "lib/model/job.h"
 #include "lib/pmu/machine.h"
 #include "sampler/sources/ports/perfquery.h"
@@ -23,7 +24,7 @@
 
 struct settings {
 	uint64_t cpus, records, hosts, slow_host, gap_at, start_s, interval_ns;
-	uint64_t run_records, jobs, devices, ports;
+	uint64_t run_records, jobs, job_records, job_hosts, devices, ports;
 	const char *folder;
 	bool tables, gzip;
 };
@@ -43,6 +44,10 @@ static const struct option_spec options[] = {
 	  SETTING(run_records) },
 	{ 0, "jobs", "N", "so many jobs start and end in each record", option_count,
 	  SETTING(jobs) },
+	{ 0, "job-records", "N", "a job lasts for N records instead", option_count,
+	  SETTING(job_records) },
+	{ 0, "job-hosts", "N", "a job runs on N hosts, not on all", option_count,
+	  SETTING(job_hosts) },
 	{ 0, "devices", "N", "add so many interfaces, and as many disks", option_count,
 	  SETTING(devices) },
 	{ 0, "ports", "N", "default 1", option_count, SETTING(ports) },
@@ -71,6 +76,8 @@ struct node {
 	struct run run;
 	const struct schema *counter, *traffic, *port, *memory, *sampler, *disk, *job, *job_cpu;
 	bool is_slow;
+	uint64_t first_job;
+	struct job_index job_index;
 	unsigned short seed[3];
 	struct cpu_ticks *ticks;
 	uint64_t rx_packets, tx_packets;
@@ -251,8 +258,8 @@ static void add_disk(struct node *node, uint64_t number)
 		values[i] = value_ok((uint64_t)about(node, i < 2 ? 1e8 : 1e3));
 }
 
-/* It lasts for this record, on a CPU of its own while there are enough. */
-static void add_job(struct node *node, uint64_t id)
+/* It has a CPU of its own while there are enough. `age` is in records. */
+static void add_job(struct node *node, uint64_t id, uint64_t age)
 {
 	struct record *rec = &node->record;
 	AUTO_FREE char *name = xasprintf("%llu", (unsigned long long)id);
@@ -264,6 +271,9 @@ static void add_job(struct node *node, uint64_t id)
 
 	for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
 		values[i] = value_ok(counts[i]);
+	values[1].count -= age * (rec->end_ms - rec->start_ms);
+	if (age + 1 < node->settings->job_records)
+		values[2] = value_none(STATE_MISSING);
 	values = block_add_row(record_add_block(rec, node->job_cpu, name),
 			       (int)(id % node->settings->cpus), rec->elapsed_ns);
 	values[0] = value_ok(busy_ns);
@@ -290,7 +300,10 @@ static void fill_record(struct node *node, uint64_t index)
 	for (uint64_t i = 0; i < node->settings->devices; i++)
 		add_disk(node, i);
 	for (uint64_t i = 1; i <= node->settings->jobs; i++)
-		add_job(node, index * node->settings->jobs + i);
+		add_job(node,
+			node->first_job +
+				index / node->settings->job_records * node->settings->jobs + i,
+			index % node->settings->job_records);
 }
 
 static void add_numbers(struct buffer *out, const uint64_t *numbers, size_t count)
@@ -355,13 +368,14 @@ static void write_records(struct node *node, FILE *file)
 				   .closing = &node->closing };
 	uint64_t time_ms = settings->start_s * 1000, step_ms = settings->interval_ns / NS_PER_MS;
 	AUTO_BUFFER struct buffer text = { 0 };
-	uint64_t header_bytes_back = 0;
+	uint64_t header_bytes_back = 0, file_bytes = 0;
 
 	take_snapshot(node);
 	for (uint64_t index = 0; index < settings->records; index++) {
 		buffer_clear(&text);
 		if (index % settings->run_records == 0 || index == settings->gap_at) {
 			encode_header(&node->run, &node->closing, &text);
+			job_index_start(&node->job_index, &node->run);
 			header_bytes_back = entry.sequence = 0;
 			time_ms += index ? 30 * step_ms : 0;
 		}
@@ -376,6 +390,10 @@ static void write_records(struct node *node, FILE *file)
 		fill_record(node, index);
 		take_snapshot(node);
 		entry.sequence++;
+		entry.index_line = job_index_line(
+			&node->job_index, &node->record,
+			(struct index_place){ entry.sequence, header_bytes_back + text.length,
+					      file_bytes });
 		encode_record(&entry, header_bytes_back + text.length,
 			      settings->tables ? &node->tables : NULL, &text);
 		header_bytes_back += text.length;
@@ -383,6 +401,7 @@ static void write_records(struct node *node, FILE *file)
 			pack(&text);
 		if (fwrite(text.data, text.length, 1, file) != 1)
 			fail("cannot write");
+		file_bytes += text.length;
 	}
 }
 
@@ -390,6 +409,8 @@ static void write_log(const struct settings *settings, uint64_t host)
 {
 	struct node node = { .settings = settings,
 			     .is_slow = host == settings->slow_host,
+			     .first_job = (host - 1) / settings->job_hosts * settings->records *
+					  settings->jobs,
 			     .seed = { 1, 2, (unsigned short)host },
 			     .ticks = xcalloc(settings->cpus, sizeof(*node.ticks)),
 			     .port_reading = { .lid = (unsigned)host, .number = 1 } };
@@ -408,6 +429,7 @@ static void write_log(const struct settings *settings, uint64_t host)
 	if (path ? fclose(file) : fflush(file))
 		fail("cannot write");
 	tables_free(&node.tables);
+	job_index_free(&node.job_index);
 	record_free(&node.record);
 	snapshot_free(&node.opening);
 	snapshot_free(&node.closing);
@@ -421,6 +443,8 @@ int main(int argc, char **argv)
 				     .records = 10,
 				     .hosts = 1,
 				     .ports = 1,
+				     .job_records = 1,
+				     .job_hosts = UINT64_MAX,
 				     .run_records = UINT64_MAX,
 				     .start_s = 1700000000,
 				     .interval_ns = 10 * NS_PER_S };

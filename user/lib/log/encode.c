@@ -283,6 +283,7 @@ void encode_record(const struct log_entry *entry, uint64_t header_bytes_back, st
 		add_number(out, entry->run_start_ns);
 	}
 	end_line(out);
+	buffer_add_span(out, entry->index_line);
 	add_new_links(entry->closing, out);
 	for (size_t i = 0; i < rec->block_count; i++)
 		add_block(&rec->blocks[i], out);

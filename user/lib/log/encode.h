@@ -15,6 +15,7 @@ struct log_entry {
 	uint64_t sequence;
 	/* By the monotonic clock. With the boot, the run's start is its identity. */
 	uint64_t start_ns, run_start_ns;
+	struct span index_line; /* see job_index.h; may be empty */
 	const struct steps *steps; /* or NULL */
 	uint64_t wall_offset_ns; /* for these: Unix less monotonic time */
 };

@@ -44,7 +44,7 @@ bool log_scope_is_valid(const char *scope)
 	/* In capitals, these start other lines of a log. */
 	static const char *const taken[] = { "bpfsample", "begin",   "timestamp", "perfquery",
 					     "record",	  "newlink", "note",	  "fine",
-					     "ticks",	  "steps",   "end" };
+					     "ticks",	  "steps",   "index",	  "end" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(taken); i++)
 		if (strcmp(scope, taken[i]) == 0)

@@ -1,5 +1,6 @@
 #include "lib/log/gunzip.h"
 
+#include <libdeflate.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <zlib.h>
@@ -14,12 +15,14 @@
 
 struct gunzip {
 	z_stream stream;
+	struct libdeflate_decompressor *whole; /* for members that have been fed to their end */
 	struct buffer packed;
 	size_t position; /* of the next byte to unpack */
 	size_t retry_position; /* where to look for a member if this one fails */
 	bool in_member;
 	bool searching; /* since damage, no member has given any text */
 	bool damage_untold;
+	size_t last_member_bytes;
 	uint64_t packed_bytes;
 	uint64_t text_bytes;
 	uint64_t first_offset, member_offset;
@@ -36,7 +39,8 @@ struct gunzip *gunzip_new(uint64_t offset)
 {
 	struct gunzip *gunzip = xcalloc(1, sizeof(*gunzip));
 
-	if (inflateInit2(&gunzip->stream, MAX_WBITS + 16) != Z_OK)
+	gunzip->whole = libdeflate_alloc_decompressor();
+	if (!gunzip->whole || inflateInit2(&gunzip->stream, MAX_WBITS + 16) != Z_OK)
 		abort();
 	gunzip->first_offset = offset;
 	return gunzip;
@@ -47,6 +51,7 @@ void gunzip_free(struct gunzip *gunzip)
 	if (!gunzip)
 		return;
 	inflateEnd(&gunzip->stream);
+	libdeflate_free_decompressor(gunzip->whole);
 	buffer_free(&gunzip->packed);
 	free(gunzip);
 }
@@ -111,6 +116,23 @@ static void give_up_member(struct gunzip *gunzip)
 	gunzip->position = gunzip->retry_position;
 }
 
+/* Twice as fast as zlib, which is left with what is cut, damaged or large. */
+static bool unpack_whole_member(struct gunzip *gunzip, struct buffer *text)
+{
+	struct span rest = span_after(buffer_span(&gunzip->packed), gunzip->position);
+	size_t room = STEP_BYTES, taken, given;
+
+	if (gunzip->stream.total_in || (rest.length < gunzip->last_member_bytes / 8 * 7) ||
+	    libdeflate_gzip_decompress_ex(gunzip->whole, rest.data, rest.length,
+					  buffer_reserve(text, room), room, &taken,
+					  &given) != LIBDEFLATE_SUCCESS)
+		return false;
+	gunzip->position += gunzip->last_member_bytes = taken;
+	text->length += gunzip->stream.total_out = given;
+	gunzip->text_bytes += given;
+	return true;
+}
+
 static int inflate_step(struct gunzip *gunzip, struct buffer *text)
 {
 	z_stream *stream = &gunzip->stream;
@@ -148,7 +170,8 @@ enum gunzip_result gunzip_unpack(struct gunzip *gunzip, bool at_end, struct buff
 		}
 		if (!has_member)
 			return GUNZIP_HUNGRY;
-		status = inflate_step(gunzip, text);
+		status = unpack_whole_member(gunzip, text) ? Z_STREAM_END :
+							     inflate_step(gunzip, text);
 		if (status == Z_BUF_ERROR && !(at_end && member_follows(gunzip)))
 			return GUNZIP_HUNGRY;
 		if (status != Z_OK && status != Z_STREAM_END) {

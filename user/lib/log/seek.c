@@ -7,6 +7,8 @@
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 #include "lib/log/format.h"
+#include "lib/log/job_index.h"
+#include "lib/model/job.h"
 
 #define WINDOW_BYTES (16 << 10)
 /* Where the stretches are shorter on average, scanning is cheaper than seeking. */
@@ -56,6 +58,8 @@ static void take_header_line(struct log_stretch *header, struct span rest)
 		log_unescape(span_trim(rest), header->host, sizeof(header->host));
 	else if (span_is(keyword, "BOOT_ID"))
 		log_unescape(span_trim(rest), header->boot_id, sizeof(header->boot_id));
+	else if (span_is(keyword, "SCHEMA"))
+		header->has_jobs |= span_starts(rest, JOB_SCOPE);
 	else if (span_is(keyword, "INTERVAL_NS") && span_take_u64(&rest, &number))
 		header->interval_ms = number / NS_PER_MS;
 	else if (span_is(keyword, "OPENING_STAT") && span_is(span_take_word(&rest), "cpu0"))
@@ -410,17 +414,25 @@ static struct log_range find_times(struct seeker *seeker, const struct log_stret
 	return range;
 }
 
+/* The stretches of a file that was taken for one. None if they cannot be found. */
+static struct log_index find_parts(struct seeker *seeker)
+{
+	struct log_index parts = { 0 };
+
+	if (!walk_back(seeker, (uint64_t)lseek(seeker->lines.fd, 0, SEEK_END), &parts))
+		parts.count = 0;
+	join_stretches(&parts);
+	return parts;
+}
+
 /* From the first of the file's stretches that has some of the time, to the last. */
 static struct log_range find_in_parts(struct seeker *seeker, const struct log_stretch *whole,
 				      uint64_t from_ms, uint64_t to_ms)
 {
 	struct log_range all = whole_range(whole);
-	struct log_index parts = { 0 };
+	struct log_index parts = find_parts(seeker);
 	bool is_found = false;
 
-	if (!walk_back(seeker, (uint64_t)lseek(seeker->lines.fd, 0, SEEK_END), &parts))
-		parts.count = 0;
-	join_stretches(&parts);
 	for (const struct log_stretch *part = parts.stretches; parts.count--; part++) {
 		struct log_range range;
 
@@ -444,6 +456,95 @@ struct log_range log_find_times(int fd, bool has_members, const struct log_stret
 	struct log_range range = (stretch->may_hide_headers ? find_in_parts : find_times)(
 		&seeker, stretch, from_ms, to_ms);
 
+	seeker_free(&seeker);
+	return range;
+}
+
+/* Of the record just found. */
+static bool read_index_line(const struct seeker *seeker, const struct log_mark *record,
+			    struct index_place *back, struct job_times *job)
+{
+	struct span rest = buffer_span(&seeker->text), line;
+
+	while (span_take_line(&rest, &line))
+		if (span_starts(line, JOB_INDEX_START))
+			return job_index_decode(line, record->frame.end_ms, back, job);
+	return false;
+}
+
+/* True if each step ends at the very byte that it names, so that no other record lies between. */
+static bool follow_index(struct seeker *seeker, const struct log_stretch *stretch,
+			 struct job_times *job)
+{
+	struct index_place back = { .sequence = stretch->last.sequence };
+	uint64_t offset = offset_of(seeker, stretch->last.position);
+
+	for (struct log_mark mark;;) {
+		uint64_t distance;
+
+		if (!record_from(seeker, position_of(seeker, offset), stretch->end_position,
+				 &mark) ||
+		    offset_of(seeker, mark.position) != offset || mark.sequence != back.sequence ||
+		    mark.frame.run_start_ns != stretch->last.frame.run_start_ns ||
+		    !read_index_line(seeker, &mark, &back, job))
+			return false;
+		distance = seeker->lines.has_members ? back.file_offset : back.text_offset;
+		if (!distance || distance > offset)
+			return back.sequence == mark.sequence &&
+			       mark.position == stretch->first.position;
+		offset -= distance;
+	}
+}
+
+/* Logs of 0.2.0 are placed in time by all their records, so none is left out of those. */
+static bool find_job_times(struct seeker *seeker, const struct log_stretch *stretch,
+			   struct job_times *job)
+{
+	return !stretch->is_unordered && stretch->last.frame.run_start_ns &&
+	       (!stretch->has_jobs || follow_index(seeker, stretch, job));
+}
+
+static bool find_job_in_parts(struct seeker *seeker, struct job_times *job)
+{
+	struct log_index parts = find_parts(seeker);
+	bool is_known = parts.count;
+
+	for (size_t i = 0; is_known && i < parts.count; i++)
+		is_known = find_job_times(seeker, &parts.stretches[i], job);
+	free(parts.stretches);
+	return is_known;
+}
+
+struct log_range log_find_job(int fd, bool has_members, const struct log_stretch *stretch,
+			      const char *job, uint64_t from_ms, uint64_t to_ms)
+{
+	struct seeker seeker = { .lines = { .fd = fd, .has_members = has_members },
+				 .checks_crc = true };
+	struct job_times times = { job_number_of(job_id_of(job)), .first_ms = UINT64_MAX };
+	struct log_stretch checked = *stretch;
+	struct log_range range;
+	struct log_mark after;
+	bool is_known = !span_is(job_id_of(job), JOB_OTHER);
+
+	if (is_known && stretch->may_hide_headers)
+		checked.may_hide_headers = !follow_index(&seeker, stretch, &times);
+	if (is_known && checked.may_hide_headers)
+		is_known = find_job_in_parts(&seeker, &times);
+	else if (is_known && !stretch->may_hide_headers)
+		is_known = find_job_times(&seeker, stretch, &times);
+	if (is_known && times.first_ms <= to_ms && times.last_ms >= from_ms && times.last_ms) {
+		/* A record may be shorter than a millisecond. */
+		from_ms = MAX(from_ms + 1, times.first_ms) - 1;
+		to_ms = MIN(to_ms, times.last_ms + 1);
+	} else if (is_known) {
+		to_ms = MIN(to_ms, stretch->last.frame.end_ms);
+		from_ms = to_ms - (to_ms < stretch->last.frame.end_ms || checked.may_hide_headers);
+	}
+	range = (checked.may_hide_headers ? find_in_parts : find_times)(&seeker, &checked, from_ms,
+									to_ms);
+	if (is_known && range.end_position < stretch->end_position &&
+	    record_from(&seeker, range.end_position, stretch->end_position, &after))
+		range.end_position = lines_position(&seeker.lines);
 	seeker_free(&seeker);
 	return range;
 }

@@ -26,6 +26,7 @@ struct log_stretch {
 	uint64_t interval_ms;
 	uint64_t opening_ticks; /* as proc_uptime_ticks */
 	struct log_mark first, last;
+	bool has_jobs; /* its header describes them */
 	bool is_unordered; /* its first and last record say nothing about the others */
 	bool may_hide_headers; /* it has not been walked */
 };
@@ -48,3 +49,10 @@ struct log_range {
 /* For a log that can seek. Keeps one record before `from_ms` too, which the next counts from. */
 struct log_range log_find_times(int fd, bool has_members, const struct log_stretch *stretch,
 				uint64_t from_ms, uint64_t to_ms);
+
+/*
+ * Narrows that to the job's records, with one before and one after; or to the last record, if it
+ * has none. Where the log's index is absent or does not fit the file, nothing is narrowed.
+ */
+struct log_range log_find_job(int fd, bool has_members, const struct log_stretch *stretch,
+			      const char *job, uint64_t from_ms, uint64_t to_ms);

@@ -270,11 +270,21 @@ static void jump_to(struct reading *reading, uint64_t position)
 	lines_seek(&input->lines, position);
 }
 
+/* A file that is followed is read to its end. */
+static const char *sought_job(const struct feed *feed)
+{
+	return feed->is_growing ? NULL : feed->stream->selection->job;
+}
+
 static void read_selected_times(struct reading *reading, const struct log_stretch *stretch)
 {
 	struct lines *lines = &reading->input.lines;
-	struct log_range range = log_find_times(lines->fd, lines->has_members, stretch,
-						reading->feed->from_ms, reading->feed->to_ms);
+	const struct feed *feed = reading->feed;
+	const char *job = sought_job(feed);
+	struct log_range range = job ? log_find_job(lines->fd, lines->has_members, stretch, job,
+						    feed->from_ms, feed->to_ms) :
+				       log_find_times(lines->fd, lines->has_members, stretch,
+						      feed->from_ms, feed->to_ms);
 
 	lseek(lines->fd, (off_t)lines->read_offset, SEEK_SET);
 	if (range.header_position > stretch->position)
@@ -306,7 +316,8 @@ static void read_stretch(struct feed *feed, struct planned_file *file, struct lo
 	if (stretch.position != reading->next_position)
 		jump_to(reading, stretch.position);
 	reading->next_position = stretch.end_position;
-	if (has_window(feed) && !feed->has_caught_up && !file->is_packed && !stretch.is_unordered)
+	if ((has_window(feed) || sought_job(feed)) && !feed->has_caught_up && !file->is_packed &&
+	    !stretch.is_unordered)
 		read_selected_times(reading, &stretch);
 	else
 		read_up_to(reading, stretch.end_position);

@@ -8,6 +8,7 @@
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 #include "lib/base/safe_open.h"
+#include "lib/log/job_index.h"
 #include "sampler/writer/log_file.h"
 #include "sampler/writer/log_name.h"
 
@@ -30,6 +31,7 @@ struct writer {
 	uint64_t unsynced_ns;
 	bool with_tables;
 	struct tables tables;
+	struct job_index job_index;
 	struct buffer text;
 };
 
@@ -79,6 +81,16 @@ static int open_file_for(struct writer *writer, const char *host, uint64_t time_
 	return log_file_open(&writer->file, writer->path.data, writer->pattern, err);
 }
 
+static void add_record(struct writer *writer, struct log_entry entry, uint64_t header_bytes_back)
+{
+	struct index_place place = { entry.sequence, header_bytes_back,
+				     (uint64_t)writer->file.size };
+
+	entry.index_line = job_index_line(&writer->job_index, entry.record, place);
+	encode_record(&entry, header_bytes_back, writer->with_tables ? &writer->tables : NULL,
+		      &writer->text);
+}
+
 /* `entry->record` is NULL for a header alone. */
 static int append(struct writer *writer, const struct log_entry *entry, uint64_t time_ms,
 		  struct error *err)
@@ -101,13 +113,15 @@ static int append(struct writer *writer, const struct log_entry *entry, uint64_t
 	    writer->layer_changes_in_header != entry->run->layer_changes ||
 	    time_ms < writer->end_ms) {
 		encode_header(entry->run, entry->opening, text);
+		job_index_start(&writer->job_index, entry->run);
 		bytes_before = 0;
 	}
 	if (entry->record)
-		encode_record(entry, bytes_before + text->length - start,
-			      writer->with_tables ? &writer->tables : NULL, text);
+		add_record(writer, *entry, bytes_before + text->length - start);
 	if (log_file_append(&writer->file, buffer_span(text)) < 0)
 		return write_error(writer, err);
+	if (entry->record)
+		job_index_commit(&writer->job_index);
 	writer->schemas_in_header = entry->run->schema_count;
 	writer->layer_changes_in_header = entry->run->layer_changes;
 	writer->bytes_since_header = bytes_before + text->length - start;
@@ -148,6 +162,7 @@ void writer_free(struct writer *writer)
 		return;
 	log_file_free(&writer->file);
 	tables_free(&writer->tables);
+	job_index_free(&writer->job_index);
 	buffer_free(&writer->path);
 	buffer_free(&writer->text);
 	free(writer);

@@ -1,0 +1,32 @@
+/* Work on all the CPUs that this process may use. */
+#pragma once
+
+#include <pthread.h>
+#include <stddef.h>
+
+#define THREADS_MAX 64
+
+/* Holds the mutex to the end of the block. */
+#define LOCK_BLOCK(mutex)                                                         \
+	__attribute__((cleanup(unlock_held), unused)) pthread_mutex_t *held_mutex = \
+		(pthread_mutex_lock(mutex), mutex)
+
+static inline void unlock_held(pthread_mutex_t **mutex)
+{
+	pthread_mutex_unlock(*mutex);
+}
+
+struct threads {
+	pthread_t ids[THREADS_MAX];
+	size_t count;
+};
+
+/* How many to use for so many tasks, each with a file open. At least 1. */
+size_t threads_useful(size_t task_count);
+
+/* Starts so many, or as many as the system allows. */
+void threads_start(struct threads *threads, size_t count, void *(*run)(void *), void *context);
+void threads_join(struct threads *threads);
+
+/* Calls `run` for each number below `count`, in any order and thread. */
+void threads_for_each(size_t count, void (*run)(void *context, size_t number), void *context);
