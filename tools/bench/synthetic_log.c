@@ -402,6 +402,7 @@ static void write_records(struct node *node, FILE *file)
 		if (fwrite(text.data, text.length, 1, file) != 1)
 			fail("cannot write");
 		file_bytes += text.length;
+		job_index_commit(&node->job_index);
 	}
 }
 

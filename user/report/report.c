@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "lib/base/alloc.h"
 #include "report/analysis/figure_rows.h"
 #include "report/analysis/grouping.h"
 #include "report/analysis/totals.h"
@@ -102,6 +103,46 @@ static void take(void *context, const struct sample *sample)
 		show(reporter, sample);
 }
 
+static void add_to_totals(void *totals, const struct sample *sample)
+{
+	totals_add(totals, sample);
+}
+
+static struct sink split(void *context)
+{
+	struct reporter *reporter = context;
+	const struct settings *settings = reporter->settings;
+	const struct format *format = settings->format;
+
+	reporter->report.host_count = reporter->stream.host_count;
+	if (settings->group_by)
+		return (struct sink){ 0 };
+	if (settings->total && !format->sums_itself)
+		return (struct sink){ .take = add_to_totals,
+				      .context = xcalloc(1, sizeof(struct totals)) };
+	if (format->only_sums && format->only_sums(&reporter->report))
+		return (struct sink){ .take = format->take,
+				      .context = format->begin(&reporter->report) };
+	return (struct sink){ 0 };
+}
+
+static void join(void *context, void *part)
+{
+	struct reporter *reporter = context;
+	const struct format *format = reporter->settings->format;
+
+	if (!format->sums_itself) {
+		index_join(&reporter->totals.hosts, &((struct totals *)part)->hosts);
+		free(part);
+		return;
+	}
+	if (reporter->stream.sample_count) {
+		begin_once(reporter);
+		format->join(reporter->state, part);
+	}
+	format->end(part);
+}
+
 static void catch_up(void *context)
 {
 	struct reporter *reporter = context;
@@ -183,7 +224,11 @@ static int write_report(struct settings *settings, struct string_list paths, str
 		.stream = { .paths = paths,
 			    .selection = &settings->selection,
 			    .catalog = &catalog,
-			    .sink = { .take = take, .pause = catch_up, .context = &reporter },
+			    .sink = { .take = take,
+				      .pause = catch_up,
+				      .context = &reporter,
+				      .split = split,
+				      .join = join },
 			    .follow = settings->follow,
 			    .steps = steps_wanted_by(settings),
 			    .group_by = settings->group_by,

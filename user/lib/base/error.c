@@ -41,6 +41,15 @@ void error_print(const struct error *err)
 	notice("%s%s%s", err->cause, err->cure[0] ? "; " : "", err->cure);
 }
 
+static __thread void (*diversion)(void *context, const char *line);
+static __thread void *diversion_context;
+
+void notice_divert(void (*take)(void *context, const char *line), void *context)
+{
+	diversion = take;
+	diversion_context = context;
+}
+
 void notice(const char *format, ...)
 {
 	char line[sizeof(struct error) + 8];
@@ -50,5 +59,8 @@ void notice(const char *format, ...)
 	vsnprintf(line, sizeof(line), format, args);
 	va_end(args);
 	line[utf8_copy_printable(span_of(line), line)] = '\0';
-	fprintf(stderr, "bpfsample: %s\n", line);
+	if (diversion)
+		diversion(diversion_context, line);
+	else
+		fprintf(stderr, "bpfsample: %s\n", line);
 }

@@ -25,3 +25,6 @@ void error_print(const struct error *err);
 
 /* One line on stderr. Control characters in it become '?'. */
 void notice(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* This thread's notices go to `take` instead, until that is NULL. */
+void notice_divert(void (*take)(void *context, const char *line), void *context);

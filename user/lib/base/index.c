@@ -67,6 +67,18 @@ static void rebuild(struct index *index)
 	}
 }
 
+static struct index_entry *append(struct index *index, struct index_entry *entry)
+{
+	if (index->count == index->capacity) {
+		index->capacity = index->capacity * 2 ?: 8;
+		index->entries = xreallocarray(index->entries, index->capacity, sizeof(void *));
+		rebuild(index);
+	}
+	entry->position = (uint32_t)index->count;
+	add_to_bucket(index, entry);
+	return index->entries[index->count++] = entry;
+}
+
 struct index_entry *index_entry(struct index *index, struct span key)
 {
 	uint32_t hash = hash_of(key);
@@ -74,18 +86,19 @@ struct index_entry *index_entry(struct index *index, struct span key)
 
 	if (entry)
 		return entry;
-	if (index->count == index->capacity) {
-		index->capacity = index->capacity * 2 ?: 8;
-		index->entries = xreallocarray(index->entries, index->capacity, sizeof(void *));
-		rebuild(index);
-	}
 	entry = xcalloc(1, sizeof(*entry) + key.length + 1);
 	span_copy(key, (char *)(entry + 1), key.length + 1);
 	entry->key = (struct span){ (char *)(entry + 1), key.length };
 	entry->hash = hash;
-	entry->position = (uint32_t)index->count;
-	add_to_bucket(index, entry);
-	return index->entries[index->count++] = entry;
+	return append(index, entry);
+}
+
+void index_join(struct index *index, struct index *part)
+{
+	for (size_t i = 0; i < part->count; i++)
+		append(index, part->entries[i]);
+	part->count = 0;
+	index_free(part, NULL);
 }
 
 void *index_item(struct index *index, struct span key, size_t size)

@@ -34,6 +34,9 @@ void *index_remove(struct index *index, struct span key);
 /* Removes the entries for which `drop` returns true, keeping the order. `drop` frees the item. */
 void index_remove_if(struct index *index, bool (*drop)(void *item, void *context), void *context);
 
+/* Moves the entries of `part`, which has none of its keys, to the end of `index`. */
+void index_join(struct index *index, struct index *part);
+
 /* Orders the list by key, with node2 before node10. */
 void index_sort(struct index *index);
 

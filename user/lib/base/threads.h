@@ -7,9 +7,9 @@
 #define THREADS_MAX 64
 
 /* Holds the mutex to the end of the block. */
-#define LOCK_BLOCK(mutex)                                                         \
-	__attribute__((cleanup(unlock_held), unused)) pthread_mutex_t *held_mutex = \
-		(pthread_mutex_lock(mutex), mutex)
+#define LOCK_BLOCK(mutex)                             \
+	__attribute__((cleanup(unlock_held), unused)) \
+	pthread_mutex_t *held_mutex = (pthread_mutex_lock(mutex), mutex)
 
 static inline void unlock_held(pthread_mutex_t **mutex)
 {

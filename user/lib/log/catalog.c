@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/threads.h"
 #include "lib/log/encode.h"
 
 /* NULL and "" differ. */
@@ -42,6 +43,7 @@ const struct schema *catalog_keep_schema(struct catalog *catalog, struct schema 
 	struct index_entry *entry;
 
 	make_key(&key, schema);
+	LOCK_BLOCK(&catalog->mutex);
 	entry = index_entry(&catalog->schemas, buffer_span(&key));
 	if (entry->item) {
 		schema_free(schema);
@@ -50,6 +52,18 @@ const struct schema *catalog_keep_schema(struct catalog *catalog, struct schema 
 		entry->item = schema;
 	}
 	return entry->item;
+}
+
+const struct schema *catalog_find_described(struct catalog *catalog, struct span lines)
+{
+	LOCK_BLOCK(&catalog->mutex);
+	return index_find(&catalog->descriptions, lines);
+}
+
+void catalog_note_described(struct catalog *catalog, struct span lines, const struct schema *kept)
+{
+	LOCK_BLOCK(&catalog->mutex);
+	index_entry(&catalog->descriptions, lines)->item = (void *)kept;
 }
 
 const struct run *catalog_keep_run(struct catalog *catalog, const struct run *run)
@@ -62,6 +76,7 @@ const struct run *catalog_keep_run(struct catalog *catalog, const struct run *ru
 	bare.schema_count = 0;
 	/* Two runs are the same if a log's header would describe them in the same words. */
 	encode_header(&bare, &(struct snapshot){ 0 }, &header);
+	LOCK_BLOCK(&catalog->mutex);
 	entry = index_entry(&catalog->runs, buffer_span(&header));
 	if (entry->item)
 		return entry->item;
@@ -76,11 +91,13 @@ const struct run *catalog_keep_run(struct catalog *catalog, const struct run *ru
 
 const char *catalog_keep_text(struct catalog *catalog, const char *text)
 {
+	LOCK_BLOCK(&catalog->mutex);
 	return index_entry(&catalog->texts, span_of(text))->key.data;
 }
 
 bool *catalog_new_flag(struct catalog *catalog)
 {
+	LOCK_BLOCK(&catalog->mutex);
 	return index_item(&catalog->flags, KEY_OF(catalog->flags.count), sizeof(bool));
 }
 
@@ -98,6 +115,7 @@ static void free_run(void *run)
 void catalog_free(struct catalog *catalog)
 {
 	index_free(&catalog->schemas, free_schema);
+	index_free(&catalog->descriptions, NULL);
 	index_free(&catalog->runs, free_run);
 	index_free(&catalog->texts, NULL);
 	index_free(&catalog->flags, free);

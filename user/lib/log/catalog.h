@@ -4,12 +4,16 @@
  */
 #pragma once
 
+#include <pthread.h>
+
 #include "lib/base/index.h"
 #include "lib/model/run.h"
 
-/* All zero is a valid empty catalog. */
+/* All zero is a valid empty catalog. Threads may share it. */
 struct catalog {
+	pthread_mutex_t mutex;
 	struct index schemas;
+	struct index descriptions; /* of schemas, by their lines in a header */
 	struct index runs;
 	struct index texts;
 	struct index flags;
@@ -17,6 +21,10 @@ struct catalog {
 
 /* Takes the schema over. Where an equal one is kept, that is returned and this one freed. */
 const struct schema *catalog_keep_schema(struct catalog *catalog, struct schema *schema);
+
+/* Spares decoding the same lines in each header. NULL unless a schema was noted for them. */
+const struct schema *catalog_find_described(struct catalog *catalog, struct span lines);
+void catalog_note_described(struct catalog *catalog, struct span lines, const struct schema *kept);
 
 /* Gives a lasting copy of the run. The copy lists no schemas: each block points to its own. */
 const struct run *catalog_keep_run(struct catalog *catalog, const struct run *run);

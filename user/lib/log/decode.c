@@ -15,6 +15,7 @@
 struct header {
 	struct run run;
 	struct schema *schema; /* the one still being described */
+	struct span schema_lines; /* all of that one's, unless other lines stand among them */
 };
 
 void log_decoder_init(struct log_decoder *decoder, struct catalog *catalog)
@@ -44,15 +45,57 @@ static bool take_name(struct span *rest, char name[NAME_MAX_BYTES + 1])
 	return word.length && log_unescape(word, name, NAME_MAX_BYTES + 1);
 }
 
-static void close_schema(struct log_decoder *decoder, struct header *header)
+static void list_schema(struct log_decoder *decoder, const struct schema *schema)
 {
 	struct run *list = &decoder->schemas;
 
+	*ARRAY_APPEND(list->schemas, list->schema_count, decoder->schema_capacity) =
+		(struct schema *)schema;
+}
+
+static void close_schema(struct log_decoder *decoder, struct header *header)
+{
+	const struct schema *kept;
+
 	if (!header->schema)
 		return;
-	*ARRAY_APPEND(list->schemas, list->schema_count, decoder->schema_capacity) =
-		(struct schema *)catalog_keep_schema(decoder->catalog, header->schema);
+	kept = catalog_keep_schema(decoder->catalog, header->schema);
+	if (header->schema_lines.length)
+		catalog_note_described(decoder->catalog, header->schema_lines, kept);
+	list_schema(decoder, kept);
 	header->schema = NULL;
+}
+
+/* The lines of the schema that `text` starts with. Empty if other lines stand among them. */
+static struct span lines_of_schema(struct span text)
+{
+	struct span rest = text, line, lines = { text.data, 0 };
+
+	while (span_take_line(&rest, &line) && (!lines.length || !span_starts(line, "SCHEMA "))) {
+		if (lines.length && !span_starts(line, "FIELD") && !span_starts(line, "METRIC"))
+			continue;
+		if (line.data != text.data + lines.length)
+			return span_of("");
+		lines.length = text.length - rest.length;
+	}
+	return lines;
+}
+
+/* A fleet's headers repeat the same few schemas. True if one of those was taken off `rest`. */
+static bool take_known_schema(struct log_decoder *decoder, struct header *header, struct span *rest)
+{
+	const struct schema *known;
+
+	if (!span_starts(*rest, "SCHEMA "))
+		return false;
+	close_schema(decoder, header);
+	header->schema_lines = lines_of_schema(*rest);
+	known = catalog_find_described(decoder->catalog, header->schema_lines);
+	if (!known || decoder->schemas.schema_count == LOG_HEADER_ITEMS_MAX)
+		return false;
+	list_schema(decoder, known);
+	*rest = span_after(*rest, header->schema_lines.length);
+	return true;
 }
 
 static bool decode_schema(struct log_decoder *decoder, struct header *header, struct span rest)
@@ -213,14 +256,17 @@ static void decode_opening_values(struct proc *proc, struct span text)
 int log_decode_header(struct log_decoder *decoder, struct span text, struct error *err)
 {
 	const struct run *before = decoder->run;
-	struct span rest = text, line;
+	struct span rest = text, line = { 0 };
 	struct header header = { 0 };
 	bool is_valid = true;
 
 	decoder->schemas.schema_count = 0;
 	index_free(&decoder->layers, NULL);
-	while (is_valid && span_take_line(&rest, &line))
-		is_valid = decode_header_line(decoder, &header, line);
+	while (is_valid && rest.length)
+		if (!take_known_schema(decoder, &header, &rest) && span_take_line(&rest, &line))
+			is_valid = decode_header_line(decoder, &header, line);
+	if (!is_valid)
+		header.schema_lines.length = 0;
 	close_schema(decoder, &header);
 	decoder->run = is_valid ? catalog_keep_run(decoder->catalog, &header.run) : NULL;
 	run_clear(&header.run);

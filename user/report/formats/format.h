@@ -29,6 +29,13 @@ struct format {
 	void *(*begin)(const struct report *report);
 	/* A host's samples come in the order of their time, as a rule; hosts may alternate. */
 	void (*take)(void *state, const struct sample *sample);
+	/*
+	 * Both may be NULL. If it only sums each host, hosts may go to states of their own, in
+	 * other threads. `join` moves the hosts of such a state over; `end` then shows nothing of
+	 * it.
+	 */
+	bool (*only_sums)(const struct report *report);
+	void (*join)(void *state, void *part);
 	/* With --follow, the inputs have nothing more for the moment. May be NULL. */
 	void (*pause)(void *state);
 	/* After the last sample. True to be given all once more: see can_read_again. May be NULL.

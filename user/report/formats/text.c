@@ -259,14 +259,31 @@ static bool defers_intervals(const struct text *text)
 	return text->report->can_read_again && !has_chosen_metrics(text) && !text->has_summary;
 }
 
+static bool shows_intervals(const struct report *report)
+{
+	return !report->total && ((report->host_count <= 1 && !report->selection->job) ||
+				  report->follow || report->selection->metrics.count);
+}
+
+static bool only_sums(const struct report *report)
+{
+	return !shows_intervals(report) && !report->selection->job;
+}
+
+static void join(void *state, void *part)
+{
+	struct summary *all = &((struct text *)state)->summary;
+	struct summary *some = &((struct text *)part)->summary;
+
+	index_join(&all->hosts, &some->hosts);
+	index_join(&all->totals.hosts, &some->totals.hosts);
+}
+
 static void take(void *state, const struct sample *sample)
 {
 	struct text *text = state;
-	const struct report *report = text->report;
 
-	if (!report->total && !sample->since_boot &&
-	    ((report->host_count <= 1 && !report->selection->job) || report->follow ||
-	     has_chosen_metrics(text))) {
+	if (shows_intervals(text->report) && !sample->since_boot) {
 		text->interval_count++;
 		if (!defers_intervals(text))
 			show_interval(text, sample);
@@ -388,6 +405,8 @@ const struct format text_format = {
 	.makes_figures = true,
 	.begin = begin,
 	.take = take,
+	.only_sums = only_sums,
+	.join = join,
 	.wants_again = wants_again,
 	.end = end,
 };

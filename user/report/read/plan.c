@@ -11,6 +11,7 @@
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
+#include "lib/base/threads.h"
 #include "report/read/recognise.h"
 
 #define STANDARD_INPUT "-"
@@ -343,6 +344,17 @@ static bool drop_if_absent(void *item, void *has_changed)
 	return *(bool *)has_changed = true;
 }
 
+static bool needs_look(const struct planned_file *file)
+{
+	return !file->stretches || (!file->reading && file->size != file->size_at_look);
+}
+
+static void look_if_needed(void *plan, size_t position)
+{
+	if (needs_look(plan_file(plan, position)))
+		look_anew(plan, plan_file(plan, position));
+}
+
 int plan_scan(struct plan *plan)
 {
 	bool has_changed = false;
@@ -353,16 +365,12 @@ int plan_scan(struct plan *plan)
 	for (size_t i = 0; i < plan->paths->count; i++)
 		result |= add_path(plan, plan->paths->items[i]);
 	index_remove_if(&plan->files, drop_if_absent, &has_changed);
-	for (size_t i = 0; i < plan->files.count; i++) {
-		struct planned_file *file = plan_file(plan, i);
-
-		if (file->stretches && (file->reading || file->size == file->size_at_look))
-			continue;
-		look_anew(plan, file);
-		has_changed = true;
-	}
-	if (has_changed)
+	for (size_t i = 0; i < plan->files.count; i++)
+		has_changed |= needs_look(plan_file(plan, i));
+	if (has_changed) {
+		threads_for_each(plan->files.count, look_if_needed, plan);
 		put_in_order(plan);
+	}
 	return result;
 }
 

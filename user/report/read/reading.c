@@ -45,6 +45,18 @@ static bool has_window(const struct feed *feed)
 	return feed->from_ms || feed->to_ms != UINT64_MAX;
 }
 
+/* True if a message that is given once is to follow. `told` is a member of struct feed. */
+#define IS_NEWS(feed, told) is_news(feed, &(feed)->told, &((feed)->main ?: (feed))->told)
+
+static bool is_news(struct feed *feed, bool *told, bool *told_by_main)
+{
+	if (*told)
+		return false;
+	if (feed->relay)
+		relay_tell_once(feed->relay, told_by_main);
+	return *told = true;
+}
+
 /* By the middle, so that adjoining windows share nothing, and a boundary need not be hit exactly.
  */
 static bool is_in_window(struct feed *feed, const struct sample *sample)
@@ -58,10 +70,8 @@ static bool is_in_window(struct feed *feed, const struct sample *sample)
 	/* Each of its steps is judged by its own middle. */
 	if (feed->stream->steps == STEPS_ALONE)
 		return rec->end_ms > feed->from_ms && rec->start_ms < feed->to_ms;
-	if (!rec->end_ms && !feed->told_of_no_time) {
+	if (!rec->end_ms && IS_NEWS(feed, told_of_no_time))
 		notice("%s has no times, so --from and --to leave it out", sample->path);
-		feed->told_of_no_time = true;
-	}
 	return rec->end_ms && time_ms >= feed->from_ms && time_ms < feed->to_ms;
 }
 
@@ -75,8 +85,14 @@ static const struct record *filtered(struct reading *reading, struct sample *sam
 
 	if (!line->goes_on_unselected)
 		line->goes_on_unselected = catalog_new_flag(feed->stream->catalog);
-	if (rec || line->boot != line->latest_boot || host_timeline_is_next(line))
-		*line->goes_on_unselected = !rec;
+	if (line->is_unselected != !rec &&
+	    (rec || line->boot != line->latest_boot || host_timeline_is_next(line))) {
+		line->is_unselected = !rec;
+		if (feed->relay)
+			relay_flag(feed->relay, line->goes_on_unselected, !rec);
+		else
+			*line->goes_on_unselected = !rec;
+	}
 	sample->goes_on_unselected = line->goes_on_unselected;
 	return rec;
 }
@@ -110,16 +126,14 @@ static uint64_t key_of_cpus(const struct record *rec)
 
 static void tell_of_overlap(struct feed *feed, const struct sample *sample, bool is_summed)
 {
-	bool *told = is_summed ? &feed->told_of_overlap : &feed->told_of_repeat;
-
-	if (*told || feed->stream->is_quiet || feed->has_caught_up)
+	if (feed->stream->is_quiet || feed->has_caught_up ||
+	    !(is_summed ? IS_NEWS(feed, told_of_overlap) : IS_NEWS(feed, told_of_repeat)))
 		return;
 	notice(is_summed ?
 		       "%s overlaps in time with another file of the host '%s'; sums have the counts of both" :
 		       "%s: left out, here and in any other file, the time of '%s' that a copy or an "
 		       "earlier sampler has counted already; a sampler's own log, named alone, shows all",
 	       sample->path, sample->host);
-	*told = true;
 }
 
 static void give_with_steps(struct feed *feed, const struct sample *sample)
@@ -136,13 +150,17 @@ static void give_with_steps(struct feed *feed, const struct sample *sample)
 	feed->failed |= steps->failed;
 }
 
-static void pass_on(void *context, const struct sample *sample)
+void feed_give(void *context, const struct sample *sample)
 {
 	struct feed *feed = context;
 
 	/* Readings since boot cover no time, so only their date shows that they are repeated. */
 	if (feed->has_caught_up && sample->since_boot && sample->is_late)
 		return;
+	if (!feed->stream->sink.take) {
+		relay_sample(feed->relay, sample);
+		return;
+	}
 	feed->stream->sample_count++;
 	if (feed->stream->steps)
 		give_with_steps(feed, sample);
@@ -159,6 +177,10 @@ static void take_sample(void *context, const struct sample *sample)
 	bool may_overlap = !feed->has_caught_up && origin_is(sample->run, ORIGIN_PERF_STAT);
 
 	named.host = planned_file_host(reading->file, sample->run->host);
+	if (feed->hosts && !index_find(feed->hosts, span_of(named.host)) != feed->takes_strangers) {
+		feed->has_met_stranger = true;
+		return;
+	}
 	if (reading->run != sample->run)
 		reading->timeline = feed_timeline(feed, reading->file, named.host);
 	reading->run = sample->run;
@@ -167,8 +189,9 @@ static void take_sample(void *context, const struct sample *sample)
 	named.cpus_key = key_of_cpus(sample->record);
 	named.unselected = sample->record;
 	named.record = selected_part(reading, &named);
-	if (named.record && !host_timeline_give(reading->timeline, &named, may_overlap,
-						&(struct sink){ .take = pass_on, .context = feed }))
+	if (named.record &&
+	    !host_timeline_give(reading->timeline, &named, may_overlap,
+				&(struct sink){ .take = feed_give, .context = feed }))
 		tell_of_overlap(feed, &named, may_overlap);
 }
 
@@ -244,6 +267,14 @@ static void pause_before_waiting(const struct reading *reading)
 		sink->pause(sink->context);
 }
 
+static void note_progress(struct feed *feed, uint64_t done_bytes)
+{
+	if (feed->relay)
+		feed->relay->done_bytes = done_bytes;
+	else if (!feed->stream->hide_progress)
+		progress_update(&feed->progress, done_bytes);
+}
+
 static void read_up_to(struct reading *reading, uint64_t end_position)
 {
 	struct input *input = &reading->input;
@@ -254,9 +285,9 @@ static void read_up_to(struct reading *reading, uint64_t end_position)
 	       input_step(input)) {
 		if (reading->file->is_pipe)
 			pause_before_waiting(reading);
-		if (input->lines.number % PROGRESS_LINES == 1 && !feed->stream->hide_progress)
-			progress_update(&feed->progress,
-					feed->done_bytes + input->lines.read_offset - start_offset);
+		if (input->lines.number % PROGRESS_LINES == 1)
+			note_progress(feed,
+				      feed->done_bytes + input->lines.read_offset - start_offset);
 	}
 	feed->done_bytes += input->lines.read_offset - start_offset;
 }

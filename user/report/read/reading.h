@@ -4,6 +4,7 @@
 #include "report/read/input.h"
 #include "report/read/plan.h"
 #include "report/read/progress.h"
+#include "report/read/relay.h"
 #include "report/read/stream.h"
 #include "report/read/timeline.h"
 
@@ -22,6 +23,12 @@ struct feed {
 	bool has_caught_up; /* files opened from now on may repeat what was given */
 	bool told_of_overlap, told_of_repeat, told_of_no_time;
 	bool failed;
+	/* Or NULL. Other hosts are strangers, and either they or these are left out. */
+	const struct index *hosts;
+	bool takes_strangers, has_met_stranger;
+	/* NULL in the main thread. Samples go into the relay unless the stream has a sink. */
+	struct relay *relay;
+	struct feed *main;
 };
 
 /* An open file. It is kept between the file's stretches, and while --follow waits for more. */
@@ -44,6 +51,9 @@ void feed_free(struct feed *feed);
 struct host_timeline *feed_timeline(struct feed *feed, const struct planned_file *file,
 				    const char *host);
 
+/* Gives a selected sample, or its steps, to the stream's sink. */
+void feed_give(void *feed, const struct sample *sample);
+
 /* Reads what is selected of it, and marks it as done. */
 void feed_read_stretch(struct feed *feed, struct stretch *stretch);
 
@@ -52,6 +62,9 @@ bool reading_go_on(struct reading *reading);
 
 /* Ends the file's reading, if it has one. */
 void reading_close(struct planned_file *file);
+
+/* Reads the start of the plan's order, if that is of many hosts. Returns how many stretches. */
+size_t fleet_read(struct feed *feed, const struct plan *plan);
 
 /* Follows the plan's files until SIGINT or SIGTERM. */
 void follow(struct feed *feed, struct plan *plan);

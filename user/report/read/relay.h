@@ -1,6 +1,6 @@
 /*
- * A bounded queue from a thread that reads hosts to the main thread. It carries all that the reading
- * would show to others, in its order: samples, messages, and changes of flags.
+ * A bounded queue from a thread that reads hosts to the main thread. It carries all that the
+ * reading would show to others, in its order: samples, messages, and changes of flags.
  */
 #pragma once
 

@@ -72,4 +72,10 @@ struct sink {
 	/* Called when the inputs have nothing more for the moment. May be NULL. */
 	void (*pause)(void *context);
 	void *context;
+	/*
+	 * A sink that only sums each host may have these. `split` gives a sink for some hosts
+	 * alone, which another thread then fills, or else all zero. `join` takes its context back.
+	 */
+	struct sink (*split)(void *context);
+	void (*join)(void *context, void *part);
 };

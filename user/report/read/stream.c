@@ -2,9 +2,10 @@
 
 #include <unistd.h>
 
+#include "lib/base/threads.h"
 #include "report/read/reading.h"
 
-#define SPARE_DESCRIPTORS 32
+#define SPARE_DESCRIPTORS (32 + THREADS_MAX)
 
 /* A folder may hold anything else too. */
 static bool is_stray(const struct planned_file *file)
@@ -66,7 +67,7 @@ static void read_files(struct feed *feed, const struct plan *plan)
 	const char *first_stray = NULL;
 	size_t strays = 0;
 
-	for (size_t i = 0; i < plan->count; i++) {
+	for (size_t i = fleet_read(feed, plan); i < plan->count; i++) {
 		const struct planned_file *file = plan->order[i]->file;
 
 		if (!is_stray(file))

@@ -16,6 +16,7 @@ struct host_timeline {
 	uint64_t run_count;
 	uint64_t given_run; /* the number of the last given sample's run */
 	bool *goes_on_unselected; /* as in struct sample */
+	bool is_unselected; /* what that flag is, or will be once the main thread has got so far */
 	struct record part;
 };
 
