@@ -216,14 +216,17 @@ def test_a_sockets_events_stand_under_their_owner(tmp_path, log):
     common = {"type": "1", "cpumask": owner, "format/event": "config:0-7"}
     energy = {"events/energy-pkg": "event=0", "events/energy-pkg.unit": "Joules",
               "events/energy-pkg.scale": "5e-9"}
-    pmus = {"power": common | energy, "uncore_imc_0": common, "uncore_imc_1": common}
+    pmus = {"power": common | energy, "uncore_imc_0": common, "uncore_imc_1": common,
+            "uncore_cha_0": common, "uncore_cha_1": common}
     for pmu, files in pmus.items():
         for name, text in files.items():
             (tmp_path / "pmus" / pmu / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / "pmus" / pmu / name).write_text(f"{text}\n")
     group = tmp_path / "SOCKET.txt"
     group.write_text("EVENTSET\nPWR0 power/energy-pkg/\nMBOXC0 uncore_imc/event=0/\nSW0 cs\n"
-                     "METRICS\nPower [W] PWR0/time\nChannels 1.E-09*MBOXC0/time\n")
+                     + "".join(f"CBOX{box}C0 uncore_cha/event=0/\n" for box in range(3)) +
+                     "METRICS\nPower [W] PWR0/time\nChannels 1.E-09*MBOXC0/time\n"
+                     "Slices 1.E-09*(CBOX0C0+CBOX1C0+CBOX2C0)/time\n")
     run("unshare", "--mount", "sh", "-c",
         'mount --bind "$0" /sys/bus/event_source/devices && exec "$@"', tmp_path / "pmus",
         BPFSAMPLE, "-g", group, "-o", log, "-i", "0.5", "-n", "1")
@@ -232,6 +235,7 @@ def test_a_sockets_events_stand_under_their_owner(tmp_path, log):
     for cpu in owner, "":
         assert rows.value(cpu, metric="Power [W]") == pytest.approx(5, rel=0.1)
         assert rows.value(cpu, metric="Channels") == pytest.approx(2, rel=0.1)
+        assert rows.value(cpu, metric="Slices") == pytest.approx(2, rel=0.1)
 
 
 def test_a_neoverse_without_cache_events_falls_back_or_refuses():

@@ -53,9 +53,9 @@ bool counter_is_known(struct span text)
 	return box_kind_of(name) || matches(name, "@(" CORE_COUNTERS "|" OTHER_COUNTERS ")");
 }
 
-bool counter_takes_code(const struct counter *counter, const char *code)
+bool box_takes_code(const struct box_kind *kind, const char *code)
 {
-	return !counter->kind || fnmatch(counter->kind->codes, code, FNM_EXTMATCH) == 0;
+	return fnmatch(kind->codes, code, FNM_EXTMATCH) == 0;
 }
 
 struct span formula_take_token(struct span *formula)

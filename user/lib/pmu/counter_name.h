@@ -28,8 +28,8 @@ bool counter_is_known(struct span text);
 /* An empty text sets no counter and no option. */
 int counter_parse(struct span text, struct counter *counter, struct error *err);
 
-/* False if a code of the table belongs to another unit than the counter's box. */
-bool counter_takes_code(const struct counter *counter, const char *code);
+/* False if a code of the table belongs to another unit than this kind of box. */
+bool box_takes_code(const struct box_kind *kind, const char *code);
 
 /* Takes a name, a number or one other character off a formula, which must not be empty. */
 struct span formula_take_token(struct span *formula);

@@ -349,7 +349,7 @@ static enum event_result add_code(const struct request *request, const char *cod
 
 	if (!is_plain && !strpbrk(code, "/:"))
 		return unknown_event(request);
-	if (request->from_table && !counter_takes_code(counter, code)) {
+	if (request->from_table && counter->kind && !box_takes_code(counter->kind, code)) {
 		error_format(request->err, "give it a counter of its own unit",
 			     "%s is no event of the %s", request->name, counter->kind->plural);
 		return EVENT_FAILED;
