@@ -7,7 +7,7 @@
 # make install    honours PREFIX and DESTDIR, as does uninstall
 # make deb, rpm   build a package into build/packages/, as does make portable
 
-VERSION := 0.2.0
+VERSION := 0.3.0
 BUILD ?= build
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g

@@ -1,5 +1,5 @@
 Name:           bpfsample
-Version:        0.2.0
+Version:        0.3.0
 Release:        1%{?dist}
 Summary:        Always-on node sampler for HPC and storage clusters
 License:        BSD-2-Clause OR GPL-2.0-only
@@ -58,6 +58,9 @@ rm -r %{buildroot}%{_unitdir}/%{name}.service.d
 %config(noreplace) %{_sysconfdir}/default/%{name}
 
 %changelog
+* Mon Jan 04 2027 The bpfsample authors - 0.3.0-1
+- See CHANGELOG.md.
+
 * Sat Jan 02 2027 The bpfsample authors - 0.2.0-1
 - See CHANGELOG.md.
 
