@@ -286,3 +286,10 @@ def test_steps_go_on_after_a_cpu_was_offline(tmp_path):
     assert steps.where(metric="CPU_CLOCK", cpu="", state="partial")
     pings = [row for row in steps.where(metric="tx_packets", cpu=1) if row["value"] != "0"]
     assert sum(Rows(pings).numbers()) == 10 and min(map(seconds, pings)) < 0.1
+
+
+@needs_root
+def test_lines_of_steps_show_milliseconds(log):
+    bpfsample("-g", "SOFT", "-i", 1, "--fine", "10ms", "-o", log, "--", "sleep", 0.1)
+    text = bpfsample("report", "--fine", "--format", "line", log).stdout
+    assert re.search(r"^\d\d:\d\d:\d\d\.\d{3}\b", text, re.M)

@@ -486,6 +486,8 @@ def test_likwid_timeline():
         assert cells(found.where(metric="CPI", cpu="2")) == ["missing", "2.5"]
         assert cells(found.where(name="Group2", cpu="")) == ["1000", "0.75"]
     assert "lacks a number" in damaged(text + "1,2,2,2.0,0.5,0.5,1\n")[1]
+    found = damaged(text.replace(",1.25,-", ",1.25"))[0]
+    assert cells(found.where(name="Group2", cpu="")) == ["1000", "0.75"]
 
 
 def test_likwid_mpirun_names_a_region_only_once():

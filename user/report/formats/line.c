@@ -92,7 +92,7 @@ static void update_heading(struct line *line, const struct sample *sample,
 		line->first_host = xstrdup(sample->host);
 	if (line->report->host_count > 1 || strcmp(line->first_host, sample->host) != 0)
 		heading->host_width = MAX(heading->host_width, MAX((int)strlen(sample->host), 4));
-	heading->has_ms |= interval_ns % NS_PER_S != 0;
+	heading->has_ms |= sample->step || interval_ns % NS_PER_S != 0;
 	buffer_clear(&line->cell);
 	readable_time(&line->cell, "%F%z", sample->record->end_ms);
 	span_copy(buffer_span(&line->cell), heading->day, sizeof(heading->day));

@@ -108,14 +108,17 @@ static const char *give_line(struct likwid_timeline *timeline, struct likwid_run
 		return "no '# GID' line names its metrics";
 	table = &tables[timeline->groups[counts[GROUP] - 1]->kind];
 	*table = *timeline->groups[counts[GROUP] - 1];
-	if (counts[NAME_COUNT] != table->row_count - (table->kind == LIKWID_EVENTS) ||
-	    value_count != counts[NAME_COUNT] * cpus)
-		return "it lacks a number for each metric and CPU";
 	if (!cell_number(cells->items[TOTAL_RUNTIME], &total_s) || total_s <= timeline->total_s)
 		return "its time is not after that of the line before, as when several processes "
 		       "write to one file";
 	length_s = total_s - timeline->total_s;
-	timeline->total_s = total_s;
+	/* Also if its values are lost, or the next line's events would be spread over its time. */
+	if (counts[CPU_COUNT] == cpus)
+		timeline->total_s = total_s;
+	if (counts[CPU_COUNT] != cpus ||
+	    counts[NAME_COUNT] != table->row_count - (table->kind == LIKWID_EVENTS) ||
+	    value_count != counts[NAME_COUNT] * cpus)
+		return "it lacks a number for each metric and CPU";
 	for (size_t i = 0; i < value_count; i++)
 		if (!likwid_cell_parse(cells->items[FIRST_VALUE + i], &values[i]))
 			return "it has something else in place of a number";
