@@ -64,6 +64,7 @@ struct task_struct___usage {
 	struct cpumask___usage cpus_mask;
 	struct mm_struct___usage *mm;
 	struct task_struct___usage *group_leader;
+	struct completion *vfork_done;
 	__u64 utime, stime, start_time;
 	unsigned long maj_flt;
 	struct cred___usage *real_cred;
@@ -135,7 +136,8 @@ static __always_inline void read_memory(struct task_struct___usage *task,
 			return;
 		reading->flags |= TASK_LACKS_LEADER;
 	}
-	if (!mm)
+	/* A child of vfork and a kernel thread, which both have this, only borrow their memory. */
+	if (!mm || task->vfork_done)
 		return;
 	reading->flags |= TASK_HAS_MEMORY;
 	reading->resident_pages =
@@ -184,19 +186,19 @@ static __always_inline void read_task(struct task_struct___usage *task,
 	read_times(task, state == 0, reading);
 	read_io(task, reading->counts);
 	reading->counts[COUNT_MAJOR_FAULTS] = task->maj_flt;
-	if (has_job_table)
-		reading->job = job_of(candidate_of((void *)task, true));
 	reading->pid = task->tgid;
 	reading->uid = task->real_cred->uid.val;
 	reading->cpu = task->wake_cpu;
+	if (!(task->flags & PF_EXITING)) {
+		reading->flags = TASK_IS_ALIVE;
+		if ((state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE)
+			reading->flags |= TASK_IS_BLOCKED;
+		read_memory(task, reading);
+	}
+	if (has_job_table)
+		reading->job = job_of(candidate_of((void *)task, true));
 	bpf_core_read_str(reading->name, sizeof(reading->name), &task->group_leader->comm);
 	bpf_core_read(reading->affinity, affinity_bytes, &task->cpus_mask);
-	if (task->flags & PF_EXITING)
-		return;
-	reading->flags = TASK_IS_ALIVE;
-	if ((state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE)
-		reading->flags |= TASK_IS_BLOCKED;
-	read_memory(task, reading);
 }
 
 static __always_inline __u32 find_unknown_counts(struct task_struct___usage *task)

@@ -4,10 +4,12 @@
  *   processes N    starts N sleeping processes, prints "ready", and ends them at the end of stdin
  *   threads N      likewise with threads
  *   leaderless N   likewise with two threads and N MiB of memory, but the main thread has ended
+ *   vfork N        likewise with N MiB of memory, and a child of vfork that borrows it
  *   direct N FILE  reads N blocks past the cache; prints the seconds in all, running and waiting
  */
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,6 +43,20 @@ static void announce(void)
 	fflush(stdout);
 }
 
+static int announce_and_wait(void *unused)
+{
+	announce();
+	wait_for_end(NULL);
+	return 0;
+}
+
+static void take_memory(long mib)
+{
+	if (mmap(NULL, mib << 20, PROT_READ | PROT_WRITE,
+		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) == MAP_FAILED)
+		exit(1);
+}
+
 /* The stacks are one mapping, as a process may have only so many. */
 static void start_threads(long count, void *(*function)(void *))
 {
@@ -69,8 +85,8 @@ static void add_times(double sign, double times[3])
 	if (!file || fscanf(file, "%*f %lf", &wait_ns) != 1)
 		exit(1);
 	fclose(file);
-	times[0] += sign * (wall.tv_sec + wall.tv_nsec / 1e9);
-	times[1] += sign * (cpu.tv_sec + cpu.tv_nsec / 1e9);
+	times[0] += sign * ((double)wall.tv_sec + (double)wall.tv_nsec / 1e9);
+	times[1] += sign * ((double)cpu.tv_sec + (double)cpu.tv_nsec / 1e9);
 	times[2] += sign * wait_ns / 1e9;
 }
 
@@ -94,6 +110,7 @@ int main(int argc, char **argv)
 
 	if (strcmp(argv[1], "short") == 0) {
 		for (long i = 0; i < count; i++) {
+			/* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork) */
 			if (vfork() == 0)
 				_exit(0);
 			wait(NULL);
@@ -110,11 +127,15 @@ int main(int argc, char **argv)
 		announce();
 		wait_for_end(NULL);
 	} else if (strcmp(argv[1], "leaderless") == 0) {
-		mmap(NULL, count << 20, PROT_READ | PROT_WRITE,
-		     MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+		take_memory(count);
 		start_threads(2, wait_for_end);
 		announce();
 		pthread_exit(NULL);
+	} else if (strcmp(argv[1], "vfork") == 0) {
+		static char stack[STACK_BYTES] __attribute__((aligned(16)));
+
+		take_memory(count);
+		clone(announce_and_wait, stack + sizeof(stack), CLONE_VM | CLONE_VFORK, NULL);
 	} else {
 		read_direct(count, argv[3]);
 	}
