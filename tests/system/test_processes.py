@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import stat
 import subprocess
 from collections import Counter
@@ -144,6 +145,23 @@ def test_a_record_says_when_exits_were_lost(tree, log, program):
     assert "ended faster than they were read" in sampler.stderr
 
 
+@needs_root
+def test_the_record_after_a_failed_walk_is_partial_too(log):
+    """It gets what the threads did in both intervals."""
+    with Sampler(log, "--only", "processes", "-i", "0.1") as sampler:
+        with sampler.between_records():
+            limits = resource.prlimit(sampler.process.pid, resource.RLIMIT_NOFILE)
+            resource.prlimit(sampler.process.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+        sampler.wait_for_records(2)
+        with sampler.between_records():
+            resource.prlimit(sampler.process.pid, resource.RLIMIT_NOFILE, limits)
+        sampler.wait_for_records(3)
+    rest = report(log).where(scope="process", name="rest@other")
+    levels, counts = (rest.where(metric=name).column("state") for name in ("threads", "cpu_s"))
+    mended = levels.index("ok", levels.index("partial"))
+    assert counts[mended:mended + 2] == ["partial", "ok"]
+
+
 def test_rows_are_few_and_add_up(tree, log, program):
     load = program("task_load")
     with Sampler(log, *BOTH, tree.option) as sampler, \
@@ -167,6 +185,14 @@ def test_rows_are_few_and_add_up(tree, log, program):
     times = [float(line.split("|")[2].strip(" *"))
              for line in table.split("\n\n")[0].splitlines()[4:-1]]
     assert len(times) == 15 and times == sorted(times, reverse=True)
+
+
+def test_memory_that_a_child_of_vfork_borrows_counts_once(tree, log, program):
+    with held(inside(tree.make("1"), program("task_load"), "vfork", 64)):
+        run(BPFSAMPLE, *BOTH, tree.option, "-n", 1, "-o", log)
+    job = report(log).where(scope="job", name=1)
+    assert job.value(metric="threads") == 2
+    assert 63 << 20 <= job.value(metric="rss_bytes") < 80 << 20
 
 
 def test_a_total_that_lacks_records_of_a_process_is_partial(tree, log, program):

@@ -29,6 +29,7 @@ static void it_holds_what_was_added_and_not_removed(void **state)
 {
 	bool is_present[KEYS] = { false };
 	struct index index = { 0 };
+	size_t next = 0;
 	char text[32];
 
 	for (uint64_t round = 0, seed = 1; round < 20000; round++) {
@@ -39,7 +40,12 @@ static void it_holds_what_was_added_and_not_removed(void **state)
 
 		assert_ptr_equal(index_find(&index, key), expected);
 		if (action < 120) {
-			index_entry(&index, key)->item = &items[number];
+			struct index_entry *entry =
+				action % 2 ? index_entry(&index, key) :
+					     index_entry_in_order(&index, key, &next);
+
+			assert_ptr_equal(entry->item, expected);
+			entry->item = &items[number];
 			assert_true(expected ||
 				    index.entries[index.count - 1]->item == &items[number]);
 			is_present[number] = true;

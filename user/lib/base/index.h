@@ -21,6 +21,21 @@ struct index_entry {
 /* The entry with this key, made if need be. It never moves. */
 struct index_entry *index_entry(struct index *index, struct span key);
 
+/*
+ * The same, for keys that mostly come in the order of the list. It tries the place `*next` first,
+ * which spares the cache misses of a large table, and leaves the place after the entry there.
+ */
+static inline struct index_entry *index_entry_in_order(struct index *index, struct span key,
+						       size_t *next)
+{
+	struct index_entry *entry = *next < index->count ? index->entries[*next] : NULL;
+
+	if (!entry || !span_equals(entry->key, key))
+		entry = index_entry(index, key);
+	*next = entry->position + 1;
+	return entry;
+}
+
 /* The item with this key. If there is none, one of `size` zero bytes is made. */
 void *index_item(struct index *index, struct span key, size_t size)
 	__attribute__((returns_nonnull));

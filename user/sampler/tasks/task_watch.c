@@ -53,10 +53,12 @@ struct task_watch {
 	size_t listener_count;
 	const struct schema *victim_schema, *limit_schema;
 	struct index threads;
+	size_t next_thread; /* the iterator lists them in much the same order each time */
 	uint64_t read_ns; /* of the latest sample */
 	uint64_t known_ns; /* all threads that started before this have been read */
 	uint64_t kernel_lost;
 	bool was_past_limit;
+	bool has_missed_walk; /* at the sample before, whose counts then come into the next */
 	/* Of the present interval. */
 	struct task_states states;
 	struct index
@@ -127,17 +129,21 @@ static void take_levels(struct task_watch *watch, const struct task_reading *rea
 	usage->swapped_bytes = reading->swapped_pages * watch->page_bytes;
 }
 
-/* NULL past the limit. */
-static struct thread *add_thread(struct task_watch *watch, const struct task_reading *reading)
+/* Adds one that is new. NULL past the limit. */
+static struct thread *find_thread(struct task_watch *watch, const struct task_reading *reading)
 {
-	struct thread *thread;
+	struct span key = KEY_OF(reading->address, reading->start_ns);
+	struct index_entry *entry = index_entry_in_order(&watch->threads, key, &watch->next_thread);
+	struct thread *thread = entry->item;
 
-	if (watch->threads.count >= THREADS_MAX) {
+	if (thread)
+		return thread;
+	if (watch->threads.count > THREADS_MAX) {
+		index_remove(&watch->threads, key);
 		watch->lost++;
 		return NULL;
 	}
-	thread = index_item(&watch->threads, KEY_OF(reading->address, reading->start_ns),
-			    sizeof(*thread));
+	thread = entry->item = xcalloc(1, sizeof(*thread));
 	thread->latest.address = reading->address;
 	thread->latest.start_ns = reading->start_ns;
 	/* An older one did some of its work before this interval. */
@@ -149,9 +155,7 @@ static struct thread *add_thread(struct task_watch *watch, const struct task_rea
 static void take_reading(struct task_watch *watch, const struct task_reading *reading)
 {
 	const size_t rest = offsetof(struct task_reading, job);
-	struct thread *thread =
-		index_find(&watch->threads, KEY_OF(reading->address, reading->start_ns)) ?:
-			add_thread(watch, reading);
+	struct thread *thread = find_thread(watch, reading);
 	uint64_t affinity[ARRAY_SIZE(watch->online.words)];
 	struct task_change change = { .affinity = affinity,
 				      .affinity_words = watch->affinity_words };
@@ -240,7 +244,8 @@ static void find_states(struct task_watch *watch, bool has_read_all)
 	watch->lost += kernel_lost - watch->kernel_lost;
 	watch->kernel_lost = kernel_lost;
 	for (size_t i = 0; i < TASK_COUNTS; i++) {
-		states->counts[i] = watch->lost ? STATE_PARTIAL : states->levels;
+		states->counts[i] = watch->lost || watch->has_missed_walk ? STATE_PARTIAL :
+									    states->levels;
 		if (watch->bpf->bss->unknown_counts >> i & 1)
 			states->counts[i] = STATE_MISSING;
 	}
@@ -263,6 +268,7 @@ const struct task_states *task_watch_read(struct task_watch *watch, uint64_t now
 	index_remove_if(&watch->threads, forget_if_gone, watch);
 	watch->known_ns = now_ns;
 	find_states(watch, has_read_all);
+	watch->has_missed_walk = !has_read_all;
 	return &watch->states;
 }
 

@@ -119,6 +119,7 @@ void process_table_take(void *context, const struct task_change *change)
 {
 	struct process_table *table = context;
 	const struct task_reading *task = change->task;
+	struct index_entry *entry;
 	struct process *process;
 	uint64_t key[3];
 
@@ -128,9 +129,11 @@ void process_table_take(void *context, const struct task_change *change)
 	}
 	if (table->processes.count >= table->fold_at)
 		fold(table, true);
-	process =
-		index_item(&table->processes, key_of(key, task->pid, task->name), sizeof(*process));
-	if (!process->job) {
+	entry = index_entry_in_order(&table->processes, key_of(key, task->pid, task->name),
+				     &table->next_process);
+	process = entry->item;
+	if (!process) {
+		process = entry->item = xcalloc(1, sizeof(*process));
 		memcpy(process->name, task->name, sizeof(process->name));
 		process->pid = task->pid;
 		process->start_ns = task->start_ns;

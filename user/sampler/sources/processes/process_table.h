@@ -35,6 +35,7 @@ struct process {
 struct process_table {
 	uint64_t interval_ns;
 	struct index processes; /* by id and name, as an exec changes the name */
+	size_t next_process; /* where the next thread's is likely to be */
 	struct index short_ones; /* by job and name */
 	struct index jobs; /* by id */
 	size_t fold_at; /* the number of processes at which the short ones are next summed */
