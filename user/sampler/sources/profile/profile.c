@@ -5,7 +5,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
+#include <unistd.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
@@ -13,8 +13,8 @@
 #include "lib/bpf/loading.h"
 #include "lib/bpf/mapped.h"
 #include "lib/model/job.h"
-#include "lib/pmu/group.h"
 #include "sampler/jobs/job_table.h"
+#include "sampler/sources/counters/tick.h"
 #include "sampler/sources/profile/rows.h"
 #include "sampler/sources/source.h"
 
@@ -30,7 +30,7 @@
 #define PROCESS_ROWS_PER_CPU 16
 /* A process has rows of its own if it used one part in so many of a CPU. */
 #define LEAST_CPU_PART 50
-/* A timer that has been silent for so long has died with its CPU. */
+/* A timer that has been silent for so long has died with its CPU, or is throttled. */
 #define SILENCE_NS NS_PER_S
 
 struct timer {
@@ -54,20 +54,12 @@ struct profile {
 
 static int start_timer(struct profile *profile, int cpu)
 {
-	const struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE,
-		.size = sizeof(attr),
-		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = NS_PER_S / PROFILE_HZ,
-		.pinned = 1,
-	};
 	struct timer *timer = &profile->timers[cpu];
 
 	fd_close(&timer->fd);
-	*timer = (struct timer){ event_open(&attr, cpu, -1), monotonic_ns() };
-	if (timer->fd >= 0 && ioctl(timer->fd, PERF_EVENT_IOC_SET_BPF,
-				    bpf_program__fd(profile->bpf->progs.on_profile_tick)) < 0)
-		fd_close(&timer->fd);
+	timer->fd =
+		tick_timer_open(cpu, NS_PER_S / PROFILE_HZ, profile->bpf->progs.on_profile_tick);
+	timer->started_ns = monotonic_ns();
 	return timer->fd < 0 ? -1 : 0;
 }
 
@@ -128,6 +120,18 @@ static int profile_open(const struct source_config *cfg, struct run *run, void *
 	return start_timers(profile, err);
 }
 
+/*
+ * The kernel throttles a timer that fires some hundred times with no scheduler's tick between, so
+ * on an idle CPU, and lets it go on once the CPU works. Its count then still rises.
+ */
+static bool is_only_throttled(const struct timer *timer)
+{
+	uint64_t first, second;
+
+	return read(timer->fd, &first, sizeof(first)) > 0 &&
+	       read(timer->fd, &second, sizeof(second)) > 0 && second > first;
+}
+
 /* Restarts the timers of CPUs that have come back. False if the interval lacks samples. */
 static bool look_after_cpus(struct profile *profile, uint64_t now_ns)
 {
@@ -147,8 +151,8 @@ static bool look_after_cpus(struct profile *profile, uint64_t now_ns)
 		knows_online = true;
 		if (!cpuset_has(&online, cpu))
 			continue;
+		is_whole &= is_only_throttled(&profile->timers[cpu]);
 		start_timer(profile, cpu);
-		is_whole = false;
 	}
 	return is_whole && profile->lost_samples == lost_before;
 }
