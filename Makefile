@@ -4,6 +4,7 @@
 # make test       as root: install what the tests need, and run them
 # make lint       formatters and linters, and the compiler with warnings as errors
 # make bench      as root: measure it beside its peers; also soak and fuzz
+# make validate   as root: check this machine's counts against known work, perf and perfquery
 # make install    honours PREFIX and DESTDIR, as does uninstall
 # make deb, rpm   build a package into build/packages/, as does make portable
 
