@@ -271,6 +271,20 @@ def test_a_job_that_slept_is_not_said_to_have_waited(write):
     assert "It slept nearly all the time" in screen and "waiting" not in screen
 
 
+def test_time_is_not_divided_where_the_wait_is_unknown(write):
+    rows = line("job", 7, cpu_s=0.3, wait_s=None, io_wait_s=None, throttled_s=None, end_s=None)
+    screen = Verdicts(7, write(rows)).screen
+    assert "It kept 0.3 cores busy" in screen and "100%" not in screen
+
+
+def test_the_text_report_has_only_the_top_of_a_profile(write):
+    logs = write(job() + "".join(line("profile", f"7/cc/{pid}/libc.so.6", samples=pid)
+                                 for pid in range(1, 201)))
+    text = read("--total", logs).stdout
+    assert "the busiest 15 of 200" in text
+    assert re.findall(r"7/cc/(\d+)/", text) == [str(pid) for pid in range(200, 185, -1)]
+
+
 def test_a_symptom_is_not_listed_as_clear(write):
     screen = Verdicts(7, write(job(run=(1, 0.2)), idle=(0, 0.8))).screen
     assert "imbalance: It lost" in screen and "Explained by the above: idle_cores\n" in screen

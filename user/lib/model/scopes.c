@@ -81,6 +81,7 @@ const struct scope scopes[] = {
 	{ .name = VICTIM_SCOPE, .title = "Killed for lack of memory", .alarms = TASK_OOM_KILLS },
 	{ .name = PROFILE_SCOPE,
 	  .title = "Samples by process and binary",
+	  .ranked_by = PROFILE_SAMPLES,
 	  .starts_with_job = true },
 	{ .name = JOB_LIMIT_SCOPE, .title = "Jobs past the limit" },
 	{ .name = TASK_LIMIT_SCOPE, .title = "Threads past the limit", .alarms = TASK_LIMIT_LOST },

@@ -14,6 +14,8 @@ struct scope {
 	const char *needed_field;
 	/* The fields in its panel of top, with blanks between. The first orders the rows. */
 	const char *panel;
+	/* Without a panel: the field by which the text picks a few of its many blocks. Or NULL. */
+	const char *ranked_by;
 	/* A pattern, as for FNM_EXTMATCH, for the counts that are 0 on a healthy node. Or NULL. */
 	const char *alarms;
 	/* Its blocks are who runs on the node. */

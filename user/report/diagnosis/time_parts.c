@@ -63,7 +63,8 @@ size_t job_time_parts(const struct job_case *job, struct time_part parts[TIME_PA
 	};
 	size_t count = 0;
 
-	if (slept_throughout(job))
+	/* Without its wait, as in logs of 0.2.0, running would pass for all of its time. */
+	if (slept_throughout(job) || !is_known(sum_over_hosts(job, Q_WAIT)))
 		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
 		parts[count] = all[i];

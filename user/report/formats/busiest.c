@@ -16,12 +16,16 @@ struct busiest {
 	size_t shown, count;
 };
 
+/* NULL if all its blocks are listed. */
+static const char *columns_of_scope(const struct scope *scope)
+{
+	return scope->is_workload ? scope->panel : scope->ranked_by;
+}
+
 /* Jobs have tables of their own. */
 bool busiest_shows(const struct block *block)
 {
-	const struct scope *scope = block->schema->traits;
-
-	return scope->is_workload && scope->panel && !block_is_of_job(block) &&
+	return columns_of_scope(block->schema->traits) && !block_is_of_job(block) &&
 	       block->row_count == 1;
 }
 
@@ -59,6 +63,9 @@ static void add_cell(struct box *box, const struct block *block, const char *col
 	if (strcmp(unit, "bytes") == 0) {
 		readable_size(&box->text, field_number(field, value), false);
 		buffer_add(&box->text, value.state == STATE_PARTIAL ? "*" : "");
+	} else if (!field->decimals) {
+		buffer_printf(&box->text, "%.0f%s", field_number(field, value),
+			      state_mark(value.state));
 	} else {
 		readable_number(&box->text,
 				(struct real){ field_number(field, value), value.state });
@@ -95,9 +102,9 @@ void busiest_add(struct buffer *out, const struct record *rec)
 		struct busiest busiest = { .scope = scope };
 		struct span panel;
 
-		if (!scope->is_workload || !scope->panel)
+		if (!columns_of_scope(scope))
 			continue;
-		for (panel = span_of(scope->panel);
+		for (panel = span_of(columns_of_scope(scope));
 		     panel.length && busiest.column_count < COLUMNS_MAX;)
 			span_copy(span_take_word(&panel), busiest.columns[busiest.column_count++],
 				  sizeof(busiest.columns[0]));

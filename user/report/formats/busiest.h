@@ -6,5 +6,6 @@
 
 bool busiest_shows(const struct block *block);
 
-/* Its columns are those of the scope's panel, and the first of them orders the rows. */
+/* Its columns are those of the scope's panel or its ranked_by, and the first of them orders the
+ * rows. */
 void busiest_add(struct buffer *out, const struct record *rec);
