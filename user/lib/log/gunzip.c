@@ -22,7 +22,7 @@ struct gunzip {
 	bool in_member;
 	bool searching; /* since damage, no member has given any text */
 	bool damage_untold;
-	size_t last_member_bytes;
+	size_t last_member_bytes, expected_bytes;
 	uint64_t packed_bytes;
 	uint64_t text_bytes;
 	uint64_t first_offset, member_offset;
@@ -73,6 +73,11 @@ void gunzip_feed(struct gunzip *gunzip, struct span packed)
 	buffer_add_span(&gunzip->packed, packed);
 }
 
+void gunzip_expect(struct gunzip *gunzip, size_t text_bytes)
+{
+	gunzip->expected_bytes = text_bytes;
+}
+
 static uint64_t next_offset(const struct gunzip *gunzip)
 {
 	return gunzip->first_offset + gunzip->packed_bytes - gunzip->packed.length +
@@ -120,9 +125,10 @@ static void give_up_member(struct gunzip *gunzip)
 static bool unpack_whole_member(struct gunzip *gunzip, struct buffer *text)
 {
 	struct span rest = span_after(buffer_span(&gunzip->packed), gunzip->position);
-	size_t room = STEP_BYTES, taken, given;
+	size_t room = MAX(STEP_BYTES, gunzip->expected_bytes), taken, given;
 
-	if (gunzip->stream.total_in || (rest.length < gunzip->last_member_bytes / 8 * 7) ||
+	gunzip->expected_bytes = 0;
+	if (gunzip->stream.total_in || rest.length < gunzip->last_member_bytes / 8 * 7 ||
 	    libdeflate_gzip_decompress_ex(gunzip->whole, rest.data, rest.length,
 					  buffer_reserve(text, room), room, &taken,
 					  &given) != LIBDEFLATE_SUCCESS)

@@ -1,6 +1,8 @@
 #include "lib/log/lines.h"
 
+#include <endian.h>
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/log/format.h"
@@ -12,6 +14,7 @@
 /* An endless source of zeros must come to an end too. */
 #define SKIPPED_ZEROS_MAX (1ULL << 30)
 #define TAR_MAGIC_OFFSET 257
+#define AT_ONCE_MAX_BYTES (16 << 20)
 
 void lines_free(struct lines *lines)
 {
@@ -105,6 +108,25 @@ static enum lines_result unpack(struct lines *lines, struct error *err)
 	}
 }
 
+/* A gzip member ends with the length of its text. */
+static void feed_only_member(struct lines *lines)
+{
+	AUTO_BUFFER struct buffer rest = { 0 };
+	struct stat status;
+	struct error err;
+	uint32_t length;
+
+	if (fstat(lines->fd, &status) < 0 ||
+	    pread(lines->fd, &length, sizeof(length), status.st_size - 4) != sizeof(length) ||
+	    le32toh(length) < status.st_size || le32toh(length) > AT_ONCE_MAX_BYTES)
+		return;
+	while (lines->read_offset < (uint64_t)status.st_size &&
+	       read_bytes(lines, &rest, &err) == LINES_OK)
+		;
+	gunzip_feed(lines->gunzip, buffer_span(&rest));
+	gunzip_expect(lines->gunzip, le32toh(length));
+}
+
 enum lines_result lines_read_ahead(struct lines *lines, struct error *err)
 {
 	bool at_start = lines->read_offset < MARK_BYTES;
@@ -123,6 +145,8 @@ enum lines_result lines_read_ahead(struct lines *lines, struct error *err)
 		lines->gunzip = gunzip_new(0);
 		gunzip_feed(lines->gunzip, lines_ahead(lines));
 		buffer_clear(&lines->text);
+		if (lines->wants_all)
+			feed_only_member(lines);
 		status = unpack(lines, err);
 	}
 	if (at_start && span_starts(lines_ahead(lines), BYTE_ORDER_MARK))

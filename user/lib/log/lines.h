@@ -14,11 +14,13 @@ enum lines_result {
 	LINES_FAILED,
 };
 
-/* Set `fd`, which stays the caller's, `growing` and `has_members`; all else starts as zero. */
+/* Set `fd`, which stays the caller's, and the next three; all else starts as zero. */
 struct lines {
 	int fd;
 	bool growing; /* more may be appended, so a last line without its end is held back */
 	bool has_members; /* it is packed in small gzip members, between which it can seek */
+	bool wants_all; /* so a small file in one gzip member is unpacked at once, which is faster
+			 */
 	bool unterminated; /* the last line given had no line end */
 	uint64_t number; /* of the last line given, counted from `start_offset` */
 	uint64_t start_offset; /* 0 unless after lines_seek */

@@ -356,7 +356,7 @@ struct log_index log_index(int fd, uint64_t size, bool is_packed)
 	    !((is_packed && find_only_stretch(&seeker, size, &index)) ||
 	      walk_back(&seeker, size, &index))) {
 		lines_free(&seeker.lines);
-		seeker.lines = (struct lines){ .fd = fd };
+		seeker.lines = (struct lines){ .fd = fd, .wants_all = true };
 		index.has_members = false;
 		scan(&seeker, &index);
 	}
