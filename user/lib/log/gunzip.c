@@ -78,6 +78,12 @@ void gunzip_expect(struct gunzip *gunzip, size_t text_bytes)
 	gunzip->expected_bytes = text_bytes;
 }
 
+bool gunzip_runs_low(const struct gunzip *gunzip)
+{
+	return !gunzip->in_member &&
+	       gunzip->packed.length - gunzip->position < gunzip->last_member_bytes / 4 * 5;
+}
+
 static uint64_t next_offset(const struct gunzip *gunzip)
 {
 	return gunzip->first_offset + gunzip->packed_bytes - gunzip->packed.length +
@@ -128,7 +134,7 @@ static bool unpack_whole_member(struct gunzip *gunzip, struct buffer *text)
 	size_t room = MAX(STEP_BYTES, gunzip->expected_bytes), taken, given;
 
 	gunzip->expected_bytes = 0;
-	if (gunzip->stream.total_in || rest.length < gunzip->last_member_bytes / 8 * 7 ||
+	if (gunzip->stream.total_in ||
 	    libdeflate_gzip_decompress_ex(gunzip->whole, rest.data, rest.length,
 					  buffer_reserve(text, room), room, &taken,
 					  &given) != LIBDEFLATE_SUCCESS)

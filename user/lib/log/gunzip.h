@@ -30,6 +30,9 @@ void gunzip_feed(struct gunzip *gunzip, struct span packed);
 /* The next member has about so much text. If all of it is fed, it is unpacked in one go. */
 void gunzip_expect(struct gunzip *gunzip, size_t text_bytes);
 
+/* True if the next member is probably not fed to its end, which makes it slower to unpack. */
+bool gunzip_runs_low(const struct gunzip *gunzip);
+
 /* With `at_end`, nothing more will be fed. A last member that is cut short is no damage. */
 enum gunzip_result gunzip_unpack(struct gunzip *gunzip, bool at_end, struct buffer *text);
 

@@ -83,9 +83,13 @@ static enum lines_result unpack(struct lines *lines, struct error *err)
 	AUTO_BUFFER struct buffer packed = { 0 };
 	enum lines_result status = LINES_OK;
 
-	for (;;) {
-		switch (gunzip_unpack(lines->gunzip, status == LINES_END && !lines->growing,
-				      &lines->text)) {
+	/* A file with members is no pipe, so reading early cannot block. */
+	for (bool tops_up = lines->has_members && gunzip_runs_low(lines->gunzip);;
+	     tops_up = false) {
+		bool at_end = status == LINES_END && !lines->growing;
+
+		switch (tops_up ? GUNZIP_HUNGRY :
+				  gunzip_unpack(lines->gunzip, at_end, &lines->text)) {
 		case GUNZIP_TEXT:
 			return LINES_OK;
 		case GUNZIP_DAMAGE:
