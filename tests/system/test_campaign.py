@@ -159,3 +159,20 @@ def test_groups_that_agree_have_no_worst(campaign):
     for processes in 1, 2:
         write(campaign / f"alike/NP:{processes}/a.log", one_run(processes, 1))
     assert "Worst group" not in bpfsample("report", "--group-by=NP", campaign / "alike").stdout
+
+
+@pytest.mark.parametrize("starts, seconds", [((0, 3, 6), 2.9), ((0, 0, 1), 0.3)])
+def test_runs_that_perf_appended_are_repeats(tmp_path, starts, seconds):
+    write(tmp_path / "NP:1.txt", "".join(perf_run(start, seconds) for start in starts))
+    rows = report(tmp_path, "--group-by=NP")
+    assert [rows.value(metric=name) for name in ("page-faults", "runs", "mean_time_s")] == [
+        1000, 3, seconds]
+    assert wide("--total", tmp_path).column("counter.perf.page-faults") == ["1000"] * 3
+
+
+def test_a_campaigns_rows_can_be_selected_alone(campaign):
+    rows = report(campaign, "--group-by=NP", "--scope=campaign")
+    assert len(rows) == 12 and set(rows.column("scope")) == {"campaign"}
+    assert report(campaign, "--group-by=NP", "--metric=runs").numbers() == [3] * 3
+    assert list(wide("--group-by=NP", "--metric=speedup", campaign)[0])[4:] == [
+        "NP", "campaign.speedup", "doubts"]

@@ -241,6 +241,8 @@ static int write_report(struct settings *settings, struct string_list paths, str
 	int result;
 
 	figure_rows_init(&figures, &settings->selection, !settings->format->makes_figures);
+	if (settings->group_by)
+		grouping_widen(&settings->selection);
 	result = read_and_show(&reporter);
 	read_again_if_wanted(&reporter);
 	if (reporter.state)

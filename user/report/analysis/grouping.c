@@ -270,26 +270,27 @@ static bool times_tell_repeats(const struct campaign_case *the_case)
 
 static void tell_of_guess(struct grouping *grouping, const struct campaign_case *the_case)
 {
-	const struct total *first = the_case->runs[0]->total;
-
-	if (the_case->run_count < 2 || first->run->host[0] || grouping->gives_runs ||
-	    grouping->told_of_guess)
+	if (the_case->latest.count < 2 || the_case->runs[0]->total->run->host[0] ||
+	    grouping->gives_runs || grouping->told_of_guess)
 		return;
 	notice("'%s' and '%s' are summed as hosts of one run, as their times cannot tell; if they are repeats, label their paths REP:1, REP:2 and so on",
-	       first->host, the_case->runs[1]->total->host);
+	       the_case->latest.entries[0]->key.data, the_case->latest.entries[1]->key.data);
 	grouping->told_of_guess = true;
 }
 
 static void add_case(struct grouping *grouping, struct tally *group, struct campaign_case *the_case,
 		     const struct sink *sink)
 {
+	/* A file that names no host is one, and perf appends to it one run after the other. */
+	bool is_one_file = the_case->has_other_tools && the_case->latest.count == 1 &&
+			   !the_case->runs[0]->total->run->host[0];
 	bool has_times = times_tell_repeats(the_case);
 
 	qsort(the_case->runs, the_case->run_count, sizeof(*the_case->runs), compare_starts);
-	if (!has_times)
+	if (!has_times && !is_one_file)
 		tell_of_guess(grouping, the_case);
 	for (size_t i = 0, count; i < the_case->run_count; i += count) {
-		count = the_case->run_count - i;
+		count = is_one_file ? 1 : the_case->run_count - i;
 		if (has_times)
 			count = count_together(the_case->runs + i, count);
 		add_run(grouping, group, the_case->runs + i, count, sink);

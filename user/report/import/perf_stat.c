@@ -178,10 +178,12 @@ static void give_interval(struct perf_reader *reader)
 	if (rec->block_count > 1)
 		rec->blocks[1].rows->elapsed_ns = rec->elapsed_ns;
 	reader->run.user_only = counts_user_only(schema);
-	input_give(reader->input, (struct sample){ .run = origin_keep(reader->input, &reader->run,
-								      ORIGIN_PERF_STAT),
-						   .record = rec,
-						   .is_to_the_second = true });
+	input_give(reader->input,
+		   (struct sample){
+			   .run = origin_keep(reader->input, &reader->run, ORIGIN_PERF_STAT),
+			   .record = rec,
+			   .starts_command = !reader->previous_end_ns && !reader->is_guessed_run,
+			   .is_to_the_second = true });
 }
 
 /* The last interval of a file may be one that perf is still writing. */

@@ -34,6 +34,7 @@ struct sample {
 	 */
 	unsigned tables;
 	bool is_to_the_second; /* its times were rounded down */
+	bool starts_command; /* the first of one call of perf stat; a file may hold several */
 	uint64_t sequence; /* its number in its run, from 1; 0 unless it is from our own log */
 	struct stamp stamp;
 	/* An interval's fine steps, not yet decoded, and its length as it was logged. May be empty.
@@ -60,10 +61,11 @@ struct sample {
 	uint64_t found_ms; /* how much of such time it covers */
 };
 
-/* In a campaign, a new run of a host's sampler is a new measurement. */
+/* In a campaign, a new run of a host's sampler, or of perf, is a new measurement. */
 static inline bool sample_starts_repeat(const struct sample *sample)
 {
-	return sample->sequence && sample->starts_run && !sample->takes_over;
+	return sample->starts_command ||
+	       (sample->sequence && sample->starts_run && !sample->takes_over);
 }
 
 /* Where samples go. */
