@@ -45,9 +45,9 @@ def state_of(pid):
 
 
 @contextmanager
-def listening(*options, **popen_options):
+def listening(*options, listener=LISTENER, **popen_options):
     """Gives our process, in a process group of its own, and the command's pid."""
-    with subprocess.Popen([BPFSAMPLE, *QUIET, *options, "--", sys.executable, "-c", LISTENER],
+    with subprocess.Popen([BPFSAMPLE, *QUIET, *options, "--", sys.executable, "-c", listener],
                           stdout=subprocess.PIPE, text=True, preexec_fn=os.setpgrp,
                           **popen_options) as process:
         try:
@@ -149,6 +149,15 @@ def test_each_signal_arrives_once_and_sampling_goes_on(log):
         wait_until(lambda: log.read_bytes().count(b"\nEND ") > records + 1)
         process.send_signal(signal.SIGRTMAX)
         assert process.stdout.read() == "" and process.wait() == 0
+
+
+@needs_root
+def test_we_do_not_stop_while_the_command_runs_on():
+    with listening(listener=LISTENER.replace("SIGHUP", "SIGTSTP")) as (process, _):
+        process.send_signal(signal.SIGTSTP)
+        assert int(process.stdout.readline()) == signal.SIGTSTP
+        process.send_signal(signal.SIGRTMAX)
+        assert process.wait(timeout=60) == 0
 
 
 @needs_root

@@ -81,22 +81,40 @@ static void suffer(int number)
 	sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
+static bool is_stopped(pid_t child)
+{
+	siginfo_t info = { 0 };
+
+	return waitid(P_PID, (id_t)child, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 && info.si_pid;
+}
+
 int stand_in_wait(const struct stand_in *stand_in, pid_t child)
 {
-	int status = W_EXITCODE(EXIT_FAILURE, 0);
+	int status = W_EXITCODE(EXIT_FAILURE, 0), stop_signal = 0;
 
 	while (waitpid(child, &status, WNOHANG) == 0) {
 		siginfo_t info;
-		int number = sigwaitinfo(&stand_in->taken, &info);
+		int number;
 
+		/*
+		 * A shell learns from us that its job has stopped, and takes the terminal. A
+		 * command that handles the signal and runs on, as mpirun does, may still be reading
+		 * there.
+		 */
+		if (stop_signal && is_stopped(child)) {
+			suffer(stop_signal);
+			stop_signal = 0;
+		}
+		number = sigwaitinfo(&stand_in->taken, &info);
 		if (number < 0 || number == SIGCHLD)
 			continue;
 		if (!(went_to_group(stand_in, number) && getpgid(child) == getpgrp()) &&
 		    info.si_pid != child)
 			kill(child, number);
-		/* A shell learns from us that its job has stopped. */
 		if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU)
-			suffer(number);
+			stop_signal = number;
+		else if (number == SIGCONT)
+			stop_signal = 0;
 	}
 	return status;
 }
