@@ -104,7 +104,12 @@ struct file {
 	struct path f_path;
 } KERNEL_TYPE;
 
+struct mm_struct {
+	unsigned long exec_vm;
+} KERNEL_TYPE;
+
 struct vm_area_struct {
+	unsigned long vm_start, vm_end;
 	const struct vm_operations_struct *vm_ops;
 	struct file *vm_file;
 } KERNEL_TYPE;
@@ -126,6 +131,7 @@ struct task_struct {
 	int pid;
 	int tgid;
 	char comm[16];
+	struct mm_struct *mm;
 	struct task_struct *group_leader;
 	struct signal_struct *signal;
 	struct css_set *cgroups;

@@ -21,9 +21,18 @@ struct profile_key {
 	char file[64];
 };
 
-/* A cache line for each CPU. */
+/* The mapping that a CPU's tick last looked up. */
+struct profile_mapping {
+	__u64 memory, code_pages; /* the address of its process's mm_struct, and exec_vm there */
+	__u64 start, end;
+	__u64 found_ns;
+	__u32 pid, place;
+	char file[64];
+};
+
+/* Two cache lines for each CPU. */
 struct profile_cpu {
 	__u64 tick_ns; /* the latest, idle or not */
 	__u64 lost_samples;
-	__u64 padding[6];
+	struct profile_mapping mapping;
 };
