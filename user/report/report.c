@@ -70,11 +70,18 @@ struct reporter {
 	struct grouping grouping;
 };
 
+/* It is written only once, before other threads read it. */
+static void count_hosts(struct reporter *reporter)
+{
+	if (reporter->report.host_count != reporter->stream.host_count)
+		reporter->report.host_count = reporter->stream.host_count;
+}
+
 static void begin_once(struct reporter *reporter)
 {
 	if (reporter->state)
 		return;
-	reporter->report.host_count = reporter->stream.host_count;
+	count_hosts(reporter);
 	reporter->state = reporter->settings->format->begin(&reporter->report);
 }
 
@@ -114,7 +121,7 @@ static struct sink split(void *context)
 	const struct settings *settings = reporter->settings;
 	const struct format *format = settings->format;
 
-	reporter->report.host_count = reporter->stream.host_count;
+	count_hosts(reporter);
 	if (settings->group_by)
 		return (struct sink){ 0 };
 	if (settings->total && !format->sums_itself)

@@ -6,12 +6,13 @@
 
 #define THREADS_MAX 64
 
-/* Holds the mutex to the end of the block. */
-#define LOCK_BLOCK(mutex)                             \
-	__attribute__((cleanup(unlock_held), unused)) \
-	pthread_mutex_t *held_mutex = (pthread_mutex_lock(mutex), mutex)
+#define AUTO_UNLOCK __attribute__((cleanup(unlock_held), unused))
 
-static inline void unlock_held(pthread_mutex_t **mutex)
+/* Holds the mutex to the end of the block. */
+#define LOCK_BLOCK(mutex) \
+	AUTO_UNLOCK pthread_mutex_t *const held_mutex = (pthread_mutex_lock(mutex), (mutex))
+
+static inline void unlock_held(pthread_mutex_t *const *mutex)
 {
 	pthread_mutex_unlock(*mutex);
 }

@@ -155,7 +155,9 @@ static bool read_in_threads(struct fleet *fleet)
 	size_t count = threads_useful(fleet->count), ahead = count * AHEAD_PER_THREAD;
 	struct threads threads;
 
-	threads_start(&threads, count > 1 ? count : 0, read_shares, fleet);
+	if (count < 2)
+		return false;
+	threads_start(&threads, count, read_shares, fleet);
 	if (!threads.count)
 		return false;
 	for (size_t i = 0; i < fleet->count; i++) {
