@@ -53,7 +53,8 @@ def test_a_job_is_what_reading_it_all_gives(tmp_path, seed):
             assert options or bool(found) == (job <= last)
 
 
-@pytest.mark.parametrize("options", [[], ["--gzip"], ["--gzip", "--run-records", 700]], ids=str)
+@pytest.mark.parametrize("options", [
+    ["--tables"], ["--gzip", "--tables"], ["--gzip", "--run-records", 700]], ids=str)
 def test_the_rest_is_not_decoded(tmp_path, options):
     synthetic("--records", 2000, "--hosts", 2, "--jobs", 1, "--job-records", 4, "--job-hosts", 1,
               "-o", tmp_path, *options)

@@ -61,9 +61,9 @@ def measure_folder(part: Part, name: str, folder: Path) -> float:
 
 def measure(part: Part) -> None:
     whole = {}
-    for name, options in ("plain", []), ("gzip", ["--gzip"]):
+    for name in "plain", "gzip":
         folder = part.scratch / name
-        write_weeks(folder, *options)
+        write_weeks(folder, *(["--gzip"] if name == "gzip" else []))
         os.sync()
         whole[name] = measure_folder(part, name, folder)
         shutil.rmtree(folder)

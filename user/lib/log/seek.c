@@ -87,6 +87,14 @@ static bool take_record_line(struct seeker *seeker, struct span line, struct log
 	return false;
 }
 
+static void gather(struct seeker *seeker, struct span line)
+{
+	if (seeker->checks_crc && seeker->text.length < LOG_PART_MAX_BYTES) {
+		buffer_add_span(&seeker->text, line);
+		buffer_add_char(&seeker->text, '\n');
+	}
+}
+
 /* The next record that starts and ends before `end_position`. */
 static bool next_record(struct seeker *seeker, uint64_t end_position, struct log_mark *record)
 {
@@ -100,8 +108,13 @@ static bool next_record(struct seeker *seeker, uint64_t end_position, struct log
 
 		if (status != LINES_OK && status != LINES_DAMAGE)
 			break;
-		if (status != LINES_OK || !line.length)
+		if (status != LINES_OK)
 			continue;
+		/* Tables have empty lines, which count in the CRC. */
+		if (!line.length) {
+			gather(seeker, line);
+			continue;
+		}
 		/* After a seek into the middle of a member, the line is the next member's first. */
 		if (seeker->lines.has_members)
 			position = MAX(position, gunzip_position(seeker->lines.gunzip, SIZE_MAX));
@@ -129,10 +142,7 @@ static bool next_record(struct seeker *seeker, uint64_t end_position, struct log
 		} else if (in_header) {
 			in_header = false;
 		}
-		if (seeker->checks_crc && seeker->text.length < LOG_PART_MAX_BYTES) {
-			buffer_add_span(&seeker->text, line);
-			buffer_add_char(&seeker->text, '\n');
-		}
+		gather(seeker, line);
 	}
 	return false;
 }

@@ -152,7 +152,7 @@ static void take_results(struct fleet *fleet, size_t position)
 /* False if one thread must do. */
 static bool read_in_threads(struct fleet *fleet)
 {
-	size_t count = threads_useful(fleet->count), ahead = count * AHEAD_PER_THREAD;
+	size_t count = threads_useful(fleet->count);
 	struct threads threads;
 
 	if (count < 2)
@@ -161,8 +161,9 @@ static bool read_in_threads(struct fleet *fleet)
 	if (!threads.count)
 		return false;
 	for (size_t i = 0; i < fleet->count; i++) {
-		while (fleet->admitted_count < MIN(fleet->count, i + ahead))
-			admit(fleet, MIN(QUEUED_BYTES / ahead, SHARE_QUEUED_BYTES));
+		while (fleet->admitted_count < MIN(fleet->count, i + count * AHEAD_PER_THREAD))
+			admit(fleet,
+			      MIN(QUEUED_BYTES / AHEAD_PER_THREAD / count, SHARE_QUEUED_BYTES));
 		take_results(fleet, i);
 	}
 	threads_join(&threads);
