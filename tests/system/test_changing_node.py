@@ -114,7 +114,7 @@ def changes(tmp_path_factory):
         echo integrity >/sys/kernel/security/lockdown
         bpfsample -I lo -o integrity -- true
         echo confidentiality >/sys/kernel/security/lockdown
-        bpfsample --with counters -o never 2>lockdown.err || echo $? >>lockdown.err
+        bpfsample --with traffic -I lo -S 1 -o never 2>lockdown.err || echo $? >>lockdown.err
         """, "--module", "loop", "--module", "crc32c_generic", "--module", "ext4")
 
 

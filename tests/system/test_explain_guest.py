@@ -5,6 +5,9 @@ import pytest
 from explained import Verdicts
 from lab import PROGRAMS, guest_files
 
+# The guest's two CPUs share one thread of ours, so any other load shows in it as lost time.
+pytestmark = pytest.mark.alone
+
 SCENES = """
 C=/sys/fs/cgroup
 echo '+cpu +cpuset +memory' >$C/cgroup.subtree_control
