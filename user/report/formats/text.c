@@ -302,6 +302,8 @@ static void show_total(struct text *text, const struct host_summary *host, bool 
 				 .record = &total->sum.record,
 				 .group_size = host->group_size,
 				 .host = total->host };
+	/* Another tool's tables, with no time of day, say more than our few figures of them. */
+	bool tables_lead = with_tables && total->has_other_tools && !total->sum.record.start_ms;
 
 	if (total->sum.record_count) {
 		add_heading(text->out, "Total", &sample);
@@ -315,11 +317,13 @@ static void show_total(struct text *text, const struct host_summary *host, bool 
 				      (unsigned long long)total->sum.record_count,
 				      total->sum.record_count == 1 ? "" : "s");
 		add_alarms(text, sample.record);
+		sample = figure_rows_add(text->report->figures, &sample);
+		if (tables_lead)
+			add_tables(text, &sample);
 		if (!has_chosen_metrics(text))
 			summary_format_host(host, text->columns_max < SUMMARY_WIDTH, text->out);
-		sample = figure_rows_add(text->report->figures, &sample);
 		list_blocks(text, &sample);
-		if (with_tables)
+		if (with_tables && !tables_lead)
 			add_tables(text, &sample);
 	}
 	sample.record = &total->since_boot;
