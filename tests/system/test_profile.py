@@ -119,6 +119,16 @@ def test_a_full_map_loses_detail_but_no_sample(taken, binary, tree, log, program
     assert found.total() == pytest.approx(HZ, rel=0.5)
 
 
+def test_a_cpu_that_is_idle_for_long_puts_no_sample_in_doubt(tmp_path):
+    """The low rate makes the kernel throttle that CPU's timer at once, not after seconds."""
+    guest_files(tmp_path, """
+        echo 500 >/proc/sys/kernel/perf_event_max_sample_rate
+        taskset -p 1 $$
+        while :; do :; done & bpfsample --only profile -i 0.5 -n 20 -o log; kill $!
+    """, "--cpus", 4, "--append", "tsc=reliable nowatchdog")
+    assert set(report(tmp_path / "log").where(scope="profile").column("state")) == {"ok"}
+
+
 def test_a_cpu_that_comes_back_is_sampled_again_on_arm64(tmp_path):
     guest_files(tmp_path, """
         bpfsample --only profile -i 0.5 -o log & sampler=$!
