@@ -193,7 +193,9 @@ enum gunzip_result gunzip_unpack(struct gunzip *gunzip, bool at_end, struct buff
 		gunzip->in_member = status == Z_OK;
 		gunzip->searching &= text->length == length;
 	}
-	if (gunzip->text_bytes > RATIO_FREE_BYTES + gunzip->packed_bytes * GUNZIP_RATIO_MAX)
+	/* By what was unpacked, as a whole file may have been fed at once. */
+	if (gunzip->text_bytes >
+	    RATIO_FREE_BYTES + (next_offset(gunzip) - gunzip->first_offset) * GUNZIP_RATIO_MAX)
 		return GUNZIP_BOMB;
 	return GUNZIP_TEXT;
 }
