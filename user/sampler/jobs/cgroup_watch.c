@@ -89,6 +89,10 @@ static int find_roots(struct cgroup_watch *watch, struct job_layout *layout, str
 		}
 		used->root.cgroup_id = 0;
 		unusable = used->mount;
+		/* v2 comes first. Trees of v1 beside it would hide that its jobs are not counted.
+		 */
+		if (tree == TREE_V2)
+			break;
 	}
 	if (has_any)
 		return 0;
