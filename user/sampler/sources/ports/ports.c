@@ -9,6 +9,7 @@
 #include "sampler/sources/ports/port.h"
 
 #define START_WAIT_NS (300 * NS_PER_MS)
+#define DROP_WAIT_NS (20 * NS_PER_MS)
 #define CLOSE_WAIT_NS (50 * NS_PER_MS)
 #define LOOK_PERIOD_MIN_NS (2 * NS_PER_S)
 #define LOOK_PERIOD_MAX_NS (30 * NS_PER_S)
@@ -68,10 +69,11 @@ static struct port *take_port(struct ports *ports, const struct port_listing *li
 	return NULL;
 }
 
-static void drop_port(struct port *port)
+/* Waits a moment, so that its device is closed before a successor's thread opens the same one. */
+static void drop_port(struct port *port, uint64_t deadline_ns)
 {
 	notice("port %s is gone", port->listing->name);
-	port_free(port, 0);
+	port_free(port, deadline_ns);
 }
 
 /* The PCI function that this link of the port's adapter leads to, or NULL. */
@@ -111,6 +113,7 @@ static void note_layer(struct ports *ports, const struct port_listing *listing)
 
 static void update_ports(struct ports *ports, uint64_t deadline_ns)
 {
+	uint64_t dropped_by_ns;
 	struct inventory found = { 0 };
 	struct port **items;
 	size_t count = 0;
@@ -123,9 +126,10 @@ static void update_ports(struct ports *ports, uint64_t deadline_ns)
 	items = xcalloc(found.count + 1, sizeof(struct port *));
 	for (size_t i = 0; i < found.count; i++)
 		items[i] = take_port(ports, found.ports[i]);
+	dropped_by_ns = monotonic_ns() + DROP_WAIT_NS;
 	for (size_t i = 0; i < ports->count; i++)
 		if (ports->items[i])
-			drop_port(ports->items[i]);
+			drop_port(ports->items[i], dropped_by_ns);
 	for (size_t i = 0; i < found.count; i++) {
 		struct port *port = items[i];
 
