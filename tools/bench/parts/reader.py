@@ -45,8 +45,12 @@ def postponed(log: str, by_s: int) -> str:
     def later(time: re.Match[str]) -> str:
         return f"{time[1]} {int(time[2]) + by_s * (1 if time[1] == 'TIMESTAMP' else 1000)}"
 
+    def later_in_boot(line: re.Match[str]) -> str:
+        return f"{line[1]} {int(line[2]) + by_s * 10**9} {int(line[3]) + by_s * 10**9}"
+
     def resealed(record: re.Match[str]) -> str:
         text = re.sub(r"^(TIMESTAMP|PERFQUERY \d+) (\d+)", later, record[1], flags=re.M)
+        text = re.sub(r"^(RECORD \d+ \d+) (\d+) (\d+)", later_in_boot, text, flags=re.M)
         return f"{text}{record[2]} {zlib.crc32(text.encode()):08x}"
 
     return re.sub(r"^(TIMESTAMP .*?\n)(END \d+) \w+", resealed, log, flags=re.M | re.S)
