@@ -234,6 +234,8 @@ def test_healthy_programs(stage, name):
     (stage.folder / "in.lj").write_text(LAMMPS)
     (stage.folder / "hpccinf.txt").write_text("".join(f"{line}\n" for line in HPCC))
     verdicts, _ = stage.play(BOTH, f"export OMP_NUM_THREADS=1; {HEALTHY[name]}")
-    # Half of hpcc's benchmarks measure communication, so it does spend its time in MPI.
-    assert set(verdicts.found()) <= ({"mpi_wait"} if name == "hpcc" else set()), verdicts.screen
+    # Half of hpcc's benchmarks measure communication, so it does spend its time in MPI. Its
+    # "Single" ones run on one rank while the other waits.
+    true = {"mpi_wait", "imbalance"} if name == "hpcc" else set()
+    assert set(verdicts.found()) <= true, verdicts.screen
     assert "not_checked" not in {verdicts[each]["state"] for each in ("idle_cores", "imbalance")}

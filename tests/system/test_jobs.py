@@ -161,7 +161,8 @@ def test_a_thousand_short_jobs_are_reported_and_forgotten(tree, log, program):
         stolen = stolen_s() - stolen_before_s
         sampler.wait_for_records(3)
         kib_after, files_after, entries_after = footprint(sampler.process.pid)
-    assert kib_after < kib + 512 and files_after == files
+    # The buffers of the fullest record stay: about 550 KiB, and no more after further bursts.
+    assert kib_after < kib + 768 and files_after == files
     assert entries_after <= entries + 3 * os.cpu_count()
     assert_jobs_sum_to_node(report(log), SOFT_EVENTS)
     rows = report(log, "--total").where(scope="job")

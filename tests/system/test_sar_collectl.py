@@ -211,6 +211,7 @@ def with_less_cpu_time(text):
 
 
 @needs_root
+@pytest.mark.alone
 @pytest.mark.skipif(not SADC or not shutil.which("collectl"), reason="needs sysstat and collectl")
 def test_a_log_agrees_with_the_real_tools_on_a_steady_load(tmp_path, namespace, program):
     """Two loads, 10% apart, run at once. Each has its own loopback interface and disk."""
@@ -223,6 +224,12 @@ def test_a_log_agrees_with_the_real_tools_on_a_steady_load(tmp_path, namespace, 
             stack.callback(process.terminate)
             return process
 
+        # Only on busy CPUs do the kernel's ticks add up to the time, as percentages assume.
+        for cpu in os.sched_getaffinity(0):
+            spinner = subprocess.Popen(["taskset", "-c", str(cpu), "sh", "-c",
+                                        "while :; do :; done"])
+            stack.callback(spinner.wait)
+            stack.callback(spinner.kill)
         spaces = namespace(), namespace()
         for space, rate in zip(spaces, (200, 220)):
             backing = os.memfd_create("disk")
