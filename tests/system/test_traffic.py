@@ -15,6 +15,7 @@ from network import ARPHRD_INFINIBAND, IFF_VNET_HDR, NETDEV_COLUMNS, connect
 pytestmark = needs_root
 
 HEADERS = 14 + 20 + 8
+TCP_HEADERS = 14 + 20 + 32  # With timestamps, which a new namespace has on.
 UDP_SEGMENT = 103
 
 
@@ -83,35 +84,47 @@ def test_default_goes_by_infiniband_link_type(log, pair):
     assert set(report(log).where(scope="traffic").column("name")) == {"fabric"}
 
 
-def transfer(source, sink, address, size):
+def tcp_info(connection):
+    """Payload bytes acknowledged, and the segments and payload bytes sent, repeats included."""
+    info = connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 208)
+    return struct.unpack("=120xQ8xI60xQ", info)
+
+
+def transfer(client, server, size):
+    """Gives the segments and payload bytes that it took, which depend on how the two were run."""
+    acknowledged, segments, payload = tcp_info(client)
+    sender = threading.Thread(target=client.sendall, args=[bytes(size)])
+    sender.start()
+    left = size
+    while left:
+        left -= len(server.recv(1 << 20))
+    sender.join()
+    wait_until(lambda: tcp_info(client)[0] == acknowledged + size)
+    return tcp_info(client)[1] - segments, tcp_info(client)[2] - payload
+
+
+@pytest.mark.parametrize("offloads", ["on", "off"])
+@pytest.mark.parametrize("direction", ["tx", "rx"])
+def test_offloads_do_not_change_the_count(log, pair, direction, offloads):
+    near, far = pair
+    connect(near, far)
+    for namespace, device in (near, "ib0"), (far, "peer0"):
+        namespace.run("ethtool", "-K", device, "tso", offloads, "gso", offloads)
+    source, sink, address = (
+        (near, far, "10.0.0.2") if direction == "tx" else (far, near, "10.0.0.1"))
     with sink.socket(socket.SOCK_STREAM) as listener, source.socket(socket.SOCK_STREAM) as client:
+        # The window fits a CPU's backlog, so that no segment is dropped between the two ends.
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 200_000)
         listener.bind((address, 0))
         listener.listen()
         client.connect(listener.getsockname())
-        sender = threading.Thread(target=client.sendall, args=[bytes(size)])
-        sender.start()
-        with listener.accept()[0] as server:
-            while size:
-                size -= len(server.recv(1 << 20))
-        sender.join()
-
-
-@pytest.mark.parametrize("direction", ["tx", "rx"])
-def test_offloads_do_not_change_the_count(tmp_path, pair, direction):
-    near, far = pair
-    connect(near, far)
-    route = (near, far, "10.0.0.2") if direction == "tx" else (far, near, "10.0.0.1")
-    ours, buffers = {}, {}
-    for offloads in "on", "off":
-        for namespace, device in (near, "ib0"), (far, "peer0"):
-            namespace.run("ethtool", "-K", device, "tso", offloads, "gso", offloads)
-        with Sampler(tmp_path / offloads, prefix=near.prefix):
-            transfer(*route, 50 << 20)
-        ours[offloads] = totals(tmp_path / offloads, "ib0")
-        buffers[offloads] = totals(tmp_path / offloads, "ib0", "netdev")[f"{direction}_packets"]
-    assert buffers["on"] < buffers["off"] / 5, "the offloads had no effect"
-    for metric in f"{direction}_bytes", f"{direction}_packets":
-        assert ours["on"][metric] == pytest.approx(ours["off"][metric], rel=0.01)
+        with listener.accept()[0] as server, Sampler(log, prefix=near.prefix):
+            segments, payload = transfer(client, server, 20 << 20)
+    ours = totals(log, "ib0")
+    assert ours[f"{direction}_packets"] == segments
+    assert ours[f"{direction}_bytes"] == payload + segments * TCP_HEADERS
+    buffers = totals(log, "ib0", "netdev")[f"{direction}_packets"]
+    assert buffers < segments / 2 if offloads == "on" else buffers == segments
 
 
 def test_udp_segments_count_exactly(log, pair):
