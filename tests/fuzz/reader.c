@@ -36,6 +36,9 @@ static const char *const commands[] = {
 	"explain A B",
 	"explain --job 7 A B",
 	"explain --job 7 --format html A",
+	"report --format line A B",
+	"report --format wide A B",
+	"report --group-by host A B",
 };
 
 /* Lines are parts of a large buffer. Only in a copy does ASan see a read beyond one's ends. */

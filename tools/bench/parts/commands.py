@@ -15,21 +15,29 @@ SHAPES = {
     "CPUs": ("--cpus {} --records 60", 128),
     "hosts": ("--cpus 32 --records 6 --hosts {}", 40),
     "jobs": ("--cpus 32 --jobs 50 --records {}", 60),
+    "hosts of a job": ("--cpus 32 --records 6 --jobs 1 --job-records 6 --hosts {}", 40),
+    "records of a job": ("--cpus 32 --jobs 1 --job-records {0} --records {0}", 360),
     "devices": ("--cpus 32 --records 30 --devices {}", 200),
     "ports": ("--records 100 --ports {}", 8),
     "runs": ("--run-records 1 --records {}", 400),
     "gzip files": ("--run-records 1 --records {}", 200),
 }
-FORMATS = ["text", "csv", "json", "influx", "prom", "html"]
+FORMATS = ["text", "line", "csv", "wide", "json", "influx", "prom", "html"]
 COMMANDS = {
     **{name: f"report --format {name} LOGS" for name in FORMATS},
     "--total": "report --total --format csv LOGS",
     "--metric": "report --metric CPI,*_bytes --node-only --format csv LOGS",
-    "--job": "report --job 7 LOGS",
+    "--job": "report --job 1 LOGS",
     "--group-by": "report --group-by NN LOGS",
     "--from": "report --from -1m --format csv LOGS",
     "compare": "compare LOGS LOGS",
     "compare csv": "compare --format csv LOGS LOGS",
+}
+# These refuse logs without jobs.
+JOB_COMMANDS = {
+    "explain": "explain LOGS",
+    "explain json": "explain --format json LOGS",
+    "explain html": "explain --job 1 --format html LOGS",
 }
 # With these, one start of the program is nearly all the cost.
 BRIEF = ["report LOGS", "report --format html LOGS", "compare LOGS LOGS", "info",
@@ -69,10 +77,10 @@ def measure(part: Part) -> None:
                                         for words in BRIEF}, 5).items():
         part.figure(name.replace("LOGS", "TEN_RECORDS"), "ms of CPU", times)
     growth = {}
-    for shape in SHAPES:
+    for shape, (options, _) in SHAPES.items():
         folders = {size: write_logs(part.scratch, shape, factor)
                    for size, factor in (("usual", 1), ("tenfold", 10))}
-        for name, words in COMMANDS.items():
+        for name, words in (COMMANDS | JOB_COMMANDS if "--jobs" in options else COMMANDS).items():
             results = part.interleave({size: functools.partial(cpu_ms, command_for(words, folder))
                                        for size, folder in folders.items()}, 1)
             usual_ms = min(results["usual"])
