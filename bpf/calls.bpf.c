@@ -1,5 +1,6 @@
 /* Counts and times calls. Each thread has a stack of its calls in progress. */
 #include "calls_slots.h"
+#include "table.h"
 #include "uprobes.h"
 
 #include <linux/bpf.h>
@@ -37,19 +38,8 @@ TABLE(stacks, BPF_MAP_TYPE_HASH, __u32, struct stack, 0);
 TABLE(reaches, BPF_MAP_TYPE_HASH, __u32, __u8, 0);
 
 /* Both are indexed by copy * function_count + function. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(struct call_totals));
-} totals SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(struct call_histogram));
-} histograms SEC(".maps");
+MAPPED_ARRAY(totals, struct call_totals);
+MAPPED_ARRAY(histograms, struct call_histogram);
 
 static struct stack empty_stack;
 

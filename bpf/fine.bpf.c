@@ -1,6 +1,7 @@
 /* At each tick of a CPU's fine timer, appends its counters and traffic to that CPU's ring. */
 #include "fine_slot.h"
 #include "reading.h"
+#include "table.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
@@ -10,28 +11,13 @@ const volatile __u32 cpu_limit;
 const volatile __u32 capacity;
 
 /* The traffic programs' own. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct traffic_slot);
-} traffic SEC(".maps");
+TABLE(traffic, BPF_MAP_TYPE_ARRAY, __u32, struct traffic_slot, 1);
 
 /* The loader sizes both. This one is indexed by CPU. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__type(key, __u32);
-	__type(value, struct fine_head);
-} heads SEC(".maps");
+MAPPED_ARRAY(heads, struct fine_head);
 
 /* Indexed by cpu * capacity + place. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(struct fine_slot));
-} rings SEC(".maps");
+MAPPED_ARRAY(rings, struct fine_slot);
 
 static __always_inline void put(struct fine_slot *slot, __u32 *words, __u64 *checksum, __u64 word)
 {

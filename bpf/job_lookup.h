@@ -9,6 +9,7 @@
 
 #include "job_key.h"
 #include "kernel_types.h"
+#include "table.h"
 
 #include <linux/bpf.h>
 
@@ -21,33 +22,15 @@
 const volatile struct job_rule job_rule;
 
 /* Candidates that are no jobs. One that does not fit gives a key that the table does not know. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 4096);
-	__uint(key_size, sizeof(__u64));
-	__uint(value_size, sizeof(__u8));
-} not_jobs SEC(".maps");
+TABLE(not_jobs, BPF_MAP_TYPE_HASH, __u64, __u8, 4096);
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(struct followed_tree));
-} followed_tree SEC(".maps");
+TABLE(followed_tree, BPF_MAP_TYPE_ARRAY, __u32, struct followed_tree, 1);
 
 /* For JOB_IS_COMMAND, a bit for each process id. The table sets the size. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(__u64));
-} descendants SEC(".maps");
+TABLE(descendants, BPF_MAP_TYPE_ARRAY, __u32, __u64, 1);
 
 /* Takes struct cgroup_event to the table. */
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 256 * 1024);
-} job_events SEC(".maps");
+RING_BUFFER(job_events, 256 * 1024);
 
 /* Only a tracepoint's arguments can be followed by plain loads, which are much faster. */
 #define MEMBER(pointer, member, is_argument) \

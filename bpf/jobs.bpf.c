@@ -2,6 +2,7 @@
 #include "job_accumulator.h"
 #include "job_lookup.h"
 #include "reading.h"
+#include "table.h"
 #include "task_waits.h"
 
 #include <bpf/bpf_tracing.h>
@@ -18,28 +19,14 @@ __u64 untimed_io_waits;
 static __u64 untraced_process; /* the last that left a CPU without a trace, or 0 */
 
 /* The loader sets the sizes of values, and of the maps that have none here. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE); /* only so that it starts on a cache line */
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(struct job_cpu));
-} cpus SEC(".maps");
+MAPPED_ARRAY(cpus, struct job_cpu); /* mapped only so that it starts on a cache line */
 
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(key_size, sizeof(struct job_accumulator_key));
-	__uint(value_size, sizeof(struct job_accumulator));
-} accumulators SEC(".maps");
+TABLE(accumulators, BPF_MAP_TYPE_HASH, struct job_accumulator_key, struct job_accumulator, 0);
 
 /* One that stays zero, and one that takes what there is no accumulator for. */
 enum { ACCUMULATOR_BLANK, ACCUMULATOR_WASTE, SPARE_ACCUMULATORS };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, SPARE_ACCUMULATORS);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(struct job_accumulator));
-} spares SEC(".maps");
+TABLE(spares, BPF_MAP_TYPE_ARRAY, __u32, struct job_accumulator, SPARE_ACCUMULATORS);
 
 static __always_inline struct job_cpu *this_cpu(void)
 {

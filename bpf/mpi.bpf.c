@@ -3,6 +3,7 @@
 
 #include <linux/bpf.h>
 
+#include "table.h"
 #include "uprobes.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
@@ -34,9 +35,7 @@ TABLE(blank_thread, BPF_MAP_TYPE_ARRAY, __u32, struct thread, 1);
 TABLE(threads, BPF_MAP_TYPE_HASH, __u32, struct thread, 0);
 TABLE(totals, BPF_MAP_TYPE_HASH, struct mpi_total_key, struct mpi_total, 0);
 
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-} records SEC(".maps");
+RING_BUFFER(records, 0);
 
 static __always_inline void count_lost_call(__u32 slot)
 {

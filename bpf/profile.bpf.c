@@ -2,6 +2,7 @@
 #include "job_lookup.h"
 #include "profile_key.h"
 #include "registers.h"
+#include "table.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
@@ -9,20 +10,10 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 __u64 key_count; /* the loader zeroes it when it empties the map */
 
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, PROFILE_KEYS_MAX);
-	__uint(key_size, sizeof(struct profile_key));
-	__uint(value_size, sizeof(__u64));
-} samples SEC(".maps");
+TABLE(samples, BPF_MAP_TYPE_HASH, struct profile_key, __u64, PROFILE_KEYS_MAX);
 
 /* The loader sets its size. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(struct profile_cpu));
-} cpus SEC(".maps");
+MAPPED_ARRAY(cpus, struct profile_cpu);
 
 static long name_mapping(struct task_struct *task, struct vm_area_struct *area,
 			 struct profile_mapping *mapping)

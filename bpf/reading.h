@@ -1,6 +1,7 @@
 /* A reading of this CPU's perf counters, as both kinds of tick take it: with and without jobs. */
 #pragma once
 
+#include "table.h"
 #include "tick_slot.h"
 
 #include <bpf/bpf_helpers.h>
@@ -10,19 +11,10 @@ const volatile __u32 event_count;
 const volatile __u32 reads_times;
 
 /* The loader sizes both maps. This one is indexed by cpu * event_count + event. */
-struct {
-	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(__u32));
-} counters SEC(".maps");
+TABLE(counters, BPF_MAP_TYPE_PERF_EVENT_ARRAY, __u32, __u32, 0);
 
 /* Indexed by cpu * TICK_WRITERS + writer. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(struct tick_slot));
-} slots SEC(".maps");
+MAPPED_ARRAY(slots, struct tick_slot);
 
 static __always_inline void read_event(__u32 index, struct bpf_perf_event_value *value,
 				       __u64 now_ns)

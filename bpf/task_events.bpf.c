@@ -3,6 +3,7 @@
 #include <linux/perf_event.h>
 
 #include "kernel_types.h"
+#include "table.h"
 #include "task_event.h"
 
 #include <bpf/bpf_core_read.h>
@@ -63,10 +64,7 @@ struct iterator_step {
 	struct task_struct___perf *task;
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 1); /* libbpf makes it a page */
-} openings SEC(".maps");
+RING_BUFFER(openings, 1); /* libbpf makes it a page */
 
 static __always_inline int is_hardware(struct perf_event___perf *event)
 {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernel_types.h"
+#include "table.h"
 
 #include <linux/bpf.h>
 
@@ -44,12 +45,7 @@ struct io_wait {
 };
 
 /* By the task's address, from its first wait until it is freed. The loader sets the size. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 1);
-	__uint(key_size, sizeof(__u64));
-	__uint(value_size, sizeof(struct io_wait));
-} io_waits SEC(".maps");
+TABLE(io_waits, BPF_MAP_TYPE_HASH, __u64, struct io_wait, 1);
 
 /* The clock by which the kernel times running and waiting. It stands still on an idle CPU. */
 static __always_inline __u64 scheduler_ns(struct task_struct___waits *task)

@@ -3,6 +3,7 @@
  * ends. The counts are totals, so a thread that is read twice does not count twice.
  */
 #include "job_lookup.h"
+#include "table.h"
 #include "task_reading.h"
 #include "task_waits.h"
 
@@ -92,18 +93,10 @@ const volatile bool has_job_table, times_io_waits;
 __u64 lost_readings;
 __u32 unknown_counts; /* a bit for each that this kernel does not keep */
 
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, TASK_RING_BYTES);
-} ended SEC(".maps");
+RING_BUFFER(ended, TASK_RING_BYTES);
 
 /* The iterator's reading, which can be too large for the stack. The loader sets its size. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(struct task_reading));
-} scratch SEC(".maps");
+TABLE(scratch, BPF_MAP_TYPE_ARRAY, __u32, struct task_reading, 1);
 
 static __always_inline __u32 state_of(struct task_struct___usage *task)
 {

@@ -1,5 +1,6 @@
 /* Reads a CPU's perf counters on that CPU, at its timer's tick or when the loader asks. */
 #include "reading.h"
+#include "table.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
@@ -19,11 +20,7 @@ int on_demand(void *ctx)
 }
 
 /* The loader sizes it. Indexed by CPU. */
-struct {
-	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(__u32));
-} timers SEC(".maps");
+TABLE(timers, BPF_MAP_TYPE_PERF_EVENT_ARRAY, __u32, __u32, 0);
 
 /* Run as on_demand is. A pinned event that has been taken off its CPU cannot be read there. */
 SEC("raw_tp")

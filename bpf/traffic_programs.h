@@ -12,6 +12,7 @@
 #include <bpf/bpf_helpers.h>
 
 #include "kernel_types.h"
+#include "table.h"
 #include "traffic_slot.h"
 
 #define HEADER_UNSET 0xffff
@@ -28,12 +29,7 @@ const volatile __u32 cpu_limit;
 union traffic_watch watches[TRAFFIC_BUCKETS][TRAFFIC_WAYS];
 
 /* The loader sizes it. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__type(key, __u32);
-	__type(value, struct traffic_slot);
-} slots SEC(".maps");
+MAPPED_ARRAY(slots, struct traffic_slot);
 
 /* The includer's way to read it. */
 static __always_inline __u32 segment_size(const struct skb_shared_info *shared);

@@ -8,14 +8,6 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
-#define TABLE(name, map_type, key_type, value_type, entries) \
-	struct {                                             \
-		__uint(type, map_type);                      \
-		__uint(max_entries, entries);                \
-		__uint(key_size, sizeof(key_type));          \
-		__uint(value_size, sizeof(value_type));      \
-	} name SEC(".maps")
-
 /* The loader sets it to probes_use_links(). */
 const volatile __u32 probes_are_links;
 
