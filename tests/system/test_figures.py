@@ -159,3 +159,13 @@ def test_a_cpu_that_never_idles_is_exactly_100_percent_busy():
     text = header(opening=stat(0, 0)) + "".join(
         record(i, "", stat(0, i * (i + 1) // 2)) for i in range(1, 100))
     assert set(rows("--metric", "CPU busy*", "-", input=text).column("value")) == {"100"}
+
+
+@pytest.mark.parametrize("form", ["influx", "prom"])
+def test_a_polled_value_is_no_doubt(form):
+    text = header("a", "SCHEMA gpu -\nFIELD busy_s count 0\nSCHEMA disk -\nFIELD busy_s count 0\n")
+    text += record(1, "GPU gpu0 - 1000000000 1/scaled\nDISK sda - 1000000000 1/scaled\n")
+    lines = read("--format", form, "-", input=text).stdout.splitlines()
+    assert any("GPU" in line and "busy" in line for line in lines)
+    doubts = [line for line in lines if line.startswith("bpfsample_doubt")]
+    assert len(doubts) == 1 and "sda" in doubts[0]

@@ -250,7 +250,7 @@ def test_jobs_past_the_limit_go_to_other(tree, log):
     assert rows.value(scope="joblimit", metric="refused_jobs") == 1
     assert_jobs_sum_to_node(rows, SOFT_EVENTS)
     assert f"more than {JOBS_MAX} jobs" in sampler.stderr
-    assert "more jobs than can be counted" in bpfsample("report", log).stdout
+    assert "ALARM joblimit refused_jobs 1" in bpfsample("report", log).stdout
 
 
 def test_a_full_map_is_owned_up_to(tree, log):
@@ -272,7 +272,7 @@ def test_a_full_map_is_owned_up_to(tree, log):
     assert states[unplaced_s.index(max(unplaced_s))] == "partial"
     assert "too many jobs" in sampler.stderr and "counted again" in sampler.stderr
     text = bpfsample("report", log).stdout
-    assert "could not tell the job for" in text and "more jobs than" not in text
+    assert "ALARM joblimit unplaced_s" in text and "refused_jobs" not in text
 
 
 def test_lost_events_are_made_up_for_by_a_scan(tree, log):

@@ -388,6 +388,23 @@ static struct real known_unless_zero(double number)
 	return (struct real){ number, number > 0 ? STATE_OK : STATE_MISSING };
 }
 
+struct value block_value(const struct block *block, const char *field)
+{
+	int index = block->row_count ? schema_find_field(block->schema, field) : -1;
+
+	return index < 0 ? value_none(STATE_MISSING) : block->values[index];
+}
+
+struct real block_real(const struct block *block, const char *field)
+{
+	int index = block->row_count ? schema_find_field(block->schema, field) : -1;
+
+	if (index < 0 || !state_has_number(block->values[index].state))
+		return (struct real){ 0, STATE_MISSING };
+	return (struct real){ field_number(&block->schema->fields[index], block->values[index]),
+			      block->values[index].state };
+}
+
 void row_inputs(const struct run *run, const struct schema *schema, const struct value *values,
 		uint64_t elapsed_ns, struct real *inputs)
 {

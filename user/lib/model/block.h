@@ -90,6 +90,10 @@ struct value value_of_precomputed(struct real metric);
 /* A field's value in its unit. */
 double field_number(const struct field *field, struct value value);
 
+/* A field of the first row, by its name; missing if there is none. The second is in its unit. */
+struct value block_value(const struct block *block, const char *field);
+struct real block_real(const struct block *block, const char *field);
+
 /* Fills in the inputs of the schema's formulas from one row. */
 void row_inputs(const struct run *run, const struct schema *schema, const struct value *values,
 		uint64_t elapsed_ns, struct real *inputs);

@@ -121,6 +121,12 @@ static inline struct span process_name_of(const char *block_name)
 /* True for both kinds of block that are named after a job. */
 static inline bool block_is_of_job(const struct block *block)
 {
-	return strcmp(block->schema->scope, JOB_SCOPE) == 0 ||
-	       strcmp(block->schema->scope, JOB_CPU_SCOPE) == 0;
+	return block->schema->traits->is_job || block->schema->traits->is_job_detail;
+}
+
+/* True for a job's own row, but not for that of `other`. */
+static inline bool block_is_job(const struct block *block)
+{
+	return block->schema->traits->is_job && block->row_count &&
+	       strcmp(block->name, JOB_OTHER) != 0;
 }

@@ -3,6 +3,8 @@
 
 #include <stdbool.h>
 
+#define PANEL_COLUMNS_MAX 12
+
 struct scope {
 	const char *name;
 	const char *title; /* over its table in the page; NULL for its name */
@@ -12,26 +14,28 @@ struct scope {
 	const char *shared_table;
 	/* Its fields may be missing on a healthy node, but for events and this one. Or NULL. */
 	const char *needed_field;
-	/* The fields in its panel of top, with blanks between. The first orders the rows. */
-	const char *panel;
-	/* Without a panel: the field by which the text picks a few of its many blocks. Or NULL. */
+	/* The fields in its panel of top. The first orders the rows. */
+	const char *panel[PANEL_COLUMNS_MAX];
+	/* The field by which the text and the page pick a few of its many blocks. Or NULL. */
 	const char *ranked_by;
 	/* A pattern, as for FNM_EXTMATCH, for the counts that are 0 on a healthy node. Or NULL. */
 	const char *alarms;
 	/* Its blocks are who runs on the node. */
 	bool is_workload;
+	/* Each block is a job's own row; or is named after a job, and has a row for each CPU. */
+	bool is_job, is_job_detail;
+	/* Its times come from polling, so a scaled value is normal and raises no doubt. */
+	bool is_polled;
 	/* Each block is a group of events: it has LIKWID's tables, and its metrics have charts. */
 	bool is_group;
 	/* With --fine and --peaks, its rows are divided into steps. All its fields are counts. */
 	bool has_steps;
 	/* After missed readings, a partial row counts from where the gap began. */
 	bool reaches_back;
-	/* In the page: a table for each block; a table that starts open, with a row a block. */
-	bool has_table_each, is_list;
+	/* In the page, each block has a table of its own. */
+	bool has_table_each;
 	/* Its rows for single CPUs are dropped from a page of many hosts, to save memory. */
 	bool has_minor_cpu_rows;
-	/* Its blocks are in the page only where one job is selected. */
-	bool is_job_detail;
 	/* Its blocks are named JOB/..., so --job leaves out those of other jobs. */
 	bool starts_with_job;
 };

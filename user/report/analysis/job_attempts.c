@@ -24,11 +24,9 @@ struct history {
 
 static uint64_t number_of(const struct block *block, const char *field)
 {
-	int index = schema_find_field(block->schema, field);
+	struct value value = block_value(block, field);
 
-	return index >= 0 && state_has_number(block->values[index].state) ?
-		       block->values[index].count :
-		       0;
+	return state_has_number(value.state) ? value.count : 0;
 }
 
 static bool is_near(uint64_t a_ms, uint64_t b_ms)
@@ -133,9 +131,8 @@ const struct block *job_attempts_name(struct job_attempts *attempts, const struc
 				 (unsigned)strtoul(block->name + id.length + 1, NULL, 10) :
 				 1;
 	history = index_item(&attempts->ids, id, sizeof(*history));
-	number = strcmp(block->schema->scope, JOB_SCOPE) == 0 ?
-			 take_job(history, sample, block, seen) :
-			 find_in_record(history, &seen);
+	number = block->schema->traits->is_job ? take_job(history, sample, block, seen) :
+						 find_in_record(history, &seen);
 	if (number == seen.logged_as)
 		return block;
 	attempts->renamed = *block;

@@ -10,11 +10,6 @@
 /* More than clocks differ by, and less than Slurm waits before it starts a requeued job. */
 #define ATTEMPT_GAP_MS 60000
 
-static bool has_scope(const struct block *block, const char *scope)
-{
-	return block->row_count && strcmp(block->schema->scope, scope) == 0;
-}
-
 static void add_part(struct index *jobs, struct span name, struct job_part part)
 {
 	struct job_total *job = index_item(jobs, name, sizeof(*job));
@@ -29,11 +24,11 @@ static void gather_host(struct index *ids, const struct total *host)
 	struct index cpus = { 0 };
 
 	for (size_t i = 0; i < host->sum.record.block_count; i++)
-		if (has_scope(&blocks[i], JOB_CPU_SCOPE))
+		if (blocks[i].schema->traits->is_job_detail && blocks[i].row_count)
 			index_entry(&cpus, span_of(blocks[i].name))->item = (void *)&blocks[i];
 	/* A job has two blocks if its sampler changed groups. The later one gets the CPUs. */
 	for (size_t i = 0; i < host->sum.record.block_count; i++)
-		if (has_scope(&blocks[i], JOB_SCOPE))
+		if (blocks[i].schema->traits->is_job && blocks[i].row_count)
 			add_part(ids, job_id_of(blocks[i].name),
 				 (struct job_part){
 					 host, &blocks[i],
@@ -54,9 +49,9 @@ static struct lifetime lifetime_of(const struct job_part *part)
 {
 	uint64_t length_ms = part->row->rows[0].elapsed_ns / NS_PER_MS;
 	struct lifetime life = { .part = part,
-				 .from_ms = job_part_value(part, JOB_START).count,
-				 .to_ms = job_part_value(part, JOB_END).count,
-				 .owner = job_part_value(part, JOB_OWNER).count };
+				 .from_ms = block_value(part->row, JOB_START).count,
+				 .to_ms = block_value(part->row, JOB_END).count,
+				 .owner = block_value(part->row, JOB_OWNER).count };
 
 	life.has_start = life.from_ms;
 	life.has_end = life.to_ms;
@@ -153,13 +148,6 @@ void job_totals_free(struct index *jobs)
 	index_free(jobs, free_job);
 }
 
-struct value job_part_value(const struct job_part *part, const char *field)
-{
-	int index = schema_find_field(part->row->schema, field);
-
-	return index < 0 ? value_none(STATE_MISSING) : block_values(part->row, 0)[index];
-}
-
 static bool is_summed(const char *field)
 {
 	return strcmp(field, JOB_START) != 0 && strcmp(field, JOB_END) != 0 &&
@@ -189,12 +177,12 @@ static struct value take_host(const struct job_total *job, const char *field, si
 	const struct job_part *first = &job->parts[*next];
 	int index = schema_find_field(first->row->schema, field);
 	enum field_kind kind = index < 0 ? FIELD_LEVEL : first->row->schema->fields[index].kind;
-	struct value value = job_part_value(first, field);
+	struct value value = block_value(first->row, field);
 
 	while (++*next < job->count && job->parts[*next].host == first->host)
 		if (strcmp(field, JOB_START) != 0 || !state_has_number(value.state))
 			value = combine_over_time(kind, value,
-						  job_part_value(&job->parts[*next], field));
+						  block_value(job->parts[*next].row, field));
 	return value;
 }
 
@@ -208,16 +196,6 @@ struct value job_total_value(const struct job_total *job, const char *field)
 	return value;
 }
 
-struct real job_part_busy_cpus(const struct job_part *part)
-{
-	struct value busy_ns = job_part_value(part, JOB_CPU_TIME);
-	uint64_t elapsed_ns = part->row->rows[0].elapsed_ns;
-
-	if (!elapsed_ns)
-		return (struct real){ 0, STATE_UNDEFINED };
-	return (struct real){ (double)busy_ns.count / (double)elapsed_ns, busy_ns.state };
-}
-
 struct real job_busy_cpus(const struct job_total *job)
 {
 	struct real busy = { 0, job_total_value(job, JOB_CPU_TIME).state };
@@ -226,7 +204,7 @@ struct real job_busy_cpus(const struct job_total *job)
 	/* The parts of one host follow each other in time. */
 	for (const struct job_part *part = job->parts, *end = part + job->count; part < end;
 	     part++) {
-		busy_ns += (double)job_part_value(part, JOB_CPU_TIME).count;
+		busy_ns += (double)block_value(part->row, JOB_CPU_TIME).count;
 		elapsed_ns += (double)part->row->rows[0].elapsed_ns;
 		if (part + 1 < end && part[1].host == part->host)
 			continue;
@@ -238,7 +216,7 @@ struct real job_busy_cpus(const struct job_total *job)
 
 void job_block_join_hosts(struct block *block)
 {
-	for (size_t i = 0; has_scope(block, JOB_SCOPE) && i < block->schema->field_count; i++) {
+	for (size_t i = 0; block->schema->traits->is_job && i < block->schema->field_count; i++) {
 		const char *field = block->schema->fields[i].name;
 
 		for (size_t row = 1; !is_summed(field) && row < block->row_count; row++) {

@@ -20,16 +20,10 @@ struct job_total {
 void job_totals_gather(struct index *jobs, const struct totals *totals);
 void job_totals_free(struct index *jobs);
 
-/* A field of a part's row, by name; missing if there is none. */
-struct value job_part_value(const struct job_part *part, const char *field);
-
 /* Over all parts: the first start, the last end, the common owner, or else the sum. */
 struct value job_total_value(const struct job_total *job, const char *field);
 
-/* How many CPUs it kept busy on average. */
-struct real job_part_busy_cpus(const struct job_part *part);
-
-/* The same, summed over its hosts. */
+/* How many CPUs it kept busy on average, summed over its hosts. */
 struct real job_busy_cpus(const struct job_total *job);
 
 /* Prepares a job's block that has a row for each host, so that its rows can be summed. */

@@ -23,17 +23,6 @@ struct job_life {
 	bool has_ended;
 };
 
-static bool has_scope(const struct block *block, const char *scope)
-{
-	return strcmp(block->schema->scope, scope) == 0;
-}
-
-static bool is_job(const struct block *block)
-{
-	return block->schema->scope[0] == JOB_SCOPE[0] && has_scope(block, JOB_SCOPE) &&
-	       block->row_count && strcmp(block->name, JOB_OTHER) != 0;
-}
-
 /* Each of a job's records must go on from the one before, or hold its start. */
 static void follow_job(struct total *total, const struct block *job, const struct sample *sample)
 {
@@ -69,7 +58,7 @@ static void add_block(struct total *total, const struct block *block, const stru
 		total->presences = array_reserve(total->presences, &total->presence_capacity,
 						 position + 1, sizeof(*seen));
 	seen = &total->presences[position];
-	if (is_job(block) && sample->sequence)
+	if (block_is_job(block) && sample->sequence)
 		follow_job(total, block, sample);
 	seen->run_count += seen->last_run != total->run_count;
 	seen->last_run = total->run_count;
@@ -99,11 +88,11 @@ static void add_interval(struct total *total, const struct sample *sample, bool 
 	for (size_t i = 0; i < rec->block_count; i++) {
 		const struct block *block = &rec->blocks[i];
 
-		if (skips_job_cpus && has_scope(block, JOB_CPU_SCOPE))
+		if (skips_job_cpus && block->schema->traits->is_job_detail)
 			continue;
 		block = job_attempts_name(&total->attempts, sample, total->sum.record_count + 1,
 					  block);
-		if (total->summed_scope && has_scope(block, total->summed_scope)) {
+		if (total->summed_scope && strcmp(block->schema->scope, total->summed_scope) == 0) {
 			block_reset(&summed, block->schema, block->name);
 			block_add_sum(&summed, WHOLE_NODE, block);
 			block = &summed;

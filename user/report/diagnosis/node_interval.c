@@ -229,7 +229,7 @@ void node_interval_open(struct node_interval *node, const struct run *run, const
 	index_free(&node->job_numbers, NULL);
 	for (const struct block *block = rec->blocks; block < rec->blocks + rec->block_count;
 	     block++)
-		if (has_scope(block, JOB_SCOPE) && strcmp(block->name, JOB_OTHER) != 0)
+		if (block_is_job(block))
 			add_job(node, view_of(&node->schemas, block));
 	if (!node->job_count)
 		return;

@@ -6,6 +6,8 @@
 
 bool busiest_shows(const struct block *block);
 
-/* Its columns are those of the scope's panel or its ranked_by, and the first of them orders the
- * rows. */
+/* The value of its scope's ranked_by; 0 for a block of any other scope. */
+double busiest_weight(const struct block *block);
+
+/* Adds a table for each scope that is ranked, with the first columns of its panel. */
 void busiest_add(struct buffer *out, const struct record *rec);

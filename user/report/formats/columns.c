@@ -3,6 +3,24 @@
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
+#include "report/analysis/figure_rows.h"
+
+static unsigned doubts_of(const struct schema *schema, const struct column *column)
+{
+	const struct scope *scope = strcmp(schema->scope, FIGURE_SCOPE) == 0 && !column->field &&
+						    column->index < figure_count ?
+					    scope_find(figure_table[column->index].scope) :
+					    schema->traits;
+	/* Nothing is wrong with a value that has no meaning here, as a ratio over zero. */
+	unsigned fine = 1U << STATE_OK | 1U << STATE_UNDEFINED | 1U << STATE_ELSEWHERE;
+
+	if (scope->is_polled)
+		fine |= 1U << STATE_SCALED;
+	if (column->field && !column->field->counter && scope->needed_field &&
+	    strcmp(column->name, scope->needed_field) != 0)
+		fine |= 1U << STATE_MISSING;
+	return column->is_repeat ? 0 : ~fine;
+}
 
 static void add_column(const struct column_cache *cache, const struct schema *schema,
 		       struct columns *columns, struct column column)
@@ -11,6 +29,7 @@ static void add_column(const struct column_cache *cache, const struct schema *sc
 		return;
 	for (size_t i = 0; i < columns->count; i++)
 		column.is_repeat |= strcmp(columns->items[i].name, column.name) == 0;
+	column.doubts = doubts_of(schema, &column);
 	if (cache->lay_out)
 		cache->lay_out(cache->context, schema, &column);
 	columns->items[columns->count++] = column;
@@ -47,15 +66,4 @@ static void free_columns(void *item)
 void column_cache_free(struct column_cache *cache)
 {
 	index_free(&cache->schemas, free_columns);
-}
-
-bool column_is_in_doubt(const struct column *column, const struct schema *schema, enum state state)
-{
-	if (column->is_repeat)
-		return false;
-	if (state == STATE_MISSING && column->field && !column->field->counter &&
-	    schema->traits->needed_field)
-		return strcmp(column->name, schema->traits->needed_field) == 0;
-	/* Nothing is wrong with a value that has no meaning here, as a ratio over zero. */
-	return state != STATE_OK && state != STATE_UNDEFINED && state != STATE_ELSEWHERE;
 }

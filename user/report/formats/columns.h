@@ -11,6 +11,7 @@ struct column {
 	size_t index; /* among the fields or the metrics */
 	const char *name;
 	struct buffer label;
+	unsigned doubts; /* a bit for each state that is worth a warning */
 	bool is_repeat; /* an earlier column has its name, so a database has no place for it */
 };
 
@@ -35,8 +36,10 @@ static inline enum state column_state(const struct column *column, const struct 
 	return column->field ? row->values[column->index].state : row->metrics[column->index].state;
 }
 
-/* Whether a value in this state is one to warn of. */
-bool column_is_in_doubt(const struct column *column, const struct schema *schema, enum state state);
+static inline bool column_is_in_doubt(const struct column *column, enum state state)
+{
+	return column->doubts >> state & 1;
+}
 
 /* Writes the exact value, as the functions of base/number.h do. */
 static inline size_t column_format(char *out, const struct column *column, const struct rows *row)

@@ -90,7 +90,7 @@ static void add_states(struct influx *influx, const struct columns *columns, con
 	for (size_t i = 0; i < columns->count; i++) {
 		enum state state = state_as_field(&columns->items[i], row);
 
-		if (!column_is_in_doubt(&columns->items[i], row->block->schema, state))
+		if (!column_is_in_doubt(&columns->items[i], state))
 			continue;
 		add_measurement(influx, "doubt");
 		add_tag(text, "scope", row->block->schema->scope);

@@ -65,38 +65,6 @@ static size_t host_count(const struct job_total *job)
 	return count;
 }
 
-static void warn_of_limits(const struct totals *totals, struct buffer *out)
-{
-	for (size_t i = 0; i < totals->hosts.count; i++) {
-		const struct total *host = totals->hosts.entries[i]->item;
-
-		for (size_t b = 0; b < host->sum.record.block_count; b++) {
-			const struct job_part limits = { host, &host->sum.record.blocks[b], NULL };
-			double unplaced_s;
-
-			if (strcmp(limits.row->schema->scope, JOB_LIMIT_SCOPE) != 0)
-				continue;
-			if (job_part_value(&limits, JOB_LIMIT_REFUSED).count) {
-				buffer_add_printable(out, host->host);
-				buffer_add(
-					out,
-					" had more jobs than can be counted; the rest is in '" JOB_OTHER
-					"'.\n\n");
-			}
-			unplaced_s =
-				(double)job_part_value(&limits, JOB_LIMIT_UNPLACED).count / 1e9;
-			if (unplaced_s > 0) {
-				buffer_add_printable(out, host->host);
-				buffer_printf(
-					out,
-					" could not tell the job for %.3g s of its CPUs' time; those events are in '" JOB_OTHER
-					"'.\n\n",
-					unplaced_s);
-			}
-		}
-	}
-}
-
 void job_text_list(const struct totals *totals, struct buffer *out)
 {
 	struct box box = { 0 };
@@ -114,7 +82,6 @@ void job_text_list(const struct totals *totals, struct buffer *out)
 			add_overview(&box, job);
 		}
 		summary_draw(&box, out);
-		warn_of_limits(totals, out);
 	}
 	job_totals_free(&jobs);
 }

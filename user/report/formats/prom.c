@@ -197,7 +197,7 @@ static void add_doubts(struct prom *prom, const struct thing *thing, void *famil
 		for (size_t i = 0; i < columns->count; i++) {
 			enum state state = column_state(&columns->items[i], &row);
 
-			if (!column_is_in_doubt(&columns->items[i], row.block->schema, state))
+			if (!column_is_in_doubt(&columns->items[i], state))
 				continue;
 			start_series(out, family, thing, row.cpu);
 			add_label(out, "scope", row.block->schema->scope);

@@ -41,7 +41,7 @@ void readable_number(struct buffer *out, struct real value)
 			      state_mark(value.state));
 }
 
-void readable_size(struct buffer *out, double bytes, bool is_short)
+static void add_size(struct buffer *out, double bytes, bool is_short)
 {
 	const char *prefix = " KMGTPE";
 
@@ -52,6 +52,19 @@ void readable_size(struct buffer *out, double bytes, bool is_short)
 	else
 		buffer_printf(out, is_short ? "%.*f%c" : "%.*f %ciB", decimals_of(bytes), bytes,
 			      *prefix);
+}
+
+void readable_field(struct buffer *out, const struct field *field, struct real value, bool is_short)
+{
+	if (!state_has_number(value.state) || (field->decimals && !field_is_size(field))) {
+		readable_number(out, value);
+		return;
+	}
+	if (field_is_size(field))
+		add_size(out, value.number, is_short);
+	else
+		buffer_printf(out, "%.0f", value.number);
+	buffer_add(out, state_mark(value.state));
 }
 
 void readable_time(struct buffer *out, const char *layout, uint64_t unix_ms)

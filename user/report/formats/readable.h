@@ -13,8 +13,14 @@ int readable_column_width(size_t figure);
 /* Three digits or so, with figure_format's marks: 0, 0.25, 12.5, 1250, 99*, -. */
 void readable_number(struct buffer *out, struct real value);
 
-/* As "23.5 GiB", or where room is short as "23.5G". */
-void readable_size(struct buffer *out, double bytes, bool is_short);
+/* A size is "23.5 GiB", or if `is_short` "23.5G". Without a number, `field` may be NULL. */
+void readable_field(struct buffer *out, const struct field *field, struct real value,
+		    bool is_short);
+
+static inline bool field_is_size(const struct field *field)
+{
+	return field->unit && strcmp(field->unit, "bytes") == 0;
+}
 
 /* In the local time zone, by a layout of strftime. */
 void readable_time(struct buffer *out, const char *layout, uint64_t unix_ms);

@@ -39,8 +39,7 @@ static bool has_chosen_metrics(const struct text *text)
 
 static bool is_size(const struct text *text, const struct column *column)
 {
-	return !has_chosen_metrics(text) && column->field && column->field->unit &&
-	       strcmp(column->field->unit, "bytes") == 0;
+	return !has_chosen_metrics(text) && column->field && field_is_size(column->field);
 }
 
 static void lay_out(const void *context, const struct schema *schema, struct column *column)
@@ -105,7 +104,11 @@ static void add_item(const struct text *text, struct buffer *out, const struct c
 		return;
 	}
 	if (is_size(text, column))
-		readable_size(out, field_number(column->field, row->values[column->index]), false);
+		readable_field(
+			out, column->field,
+			(struct real){ field_number(column->field, row->values[column->index]),
+				       STATE_OK },
+			false);
 	else if (column->field)
 		out->length += column_format(buffer_reserve(out, NUMBER_MAX), column, row);
 	else

@@ -48,11 +48,6 @@ static const struct unit *unit_of(const struct field *field)
 	return unit;
 }
 
-static bool is_size(const struct field *field)
-{
-	return field->kind != FIELD_COUNT && field->unit && strcmp(field->unit, "bytes") == 0;
-}
-
 static bool is_job(const struct field *field)
 {
 	return strcmp(field->name, JOB_NUMBER) == 0;
@@ -68,8 +63,7 @@ static void add_job(struct buffer *out, const struct record *rec, uint64_t numbe
 	for (size_t i = 0; i < rec->block_count; i++) {
 		const struct block *block = &rec->blocks[i];
 
-		if (strcmp(block->schema->scope, JOB_SCOPE) == 0 &&
-		    job_number_of(job_id_of(block->name)) == number) {
+		if (block_is_job(block) && job_number_of(job_id_of(block->name)) == number) {
 			buffer_add_span(out, job_id_of(block->name));
 			return;
 		}
@@ -83,65 +77,38 @@ static const char *cell_text(const struct panel *panel, size_t column, struct re
 	const struct field *field = panel->columns[column].field;
 
 	buffer_clear(out);
-	if (!state_has_number(value.state) || field->kind == FIELD_COUNT) {
+	if (!state_has_number(value.state) || field->kind == FIELD_COUNT)
 		readable_number(out, value);
-		return buffer_string(out);
-	}
-	if (is_job(field))
+	else if (is_job(field))
 		add_job(out, panel->record, (uint64_t)value.number);
 	else if (is_owner(field))
 		buffer_add_owner(out, value_ok((uint64_t)value.number));
-	else if (is_size(field))
-		readable_size(out, value.number, true);
-	else if (!field->decimals)
-		buffer_printf(out, "%.0f", value.number);
 	else
-		readable_number(out, (struct real){ value.number, STATE_OK });
-	buffer_add(out, state_mark(value.state));
+		readable_field(out, field, value, true);
 	return buffer_string(out);
 }
 
-/* Ports of different drivers have different fields. */
-struct layout {
-	const struct schema *schema;
-	int fields[PANEL_COLUMNS_MAX];
-};
-
-static void lay_out(struct panel *panel, const struct schema *schema, struct layout *layout)
+/* Ports of different drivers have different fields, so any row may bring a column. */
+static void fill_row(struct panel *panel, struct panel_row *row)
 {
-	struct span names = span_of(panel->scope->panel), name;
-
-	layout->schema = schema;
-	for (size_t i = 0; i < PANEL_COLUMNS_MAX; i++) {
-		name = span_take_word(&names);
-		layout->fields[i] = -1;
-		for (size_t field = 0; field < schema->field_count; field++) {
-			if (span_is(name, schema->fields[field].name)) {
-				layout->fields[i] = (int)field;
-				panel->columns[i].field = &schema->fields[field];
-			}
-		}
-	}
-}
-
-static void fill_row(struct panel_row *row, const struct block *block, const struct layout *layout)
-{
+	const struct schema *schema = row->block->schema;
 	struct value values[SCHEMA_FIELDS_MAX];
-	double seconds = (double)block_sum_rows(block, values) / NS_PER_S;
+	double seconds = (double)block_sum_rows(row->block, values) / NS_PER_S;
 
 	for (size_t i = 0; i < PANEL_COLUMNS_MAX; i++) {
+		const char *name = panel->scope->panel[i];
+		int index = name ? schema_find_field(schema, name) : -1;
 		const struct field *field;
-		struct value value;
 
 		row->values[i] = (struct real){ 0, STATE_MISSING };
-		if (layout->fields[i] < 0)
+		if (index < 0)
 			continue;
-		field = &block->schema->fields[layout->fields[i]];
-		value = values[layout->fields[i]];
-		if (!state_has_number(value.state) || (field->kind == FIELD_COUNT && !seconds))
+		field = panel->columns[i].field = &schema->fields[index];
+		if (!state_has_number(values[index].state) ||
+		    (field->kind == FIELD_COUNT && !seconds))
 			continue;
-		row->values[i].state = value.state;
-		row->values[i].number = field_number(field, value) *
+		row->values[i].state = values[index].state;
+		row->values[i].number = field_number(field, values[index]) *
 					(field->kind == FIELD_COUNT ?
 						 unit_of(field)->rate_factor / seconds :
 						 unit_of(field)->level_factor);
@@ -189,7 +156,6 @@ static void drop_empty_columns(struct panel *panel)
 static void fill(struct panel *panel, const char *filter, const struct index *notes)
 {
 	const struct record *rec = panel->record;
-	struct layout layout = { 0 };
 
 	panel->height = 1;
 	for (const struct block *block = rec->blocks; block < rec->blocks + rec->block_count;
@@ -198,12 +164,10 @@ static void fill(struct panel *panel, const char *filter, const struct index *no
 
 		if (block->schema->traits != panel->scope)
 			continue;
-		if (block->schema != layout.schema)
-			lay_out(panel, block->schema, &layout);
-		fill_row(&row, block, &layout);
+		fill_row(panel, &row);
 		if (!matches(panel, &row, filter))
 			continue;
-		if (block_is_of_job(block))
+		if (panel->scope->is_job)
 			row.note = index_find(notes, span_of(block->name));
 		*ARRAY_APPEND(panel->rows, panel->row_count, panel->row_capacity) = row;
 		panel->name_width = MAX(panel->name_width, (int)strlen(block->name));
@@ -221,7 +185,7 @@ void panels_fill(struct panels *panels, const struct record *rec, const char *fi
 		     scope++) {
 			struct panel *panel = &panels->items[panels->count];
 
-			if (!scope->panel || scope->is_workload != of_workloads)
+			if (!scope->panel[0] || scope->is_workload != of_workloads)
 				continue;
 			*panel = (struct panel){ .scope = scope, .record = rec };
 			fill(panel, filter, notes);
@@ -267,7 +231,8 @@ static int column_width(const struct panel *panel, size_t column, const struct p
 {
 	const struct field *field = panel->columns[column].field;
 	size_t width = MAX(strlen(panel->columns[column].title),
-			   is_size(field) ? BYTES_WIDTH : NUMBER_WIDTH);
+			   field->kind != FIELD_COUNT && field_is_size(field) ? BYTES_WIDTH :
+										NUMBER_WIDTH);
 
 	for (size_t i = 0; i < count; i++)
 		width = MAX(width, strlen(cell_text(panel, column, rows[i].values[column], cell)));

@@ -6,7 +6,6 @@
 #include "report/top/screen.h"
 
 #define PANELS_MAX 16
-#define PANEL_COLUMNS_MAX 16
 
 struct panel {
 	const struct scope *scope;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
-#include "lib/model/job.h"
+#include "report/formats/busiest.h"
 #include "report/formats/readable.h"
 
 void host_json_add_figure(struct json *json, const char *key, struct real value)
@@ -77,8 +77,7 @@ static void add_value(struct buffer *out, const struct column *column, const str
 
 	buffer_add_char(out, '"');
 	if (!state_has_number(state)) {
-		if (state == STATE_MISSING &&
-		    !column_is_in_doubt(column, row->block->schema, state))
+		if (state == STATE_MISSING && !column_is_in_doubt(column, state))
 			buffer_add_char(out, '-');
 		else if (state != STATE_ELSEWHERE)
 			buffer_add(out, state_name(state));
@@ -102,20 +101,6 @@ static void add_row(struct json *json, const struct columns *columns, const stru
 	json_close(json, ']');
 }
 
-/* Processes, and their samples, are ranked by their CPU time; 0 for all other blocks. */
-static double weight_of(const struct block *block)
-{
-	const struct schema *schema = block->schema;
-	const struct scope *scope = schema->traits;
-	int field = scope->is_workload ? schema_find_field(schema, JOB_CPU_TIME) : 0;
-
-	if (scope->is_list || !(scope->is_workload || scope->starts_with_job) || field < 0 ||
-	    !block->row_count || !schema->field_count ||
-	    !state_has_number(block->values[field].state))
-		return 0;
-	return field_number(&schema->fields[field], block->values[field]);
-}
-
 static void add_block(struct host_json *hosts, const struct run *run, const struct block *block)
 {
 	const struct columns *columns = columns_of(&hosts->columns, block->schema);
@@ -129,7 +114,7 @@ static void add_block(struct host_json *hosts, const struct run *run, const stru
 	json_open(json, NULL, '{');
 	json_text(json, "scope", block->schema->scope);
 	json_text(json, "name", block->name);
-	json_double(json, "weight", weight_of(block));
+	json_double(json, "weight", busiest_weight(block));
 	json_open(json, "metrics", '[');
 	for (size_t i = 0; i < columns->count; i++)
 		json_text(json, NULL, columns->items[i].name);
@@ -159,8 +144,8 @@ static int by_scope_then_rank(const void *left, const void *right)
 
 	if (strcmp(a->schema->scope, b->schema->scope) != 0)
 		return strcmp(a->schema->scope, b->schema->scope);
-	if (weight_of(a) != weight_of(b))
-		return weight_of(a) < weight_of(b) ? 1 : -1;
+	if (busiest_weight(a) != busiest_weight(b))
+		return busiest_weight(a) < busiest_weight(b) ? 1 : -1;
 	if (elapsed_ns(a) != elapsed_ns(b))
 		return elapsed_ns(a) < elapsed_ns(b) ? 1 : -1;
 	return (a > b) - (a < b);

@@ -234,8 +234,8 @@ static void add_scopes(struct json *json)
 		json_open(json, NULL, '{');
 		json_text(json, "name", scope->name);
 		json_text(json, "title", scope->title ?: scope->name);
-		json_bool(json, "isOpen", scope->is_group || scope->is_list);
-		json_bool(json, "isList", scope->is_list);
+		json_bool(json, "isOpen", scope->is_group || scope->is_job);
+		json_bool(json, "isJob", scope->is_job);
 		json_bool(json, "hasTableEach", scope->has_table_each);
 		json_close(json, '}');
 	}

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "lib/base/number.h"
 #include "lib/model/job.h"
 #include "report/formats/html/timeline.h"
 
@@ -27,20 +26,10 @@ static void free_span(void *item)
 	free(span);
 }
 
-static struct real number_of(const struct block *block, const char *name)
-{
-	int field = schema_find_field(block->schema, name);
-
-	if (field < 0)
-		return (struct real){ 0, STATE_MISSING };
-	return (struct real){ field_number(&block->schema->fields[field], block->values[field]),
-			      block->values[field].state };
-}
-
 /* 0 if it is not known. */
 static uint64_t time_ms(const struct block *block, const char *name)
 {
-	struct real time = number_of(block, name);
+	struct real time = block_real(block, name);
 	double ms = 1000 * time.number;
 
 	return state_has_number(time.state) && ms < 0x1p53 ? (uint64_t)(ms + 0.5) : 0;
@@ -58,7 +47,7 @@ static void add_busy_time(struct job_spans *spans, struct job_span *span, const 
 {
 	uint64_t from_ms = MAX(span->start_ms, rec->start_ms);
 	uint64_t to_ms = MIN(span->end_ms, rec->end_ms);
-	struct real cores = number_of(block, JOB_CPU_TIME);
+	struct real cores = block_real(block, JOB_CPU_TIME);
 
 	if (to_ms <= from_ms || !block->rows[0].elapsed_ns)
 		return;
@@ -115,8 +104,7 @@ void job_spans_add(struct job_spans *spans, const struct sample *sample, size_t 
 	for (size_t i = 0; i < rec->block_count; i++) {
 		const struct block *block = &rec->blocks[i];
 
-		if (block->row_count && strcmp(block->schema->scope, JOB_SCOPE) == 0 &&
-		    strcmp(block->name, JOB_OTHER) != 0)
+		if (block_is_job(block))
 			add_job(spans, rec,
 				job_attempts_name(&spans->attempts, sample, spans->record_count,
 						  block),

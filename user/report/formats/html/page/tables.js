@@ -54,16 +54,17 @@ function makeCpuCard(section, block, scope) {
 }
 
 /* A job's start and end are missing if they lie outside the log, which is worth saying. */
-function valuesOf(host, { scope, name, metrics, rows: [[, ...values]] }) {
-  const job = scope === "job" && host.jobs.find(each => each.name === name);
+function valuesOf(host, { name, metrics, rows: [[, ...values]] }, scope) {
+  const job = scope.isJob && host.jobs.find(each => each.name === name);
 
   return values.map((text, i) => job && text === "-" && ["start_s", "end_s"].includes(metrics[i]) ?
     describeOpenEnd(job, metrics[i] === "start_s", host.node) : text);
 }
 
 function makeScopeCard(section, blocks, scope) {
-  const itemOf = block => ({ name: block.name || "Node", values: valuesOf(section.host, block) });
-  const hasRowForEach = scope.isList || blocks.length > BLOCK_COLUMNS_MAX;
+  const itemOf = block =>
+    ({ name: block.name || "Node", values: valuesOf(section.host, block, scope) });
+  const hasRowForEach = scope.isJob || blocks.length > BLOCK_COLUMNS_MAX;
 
   return makeCard(section, scope.title, Boolean(scope.isOpen), () =>
     makeValues(blocks[0], blocks.sort((a, b) => b.weight - a.weight).map(itemOf), hasRowForEach));
