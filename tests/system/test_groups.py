@@ -69,13 +69,14 @@ def linux_configs(linux, folder):
                 if isinstance(entry, dict)]
 
     common = {entry.get("EventName"): entry for entry in entries(linux.glob("arm64/*.json"))}
-    configs = {}
+    # The driver gives this code to a unit's fixed counter, and refuses it where there is none.
+    configs = {"FIXED": 0xff}
     for entry in entries((linux / folder).glob("*.json")):
         entry = common.get(entry.get("ArchStdEvent", ""), entry)
-        if "," in entry.get("EventCode", ","):
+        if "EventName" not in entry or "," in entry.get("EventCode", ""):
             continue
         terms = {term: int(entry.get(key, "0"), 0) for term, (_, key) in TERMS.items()}
-        terms["event"] = int(entry["EventCode"], 0)
+        terms["event"] = int(entry.get("EventCode", "0"), 0)
         configs[entry["EventName"].upper().replace(".", "_")] = (
             x86_config(terms) if folder.startswith("x86") else terms["event"])
     return configs
@@ -130,7 +131,7 @@ def test_every_code_is_in_linuxs_tables(sources, model, folder):
             continue  # the running kernel supplies the code for this name
         names = [name, *witnesses()[name, code]]
         older = [witness.split("/") for witness in names if "/" in witness]
-        if older and "older CPUs only" in bpfsample("groups", "--cpu", model, name).stdout:
+        if older and "(unconfirmed)" in bpfsample("groups", "--cpu", model, name).stdout:
             [(other, witness)] = older
             assert ours == [witness_config(witness, linux_configs(
                 sources / "linux", {row[0]: row[1] for row in MODELS}[other]))], line
@@ -155,6 +156,7 @@ def test_likwids_groups_resolve_or_name_their_obstacle(sources, model, folder):
             events = re.findall(r"^(\w\S*)[ \t]+(?!MERGE)(\w+)", written[1], re.M)
             assert re.findall(r"^  (\S+) +(\w+)", done.stdout.split("\n\n")[1], re.M) == events
             formulas = re.findall(r"^[^#\n].*[ \t](\S+)[ \t]*$", written[2], re.M)
+            formulas = [re.sub(r"TMA\d", r"(\g<0>/FIXC3)", formula) for formula in formulas]
             assert re.findall(r"(\S+)$", done.stdout.split("\n\n")[2], re.M)[1:] == formulas
             continue
         refused.add(file.stem)

@@ -11,6 +11,7 @@
 
 static struct {
 	uint32_t type;
+	uint64_t config;
 	int fd, leader_fd;
 } opened[TICK_EVENTS_MAX];
 static size_t opened_count;
@@ -18,10 +19,13 @@ static size_t opened_count;
 /* Takes the place of libc's, which the code under test calls for perf_event_open alone. */
 long syscall(long number, ...)
 {
+	const struct perf_event_attr *attr;
 	va_list args;
 
 	va_start(args, number);
-	opened[opened_count].type = va_arg(args, const struct perf_event_attr *)->type;
+	attr = va_arg(args, const struct perf_event_attr *);
+	opened[opened_count].type = attr->type;
+	opened[opened_count].config = attr->config;
 	(void)va_arg(args, int);
 	(void)va_arg(args, int);
 	opened[opened_count].leader_fd = va_arg(args, int);
@@ -76,6 +80,30 @@ static void a_core_event_leads_on_amd(void **state)
 	assert_int_equal(opened[0].leader_fd, -1);
 	for (size_t i = 1; i < opened_count; i++)
 		assert_int_equal(opened[i].leader_fd, opened[0].fd);
+}
+
+static void the_slots_lead_their_metrics_even_if_events_take_turns(void **state)
+{
+	struct fake *fake = *state;
+	struct event_group groups[2];
+	struct event_set set;
+
+	fake_pmu(fake, "cpu", X86_CORE);
+	fake_boot(fake, "icelake-sp");
+	fake_resolve(fake, "r00c0,r8000,r0400");
+	set = set_of(fake, groups, 2);
+	set.opens_once = true;
+	groups[1].together = false;
+	open_and_close(fake, &set);
+	/* The second group shares only the instructions. */
+	assert_int_equal(opened_count, 5);
+	assert_int_equal(opened[2].leader_fd, opened[0].fd);
+	for (size_t i = 0; i < opened_count; i += 3) {
+		assert_int_equal(opened[i].config, 0x400);
+		assert_int_equal(opened[i].leader_fd, -1);
+		assert_int_equal(opened[i + 1].config, 0x8000);
+		assert_int_equal(opened[i + 1].leader_fd, opened[i].fd);
+	}
 }
 
 static void members_and_shared_events_get_the_times_of_their_leader(void **state)
@@ -208,6 +236,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		fake_test(a_core_event_leads_on_amd),
+		fake_test(the_slots_lead_their_metrics_even_if_events_take_turns),
 		fake_test(members_and_shared_events_get_the_times_of_their_leader),
 		fake_test(equal_events_are_opened_once_only_if_all_fit),
 		fake_test(granite_rapids_needs_no_names_for_memory_events),

@@ -18,8 +18,7 @@ static void assert_every_event_is_used(struct fake *fake)
 {
 	const struct schema *schema = fake->group->schema;
 
-	for (size_t i = 0; i < fake->group->event_count; i++)
-		assert_false(fake->group->events[i].unconfirmed);
+	assert_null(strstr(fake_rows(fake), "unconfirmed"));
 	for (size_t i = 0; i < schema->field_count; i++) {
 		bool used = strcmp(schema->fields[i].name, "CPU_CLOCK") == 0;
 
@@ -248,16 +247,96 @@ static void boxes_that_a_smaller_chip_lacks_add_nothing(void **state)
 	fake_refuses(fake, "CAS_COUNT_RD:HBM0C0,CAS_COUNT_RD:HBM2C0", "has 2 PMUs");
 }
 
+static const struct event *resolve_file_on(struct fake *fake, const char *model, const char *text)
+{
+	const char *path = saved(fake, span_of(text));
+
+	fake->machine.on_paper = false;
+	fake_boot(fake, model);
+	return fake_resolve(fake, path);
+}
+
 static void a_code_that_linux_lists_for_older_models_is_marked(void **state)
 {
+	static const char text[] = "EVENTSET\nPMC0 L1D_REPLACEMENT\nPMC1 L1D_M_EVICT\n"
+				   "METRICS\nIn PMC0\nBoth PMC0+PMC1\nBoth pmc1\n";
 	struct fake *fake = *state;
 
 	fake_pmu(fake, "cpu", X86_CORE);
-	fake_boot(fake, "sandybridge");
-	assert_false(fake_resolve(fake, "L1D_M_EVICT")->unconfirmed);
-	fake_boot(fake, "haswell-ep");
-	assert_true(fake_resolve(fake, "L1D_M_EVICT")->unconfirmed);
-	assert_int_equal(fake->group->events->attr.config, 0x451);
+	resolve_file_on(fake, "sandybridge", text);
+	assert_null(strstr(fake_rows(fake), "unconfirmed"));
+	resolve_file_on(fake, "haswell-ep", text);
+	assert_string_equal(
+		fake_rows(fake),
+		"PMC0 L1D_REPLACEMENT raw:0x151|PMC1 L1D_M_EVICT (unconfirmed) raw:0x451|"
+		"In=PMC0|Both (unconfirmed)=PMC0+PMC1|Both (unconfirmed) (2)=pmc1|");
+}
+
+/* As Linux does on a CPU that has the metrics. */
+static int refuses_lone_metrics(const struct perf_event_attr *attr, int cpu)
+{
+	return attr->config >= 0x8000 ? EINVAL : 0;
+}
+
+static int opens_anything(const struct perf_event_attr *attr, int cpu)
+{
+	return 0;
+}
+
+static void topdown_metrics_are_shares_of_their_slots(void **state)
+{
+	struct fake *fake = *state;
+	const struct event *events;
+
+	fake_pmu(fake, "cpu",
+		 X86_CORE " events/slots event=0x00,umask=0x4"
+			  " events/topdown-be-bound event=0x00,umask=0x83");
+	fake->machine.try_event = refuses_lone_metrics;
+	events = resolve_file_on(fake, "sapphirerapids",
+				 "EVENTSET\nPMC0 TOPDOWN_BACKEND_BOUND_SLOTS\nTMA3 BACKEND_BOUND\n"
+				 "FIXC3 TOPDOWN_SLOTS\nMETRICS\nBack End [%] TMA3*100\n");
+	assert_contains(fake_rows(fake),
+			"|TMA3 BACKEND_BOUND cpu:0x8300|FIXC3 TOPDOWN_SLOTS cpu:0x400|"
+			"Back End [%]=(TMA3/FIXC3)*100|");
+	assert_int_equal(events[0].topdown, TOPDOWN_NONE);
+	assert_int_equal(events[1].topdown, TOPDOWN_METRIC);
+	assert_int_equal(events[2].topdown, TOPDOWN_SLOTS);
+	fake_refuses(fake, "cpu/topdown-be-bound/", "add TOPDOWN_SLOTS");
+	fake->machine.try_event = opens_anything;
+	fake_refuses(fake, "TOPDOWN_SLOTS,BACKEND_BOUND", "stands still");
+}
+
+static void cache_lookups_have_a_filter_of_states(void **state)
+{
+	struct fake *fake = *state;
+
+	fake_pmu(fake, "uncore_cbox_0", "type 20 format/filter_state config1:17-23 " IMC);
+	fake_pmu(fake, "uncore_cbox_1", "type 21 format/filter_state config1:17-23 " IMC);
+	resolve_file_on(fake, "haswell-ep",
+			"EVENTSET\nCBOX0C0:STATE=0x1 LLC_LOOKUP_ANY\nCBOX1C0 LLC_LOOKUP_ANY\n"
+			"CBOX2C0:STATE=0x1 LLC_LOOKUP_ANY\n"
+			"METRICS\nSum CBOX0C0:STATE=0x1+CBOX1C0+CBOX2C0:STATE=0x1\n");
+	assert_string_equal(fake_rows(fake),
+			    "CBOX0C0:STATE=0x1 LLC_LOOKUP_ANY:CBOX0C0 uncore_cbox_0:0x1134:0x20000|"
+			    "CBOX1C0 LLC_LOOKUP_ANY:CBOX1C0 uncore_cbox_1:0x1134:0x3e0000|"
+			    "Sum=CBOX0C0:STATE=0x1+CBOX1C0+0|");
+	fake_refuses(fake, "LLC_VICTIMS_M:CBOX0C0:STATE=0x1", "STATE needs a cache lookup");
+	fake_refuses(fake, "LLC_LOOKUP_ANY:CBOX0C0:STATE=0x0", "counts nothing");
+}
+
+static void graces_memory_is_counted_on_each_socket(void **state)
+{
+	struct fake *fake = *state;
+	const struct event *events;
+
+	fake_pmu(fake, "nvidia_scf_pmu_0",
+		 "type 20 cpumask 0 format/event config:0-31 events/cmem_rd_data event=0x1a5");
+	fake_pmu(fake, "nvidia_scf_pmu_1",
+		 "type 21 cpumask 72 format/event config:0-31 events/cmem_rd_data event=0x1a5");
+	events = resolve_file_on(fake, "neoverse-v2", "EVENTSET\nSCF0 CMEM_RD_DATA\n");
+	assert_string_equal(fake_rows(fake), "SCF0 CMEM_RD_DATA nvidia_scf_pmu:0x1a5|");
+	assert_int_equal(fake->group->event_count, 2);
+	assert_true(events[1].shared && cpuset_has(events[1].cpus, 72));
 }
 
 static void a_wrong_file_is_refused_with_its_line(void **state)
@@ -358,6 +437,9 @@ int main(void)
 		fake_test(text_after_the_metrics_needs_no_keyword),
 		fake_test(boxes_that_a_smaller_chip_lacks_add_nothing),
 		fake_test(a_code_that_linux_lists_for_older_models_is_marked),
+		fake_test(topdown_metrics_are_shares_of_their_slots),
+		fake_test(cache_lookups_have_a_filter_of_states),
+		fake_test(graces_memory_is_counted_on_each_socket),
 		fake_test(a_wrong_file_is_refused_with_its_line),
 		fake_test(a_group_has_limits),
 		fake_test(likwids_folder_is_searched_after_the_built_in_groups),

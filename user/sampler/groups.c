@@ -78,7 +78,6 @@ static void print_events(const struct group *group)
 			printf("  %-*s  %-*s  %s%s\n", counter_width, field->counter, name_width,
 			       field->name, field->encoding,
 			       event->uncountable ? "  (missing: cannot tell user from kernel)" :
-			       event->unconfirmed ? "  (" UNCONFIRMED_TEXT ")" :
 						    "");
 	}
 }

@@ -8,12 +8,15 @@
 #define NANOJOULE_DECIMALS 9
 #define NO_FIELD (-1)
 #define ABSENT_BOX (-2)
+/* It ends the names of such an event and of its metrics, and so reaches every log and report. */
+#define UNCONFIRMED " (unconfirmed)"
 
 struct builder {
 	const struct machine *machine;
 	const struct definition *def;
 	struct group *group;
 	int fields[SCHEMA_FIELDS_MAX]; /* for each event line */
+	bool is_unconfirmed[SCHEMA_FIELDS_MAX]; /* likewise */
 	struct error *err;
 };
 
@@ -67,14 +70,14 @@ static char *next_free_counter(const struct builder *builder)
 
 /* Rows need names of their own, so an event that stands on several counters has each added. */
 static char *row_name(const struct definition *def, const struct event_line *line,
-		      const char *counter)
+		      const char *counter, const char *mark)
 {
 	for (size_t i = 0; !line->role.length && i < def->event_count; i++)
 		if (&def->events[i] != line &&
 		    span_equals_any_case(def->events[i].event, line->event))
-			return xasprintf("%.*s:%.*s", SPAN_ARG(line->event),
-					 SPAN_ARG(without_options(span_of(counter))));
-	return span_dup(line->event);
+			return xasprintf("%.*s:%.*s%s", SPAN_ARG(line->event),
+					 SPAN_ARG(without_options(span_of(counter))), mark);
+	return xasprintf("%.*s%s", SPAN_ARG(line->event), mark);
 }
 
 /* Takes the set's events over. */
@@ -84,7 +87,8 @@ static int add_field(struct builder *builder, const struct event_line *line, boo
 	struct group *group = builder->group;
 	AUTO_FREE char *counter = is_numbered ? span_dup(line->counter) :
 						next_free_counter(builder);
-	AUTO_FREE char *name = row_name(builder->def, line, counter);
+	AUTO_FREE char *name =
+		row_name(builder->def, line, counter, set->is_unconfirmed ? UNCONFIRMED : "");
 	size_t field = group->schema->field_count;
 
 	schema_add_field(group->schema,
@@ -171,6 +175,7 @@ static enum event_result add_line(struct builder *builder, size_t index)
 		return dispensable && result != EVENT_FAILED ? EVENT_OK : result;
 	if (dispensable && set.events[0].uncountable)
 		return EVENT_OK;
+	builder->is_unconfirmed[index] = set.is_unconfirmed;
 	builder->fields[index] = add_field(builder, line, is_numbered, &set);
 	return EVENT_OK;
 }
@@ -194,21 +199,22 @@ static bool fill_roles(const struct builder *builder, struct span formula, struc
 	return true;
 }
 
-static bool is_absent_box(const struct builder *builder, struct span word)
+/* The event line that a word of a formula names, or -1. */
+static int line_of_counter(const struct builder *builder, struct span word)
 {
 	for (size_t i = 0; i < builder->def->event_count; i++)
-		if (builder->fields[i] == ABSENT_BOX &&
-		    span_equals_any_case(without_options(builder->def->events[i].counter), word))
-			return true;
-	return false;
+		if (span_equals_any_case(without_options(builder->def->events[i].counter),
+					 without_options(word)))
+			return (int)i;
+	return -1;
 }
 
 /*
  * Writes 0 for the boxes that this machine lacks, which add nothing to a sum. False if the metric
  * is about such boxes alone, or would take them into a mean or a minimum.
  */
-static bool fill_absent_boxes(const struct builder *builder, struct span formula,
-			      struct buffer *out)
+static bool fill_counters(const struct builder *builder, struct span formula, struct buffer *out,
+			  const char **mark)
 {
 	bool has_absent = false, has_present = false, only_sums = true;
 	struct counter counter;
@@ -216,13 +222,20 @@ static bool fill_absent_boxes(const struct builder *builder, struct span formula
 
 	while (formula.length) {
 		struct span word = formula_take_token(&formula);
-		bool absent = is_absent_box(builder, word);
+		int line = line_of_counter(builder, word);
+		bool absent = line >= 0 && builder->fields[line] == ABSENT_BOX;
 
 		has_absent |= absent;
 		has_present |= !absent && counter_parse(word, &counter, &ignored) == 0 &&
 			       counter.kind;
 		only_sums &= !span_is_any_case(word, "avg") && !span_is_any_case(word, "min");
-		buffer_add_span(out, absent ? span_of("0") : word);
+		if (line >= 0 && builder->is_unconfirmed[line])
+			*mark = UNCONFIRMED;
+		/* LIKWID's TMAn is a share of the slots, where the kernel counts slots. */
+		if (line >= 0 && strncasecmp(word.data, "TMA", strlen("TMA")) == 0)
+			buffer_printf(out, "(%.*s/FIXC3)", SPAN_ARG(word));
+		else
+			buffer_add_span(out, absent ? span_of("0") : word);
 	}
 	return !has_absent || (has_present && only_sums);
 }
@@ -240,17 +253,30 @@ static int add_metric(struct builder *builder, const struct metric_line *line)
 	struct schema *schema = builder->group->schema;
 	AUTO_FREE char *name = span_dup(line->name);
 	AUTO_BUFFER struct buffer formula = { 0 };
+	AUTO_FREE char *stem = NULL;
+	const char *mark = "";
 
 	if (builder->def->is_for_model ?
 		    name_is_used(schema, name) || !fill_roles(builder, line->formula, &formula) :
-		    !fill_absent_boxes(builder, line->formula, &formula))
+		    !fill_counters(builder, line->formula, &formula, &mark))
 		return 0;
+	stem = xasprintf("%.*s%s", WRITTEN_NAME_MAX - (int)strlen(mark), name, mark);
+	free(name);
+	name = xstrdup(stem);
 	/* Some of LIKWID's own groups repeat a name. */
 	for (unsigned repeat = 2; name_is_used(schema, name); repeat++) {
 		free(name);
-		name = xasprintf("%.*s (%u)", SPAN_ARG(line->name), repeat);
+		name = xasprintf("%s (%u)", stem, repeat);
 	}
 	return schema_add_metric(schema, name, buffer_string(&formula), builder->err);
+}
+
+static bool has_topdown(const struct group *group, enum topdown kind)
+{
+	for (size_t i = 0; i < group->event_count; i++)
+		if (group->events[i].topdown == kind)
+			return true;
+	return false;
 }
 
 static enum event_result build(struct builder *builder)
@@ -270,6 +296,12 @@ static enum event_result build(struct builder *builder)
 		if (def->events[i].line && !def->is_for_model)
 			error_prefix(builder->err, "line %u", def->events[i].line);
 		return result;
+	}
+	if (has_topdown(builder->group, TOPDOWN_METRIC) &&
+	    !has_topdown(builder->group, TOPDOWN_SLOTS)) {
+		error_format(builder->err, "add TOPDOWN_SLOTS",
+			     "top-down metrics count only beside the slots");
+		return EVENT_FAILED;
 	}
 	for (size_t i = 0; i < def->metric_count; i++) {
 		if (add_metric(builder, &def->metrics[i]) < 0) {

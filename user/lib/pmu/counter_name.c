@@ -5,29 +5,30 @@
 
 #include "lib/base/alloc.h"
 
+/* Unlike the other options, it goes into a cache slice's filter register. */
+#define FILTER_STATES (0x3ffULL << 17)
+
 #define CORE_COUNTERS "@(FIXC|PMC)+([0-9])"
 #define BOXES(names) "@(" names ")[0-9]?([0-9])?([0-9])C[0-9]"
 /* MBOXCm and UMCCm, which are ours, stand for all channels together. */
-#define OTHER_COUNTERS "@(PWR|DFC|CPMC|SW|MBOXC|UMCC)+([0-9])|UBOXFIX"
+#define OTHER_COUNTERS "@(PWR|DFC|CPMC|SCF|TMA|SW|MBOXC|UMCC)+([0-9])|UBOXFIX|[AMP]PERF"
 
 static const struct box_kind box_kinds[] = {
 	{ BOXES("MBOX|UMC"), "@(uncore_imc|amd_umc)/*", "memory channels", "" },
 	{ BOXES("MDEV"), "uncore_imc_free_running/*", "memory controllers", "" },
 	{ BOXES("HBM"), "uncore_hbm/*", "HBM channels", "HBM_" },
-	{ BOXES("CBOX"), "uncore_cha/*", "cache slices", "" },
+	{ BOXES("CBOX"), "uncore_@(cha|cbox)/*", "cache slices", "" },
 	{ BOXES("BBOX"), "uncore_ha/*", "home agents", "" },
-	{ BOXES("SBOX|QBOX"), "uncore_upi/*", "links between sockets", "" },
+	{ BOXES("SBOX|QBOX"), "uncore_@(upi|qpi|sbox)/*", "links between sockets or rings", "" },
 };
 
 static const struct option {
 	const char *name;
 	uint64_t mask;
 } options[] = {
-	{ "EDGEDETECT", 1ULL << 18 },
-	{ "ANYTHREAD", OPTION_ANY_THREAD },
-	{ "INVERT", 1ULL << 23 },
-	{ "THRESHOLD", 0xffULL << 24 },
-	{ "KERNEL", 0 },
+	{ "EDGEDETECT", 1ULL << 18 }, { "ANYTHREAD", OPTION_ANY_THREAD },
+	{ "INVERT", 1ULL << 23 },     { "THRESHOLD", 0xffULL << 24 },
+	{ "STATE", FILTER_STATES },   { "KERNEL", 0 },
 };
 
 static bool matches(struct span name, const char *pattern)
@@ -64,7 +65,7 @@ struct span formula_take_token(struct span *formula)
 
 	while (token.length < formula->length &&
 	       (isalnum((unsigned char)token.data[token.length]) ||
-		strchr("._", token.data[token.length])))
+		strchr("._:=", token.data[token.length])))
 		token.length++;
 	token.length += !token.length;
 	*formula = span_after(*formula, token.length);
@@ -89,15 +90,22 @@ static int apply_option(struct span text, struct counter *counter, struct error 
 			return error_set(err, "write it in hex, with 0x",
 					 "the option '%.*s' needs a value from 0x0 to %#llx",
 					 SPAN_ARG(text), (unsigned long long)most);
+		if (option->mask == FILTER_STATES) {
+			counter->filter_bits = value * step;
+			return value ? 0 :
+				       error_set(err, "choose at least one state",
+						 "STATE=0 counts nothing");
+		}
 		counter->option_bits = (counter->option_bits & ~option->mask) | value * step;
 		counter->option_mask |= option->mask;
 		if (!option->mask)
 			counter->with_kernel = value;
 		return 0;
 	}
-	return error_set(err,
-			 "the options are EDGEDETECT, INVERT, THRESHOLD=0xN, ANYTHREAD and KERNEL",
-			 "the counter option '%.*s' is not supported", SPAN_ARG(text));
+	return error_set(
+		err,
+		"the options are EDGEDETECT, INVERT, THRESHOLD=0xN, STATE=0xN, ANYTHREAD and KERNEL",
+		"the counter option '%.*s' is not supported", SPAN_ARG(text));
 }
 
 int counter_parse(struct span text, struct counter *counter, struct error *err)

@@ -17,6 +17,7 @@ struct counter {
 	int box; /* its number, else -1 */
 	uint64_t option_bits; /* of an x86 event select register */
 	uint64_t option_mask; /* the bits that the options replace */
+	uint64_t filter_bits; /* of a cache slice's filter register; 0 keeps the table's */
 	bool with_kernel;
 };
 

@@ -3,12 +3,8 @@
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
-#include "lib/model/schema.h"
 #include "lib/pmu/counter_name.h"
 #include "lib/pmu/data.h"
-
-/* Leaves room for what is added to a name that occurs twice. */
-#define WRITTEN_NAME_MAX (NAME_MAX_BYTES - 15)
 
 enum section { PREAMBLE, EVENTSET, METRICS, LONG };
 

@@ -2,9 +2,12 @@
 #pragma once
 
 #include "lib/base/error.h"
+#include "lib/model/schema.h"
 #include "lib/pmu/cpu_model.h"
 
 #define GROUP_FILE_MAX_BYTES (256 * 1024)
+/* Leaves room for what is added to a name that occurs twice. */
+#define WRITTEN_NAME_MAX (NAME_MAX_BYTES - 15)
 
 /* Spans point into the parsed text. */
 struct event_line {

@@ -15,12 +15,16 @@
 #define INSTRUCTIONS_PER_NS_MAX 128
 #define EVENTS_PER_NS_MAX 1024
 
+/* Codes that Linux gives to Intel's slots counter, and to its eight metrics in steps of 0x100. */
+#define INTEL_SLOTS 0x0400
+#define INTEL_FIRST_METRIC 0x8000
+#define INTEL_METRIC_BITS 0x0700
+
 struct request {
 	const struct machine *machine;
 	const char *name;
 	const struct counter *counter;
 	bool from_table;
-	bool unconfirmed;
 	struct perf_event_attr mode; /* the exclude bits */
 	struct resolved_events *set;
 	struct error *err;
@@ -88,6 +92,15 @@ static void set_possible_counts(const struct cpu_model *model, const struct pmu 
 		event->per_ns_max = EVENTS_PER_NS_MAX;
 }
 
+static enum topdown topdown_of(const struct cpu_model *model, const struct perf_event_attr *attr)
+{
+	if (strcmp(model->vendor, "intel") != 0 || attr->type != PERF_TYPE_RAW)
+		return TOPDOWN_NONE;
+	if ((attr->config & ~INTEL_METRIC_BITS) == INTEL_FIRST_METRIC)
+		return TOPDOWN_METRIC;
+	return attr->config == INTEL_SLOTS ? TOPDOWN_SLOTS : TOPDOWN_NONE;
+}
+
 static enum event_result try_event(const struct request *request, const struct event *event)
 {
 	int cpu = sched_getcpu(), code;
@@ -99,7 +112,13 @@ static enum event_result try_event(const struct request *request, const struct e
 			     request->name);
 		return EVENT_ABSENT;
 	}
-	code = request->machine->try_event ? request->machine->try_event(&event->attr, cpu) : 0;
+	if (!request->machine->try_event)
+		return EVENT_OK;
+	code = request->machine->try_event(&event->attr, cpu);
+	/* Where the metrics exist, one is refused without its leader. Elsewhere it would count 0.
+	 */
+	if (event->topdown == TOPDOWN_METRIC && (!code || code == EINVAL))
+		code = code ? 0 : ENODATA;
 	if (!code)
 		return EVENT_OK;
 	event_open_error(request->err, code, request->name, cpu);
@@ -125,7 +144,7 @@ static enum event_result add_event(const struct request *request, struct event e
 		pmu_set_cpus(pmu, &event);
 	event.shared = pmu && pmu->is_shared;
 	event.is_core = is_core;
-	event.unconfirmed = request->unconfirmed;
+	event.topdown = is_core ? topdown_of(request->machine->model, &event.attr) : TOPDOWN_NONE;
 	set_possible_counts(request->machine->model, pmu, &event);
 	result = try_event(request, &event);
 	if (result != EVENT_OK) {
@@ -263,6 +282,8 @@ static enum event_result add_pmu_event(const struct request *request, struct spa
 			error_prefix(request->err, "cannot count %s", request->name);
 			return EVENT_ABSENT;
 		}
+		if (request->counter->filter_bits)
+			event.attr.config1 = request->counter->filter_bits;
 		if (set->count == count_before) {
 			buffer_printf(&set->encoding,
 				      "%.*s:", SPAN_ARG(box < 0 ? pmu_name : span_of(pmu->name)));
@@ -354,10 +375,11 @@ static enum event_result add_code(const struct request *request, const char *cod
 			     "%s is no event of the %s", request->name, counter->kind->plural);
 		return EVENT_FAILED;
 	}
-	if (!options_fit(request, is_raw) || (counter->box >= 0 && !strchr(code, '/'))) {
+	if (!options_fit(request, is_raw) || (counter->box >= 0 && !strchr(code, '/')) ||
+	    (counter->filter_bits && !strstr(code, "filter_state="))) {
 		error_format(
 			request->err,
-			"options need a core event of Intel or AMD, and ANYTHREAD one of Intel",
+			"STATE needs a cache lookup, ANYTHREAD a core event of Intel, and other options one of Intel or AMD",
 			"%s cannot be counted with this counter or its options", request->name);
 		return EVENT_FAILED;
 	}
@@ -407,7 +429,7 @@ enum event_result event_resolve(const struct machine *machine, const char *name,
 			     event_table_find(machine->model, bare_name, &row);
 	if (!request.from_table)
 		return add_code(&request, bare_name);
-	request.unconfirmed = row.witness.length &&
+	set->is_unconfirmed = row.witness.length &&
 			      memchr(row.witness.data, '/', row.witness.length);
 	while (row.code.length && result == EVENT_OK) {
 		AUTO_FREE char *code = span_dup(span_take_until(&row.code, '+'));

@@ -10,6 +10,7 @@ struct resolved_events {
 	size_t count;
 	struct buffer encoding;
 	size_t box_count; /* how many PMUs the counter's box was picked from */
+	bool is_unconfirmed; /* the code is LIKWID's, and Linux lists it for older models only */
 };
 
 /* Fills `set`, which starts all zero and is freed whatever the result. */

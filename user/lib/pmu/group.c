@@ -171,9 +171,5 @@ struct group *group_resolve(const char *argument, bool user_only, struct error *
 	struct group *group;
 
 	group_resolve_on(&machine, argument, &group, err);
-	for (size_t i = 0; group && i < group->event_count; i++)
-		if (group->events[i].unconfirmed)
-			notice("%s: %s", group->schema->fields[group->events[i].field].name,
-			       UNCONFIRMED_TEXT);
 	return group;
 }

@@ -8,7 +8,8 @@
 #include "lib/base/error.h"
 #include "lib/model/schema.h"
 
-#define UNCONFIRMED_TEXT "LIKWID's code, which Linux's tables confirm for older CPUs only"
+/* Intel's top-down metrics count only in a group that the slots event leads. */
+enum topdown { TOPDOWN_NONE, TOPDOWN_SLOTS, TOPDOWN_METRIC };
 
 /* How one event is opened. */
 struct event {
@@ -25,7 +26,7 @@ struct event {
 	bool always_counts; /* cycles or instructions: it cannot stand still while the CPU works */
 	unsigned per_ns_max; /* a faster count is impossible; 0 where no limit is known */
 	bool uncountable; /* it cannot leave the kernel out as asked: never opened, and missing */
-	bool unconfirmed; /* the code is LIKWID's, and Linux lists it for older models only */
+	enum topdown topdown;
 	uint64_t count_limit; /* for a shared one: from this count on it must be opened anew */
 	double scale; /* 0, or the factor from the kernel's count to the field's count */
 };

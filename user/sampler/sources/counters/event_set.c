@@ -79,7 +79,8 @@ static size_t find_equal(const struct opening *opening, const struct event *even
 static void open_one(const struct opening *opening, size_t index, bool joins, size_t *leader)
 {
 	const struct event *event = event_set_event(opening->set, index);
-	size_t equal = opening->set->opens_once ? find_equal(opening, event) : SIZE_MAX;
+	size_t equal = opening->set->opens_once && !event->topdown ? find_equal(opening, event) :
+								     SIZE_MAX;
 	int leader_fd = *leader == SIZE_MAX ? -1 : opening->fds[*leader];
 	int *fd = &opening->fds[index];
 
@@ -94,16 +95,29 @@ static void open_one(const struct opening *opening, size_t index, bool joins, si
 	opening->leaders[index] = joins ? *leader : index;
 }
 
-/* Opens either the group's core events or all its others. */
-static int open_kind(const struct opening *opening, const struct event_group *counted, bool is_core,
-		     size_t *leader, struct error *err)
+/*
+ * The order of opening. A core event must lead. If one joins a leader such as msr/aperf/, older
+ * kernels move the group to the core's PMU, and wait for an RCU grace period on each CPU.
+ */
+enum turn { TURN_SLOTS, TURN_METRICS, TURN_CORE, TURN_OTHERS, TURNS };
+
+static enum turn turn_of(const struct event *event)
+{
+	if (event->topdown)
+		return event->topdown == TOPDOWN_SLOTS ? TURN_SLOTS : TURN_METRICS;
+	return event->is_core ? TURN_CORE : TURN_OTHERS;
+}
+
+static int open_turn(const struct opening *opening, const struct event_group *counted,
+		     enum turn turn, size_t *leader, struct error *err)
 {
 	for (size_t i = 0; i < counted->group->event_count; i++) {
 		const struct event *event = &counted->group->events[i];
-		bool joins = counted->together && event_can_multiplex(event) && !event->shared;
+		bool joins = event->topdown ||
+			     (counted->together && event_can_multiplex(event) && !event->shared);
 		size_t index = counted->first_event + i;
 
-		if (event->is_core != is_core || event->uncountable ||
+		if (turn_of(event) != turn || event->uncountable ||
 		    !event_applies(event, opening->cpu, opening->shared_only))
 			continue;
 		open_one(opening, index, joins, leader);
@@ -129,15 +143,11 @@ int event_set_open(const struct event_set *set, const struct event_group *only, 
 		const struct event_group *counted = &set->groups[i];
 		size_t leader = SIZE_MAX;
 
-		/*
-		 * A core event must lead. If one joins a leader such as msr/aperf/, older kernels
-		 * move the group to the core's PMU, and wait for an RCU grace period on each CPU.
-		 */
-		if ((!only || counted == only) &&
-		    (open_kind(&opening, counted, true, &leader, err) < 0 ||
-		     open_kind(&opening, counted, false, &leader, err) < 0)) {
-			close_events(fds, set->event_count);
-			return -1;
+		for (enum turn turn = 0; turn < TURNS && (!only || counted == only); turn++) {
+			if (open_turn(&opening, counted, turn, &leader, err) < 0) {
+				close_events(fds, set->event_count);
+				return -1;
+			}
 		}
 	}
 	return 0;
