@@ -144,3 +144,15 @@ def test_hosts_that_wait_for_their_turn_take_little_memory(tmp_path):
     subprocess.run(["time", "-f", "%M", "-o", tmp_path / "kib", READER, "report", "--format=prom",
                     tmp_path / "logs"], stdout=subprocess.DEVNULL, check=True)
     assert int((tmp_path / "kib").read_text()) < 32 << 10
+
+
+@pytest.mark.parametrize("format", ["text", "html"])
+def test_hosts_that_are_packed_away_lose_no_core(tmp_path, format):
+    """Among over 32 hosts, only one at a time has its CPUs' rows unpacked."""
+    synthetic("--hosts", 40, "--cpus", 6, "--records", 8, "--slow-host", 35, "-o", tmp_path)
+    logs = [log.read_text() for log in sorted(tmp_path.iterdir())]
+    whole = read("--total", "--format", format, tmp_path).stdout
+    assert re.search(r'Worst core(: +node0035 core 5,|","host":"node0035","cpu":5,)', whole)
+    # In a pipe, each host comes back after all the others.
+    halves = [log[:log.index(f"TIMESTAMP {START_S + 40}")] for log in logs]
+    assert read("--total", "--format", format, "-", input="".join(halves + logs)).stdout == whole

@@ -139,7 +139,7 @@ static void join(void *context, void *part)
 	const struct format *format = reporter->settings->format;
 
 	if (!format->sums_itself) {
-		index_join(&reporter->totals.hosts, &((struct totals *)part)->hosts);
+		totals_join(&reporter->totals, part);
 		free(part);
 		return;
 	}

@@ -34,8 +34,6 @@ struct scope {
 	bool reaches_back;
 	/* In the page, each block has a table of its own. */
 	bool has_table_each;
-	/* Its rows for single CPUs are dropped from a page of many hosts, to save memory. */
-	bool has_minor_cpu_rows;
 	/* Its blocks are named JOB/..., so --job leaves out those of other jobs. */
 	bool starts_with_job;
 };

@@ -78,8 +78,7 @@ static void add_to_case(struct campaign_case *the_case, const struct sample *sam
 	if (!run || sample_starts_repeat(sample)) {
 		the_case->cpus_differ |= run && run->total->cpus_key != sample->cpus_key;
 		run = latest->item = xcalloc(1, sizeof(*run));
-		run->totals =
-			(struct totals){ .summed_scope = JOB_CPU_SCOPE, .told_of_modes = true };
+		run->totals = (struct totals){ .sums_job_cpus = true, .told_of_modes = true };
 		*ARRAY_APPEND(the_case->runs, the_case->run_count, the_case->run_capacity) = run;
 	}
 	the_case->has_other_tools |= !sample->sequence;

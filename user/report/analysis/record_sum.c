@@ -1,8 +1,10 @@
 #include "report/analysis/record_sum.h"
 
+#include <endian.h>
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
+#include "lib/model/job.h"
 #include "report/read/rows.h"
 
 /* A node's row and CPUs' rows cannot share a block. */
@@ -92,8 +94,89 @@ void record_sum_extend(struct record_sum *sum, const struct record *rec)
 	sum->likely = 0;
 }
 
+/* A byte with the state and the count's length, then so many bytes of the count. */
+static void pack(struct buffer *out, struct value value)
+{
+	unsigned length = value.count ? 8 - (unsigned)__builtin_clzll(value.count) / 8 : 0;
+	uint64_t bytes = htole64(value.count);
+	char *at = buffer_reserve(out, 1 + sizeof(bytes));
+
+	*at = (char)(value.state << 4 | length);
+	memcpy(at + 1, &bytes, sizeof(bytes));
+	out->length += 1 + length;
+}
+
+static struct value unpack(const unsigned char **at)
+{
+	struct value value = { .state = **at >> 4 };
+	unsigned length = *(*at)++ & 15;
+
+	for (unsigned i = length; i--;)
+		value.count = value.count << 8 | (*at)[i];
+	*at += length;
+	return value;
+}
+
+static bool can_pack(const struct record_sum *sum, size_t position)
+{
+	return sum->shares[position].has_cpu_rows &&
+	       !block_is_of_job(&sum->record.blocks[position]);
+}
+
+static void pack_block(struct buffer *out, const struct block *block)
+{
+	pack(out, value_ok(block->row_count));
+	for (size_t row = 0, width = schema_width(block->schema); row < block->row_count; row++) {
+		pack(out, value_ok((uint64_t)block->rows[row].cpu));
+		pack(out, value_ok(block->rows[row].elapsed_ns));
+		for (size_t i = 0; i < width; i++)
+			pack(out, block->values[row * width + i]);
+	}
+}
+
+void record_sum_pack(struct record_sum *sum)
+{
+	struct buffer *packed = &sum->packed_rows;
+	bool is_current = packed->length;
+
+	for (size_t i = 0; !sum->is_packed && i < sum->record.block_count; i++) {
+		struct block *block = &sum->record.blocks[i];
+
+		if (!can_pack(sum, i))
+			continue;
+		if (!is_current)
+			pack_block(packed, block);
+		free(block->rows);
+		free(block->values);
+		block->rows = NULL;
+		block->values = NULL;
+		block->row_count = block->row_capacity = block->value_capacity = 0;
+	}
+	packed->data = xreallocarray(packed->data, packed->capacity = packed->length, 1);
+	sum->is_packed = true;
+}
+
+void record_sum_unpack(struct record_sum *sum)
+{
+	const unsigned char *at = (unsigned char *)sum->packed_rows.data;
+
+	for (size_t i = 0; sum->is_packed && i < sum->record.block_count; i++) {
+		struct block *block = &sum->record.blocks[i];
+
+		for (size_t left = can_pack(sum, i) ? unpack(&at).count : 0; left; left--) {
+			int cpu = (int)unpack(&at).count;
+			struct value *values = block_add_row(block, cpu, unpack(&at).count);
+
+			for (size_t k = 0, width = schema_width(block->schema); k < width; k++)
+				values[k] = unpack(&at);
+		}
+	}
+	sum->is_packed = false;
+}
+
 void record_sum_free(struct record_sum *sum)
 {
+	buffer_free(&sum->packed_rows);
 	record_free(&sum->record);
 	index_free(&sum->positions, NULL);
 	buffer_free(&sum->key);

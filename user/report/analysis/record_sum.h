@@ -24,6 +24,8 @@ struct record_sum {
 	struct buffer key;
 	struct block widened;
 	size_t likely; /* records list their blocks in much the same order */
+	struct buffer packed_rows; /* see record_sum_pack; empty it after changing such a row */
+	bool is_packed;
 };
 
 /*
@@ -34,5 +36,12 @@ struct block *record_sum_block(struct record_sum *sum, const struct block **like
 
 /* Counts a record whose blocks have been added, and takes in its times. */
 void record_sum_extend(struct record_sum *sum, const struct record *rec);
+
+/*
+ * Keeps the rows of CPUs in a quarter of the memory, but for those of jobs. Their blocks have no
+ * rows until record_sum_unpack.
+ */
+void record_sum_pack(struct record_sum *sum);
+void record_sum_unpack(struct record_sum *sum);
 
 void record_sum_free(struct record_sum *sum);

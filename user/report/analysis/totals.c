@@ -15,6 +15,7 @@
 #define ELAPSED_SLACK_NS (100 * NS_PER_MS)
 /* A job's start is known a little before the record in which it first counts. */
 #define JOB_START_SLACK_MS 100
+#define UNPACKED_HOSTS_MAX 32
 
 struct job_life {
 	uint64_t last_record; /* counted from 1 */
@@ -80,7 +81,8 @@ static void note_run(struct total *total, const struct sample *sample)
 	total->goes_on_unselected = sample->goes_on_unselected;
 }
 
-static void add_interval(struct total *total, const struct sample *sample, bool skips_job_cpus)
+static void add_interval(const struct totals *totals, struct total *total,
+			 const struct sample *sample)
 {
 	const struct record *rec = sample->record;
 	struct block summed = { 0 };
@@ -88,11 +90,11 @@ static void add_interval(struct total *total, const struct sample *sample, bool 
 	for (size_t i = 0; i < rec->block_count; i++) {
 		const struct block *block = &rec->blocks[i];
 
-		if (skips_job_cpus && block->schema->traits->is_job_detail)
+		if (totals->skips_job_cpus && block->schema->traits->is_job_detail)
 			continue;
 		block = job_attempts_name(&total->attempts, sample, total->sum.record_count + 1,
 					  block);
-		if (total->summed_scope && strcmp(block->schema->scope, total->summed_scope) == 0) {
+		if (totals->sums_job_cpus && block->schema->traits->is_job_detail) {
 			block_reset(&summed, block->schema, block->name);
 			block_add_sum(&summed, WHOLE_NODE, block);
 			block = &summed;
@@ -103,6 +105,32 @@ static void add_interval(struct total *total, const struct sample *sample, bool 
 	block_free(&summed);
 }
 
+const struct record *totals_open(struct totals *totals, struct total *total)
+{
+	if (totals->open && totals->open != total && totals->packs_cpus &&
+	    totals->hosts.count > UNPACKED_HOSTS_MAX)
+		record_sum_pack(&totals->open->sum);
+	totals->open = total;
+	if (total->sum.is_packed)
+		record_sum_unpack(&total->sum);
+	return &total->sum.record;
+}
+
+static void open_to_change(struct totals *totals, struct total *total)
+{
+	totals_open(totals, total);
+	buffer_clear(&total->sum.packed_rows);
+}
+
+void totals_join(struct totals *totals, struct totals *part)
+{
+	size_t next = totals->hosts.count;
+
+	index_join(&totals->hosts, &part->hosts);
+	while (next < totals->hosts.count)
+		totals_open(totals, totals->hosts.entries[next++]->item);
+}
+
 struct total *totals_add(struct totals *totals, const struct sample *sample)
 {
 	struct index_entry *entry = index_entry(&totals->hosts, span_of(sample->host));
@@ -111,12 +139,12 @@ struct total *totals_add(struct totals *totals, const struct sample *sample)
 	if (!total) {
 		total = entry->item = xcalloc(1, sizeof(*total));
 		total->host = entry->key.data;
-		total->summed_scope = totals->summed_scope;
 	}
+	open_to_change(totals, total);
 	total->run = sample->run;
 	if (!sample->since_boot) {
 		note_run(total, sample);
-		add_interval(total, sample, totals->skips_job_cpus);
+		add_interval(totals, total, sample);
 	} else if (sample->record->end_ms >= total->since_boot.end_ms) {
 		record_clear(&total->since_boot);
 		record_add_later(&total->since_boot, sample->record);
@@ -222,8 +250,10 @@ void total_mark_split_things(struct total *total)
 void totals_settle(struct totals *totals)
 {
 	index_sort(&totals->hosts);
-	for (size_t i = 0; i < totals->hosts.count; i++)
-		total_mark_partial(totals->hosts.entries[i]->item, &totals->told_of_modes);
+	for (size_t i = 0; i < totals->hosts.count; i++) {
+		open_to_change(totals, totals->hosts.entries[i]->item);
+		total_mark_partial(totals->open, &totals->told_of_modes);
+	}
 }
 
 void keep_what_is_common(struct run *common, const struct run *run)
@@ -273,4 +303,5 @@ static void free_total(void *item)
 void totals_free(struct totals *totals)
 {
 	index_free(&totals->hosts, free_total);
+	totals->open = NULL;
 }

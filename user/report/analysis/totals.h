@@ -27,17 +27,25 @@ struct total {
 	bool cpus_differ;
 	unsigned modes; /* a bit for each value that its runs' user_only had */
 	bool has_other_tools; /* whose files give a group or region at a time */
-	const char *summed_scope;
 };
 
 /* All zero is valid. The items of `hosts` are struct total. */
 struct totals {
 	struct index hosts;
 	bool skips_job_cpus; /* they would take jobs times CPUs of memory */
-	/* Or NULL. It keeps the node's row alone, for the hosts that come from now on. */
-	const char *summed_scope;
+	bool sums_job_cpus; /* into one row for each job */
+	/* Among many hosts, only the one that totals_open was last called for has its CPUs' rows.
+	 */
+	bool packs_cpus;
+	struct total *open;
 	bool told_of_modes;
 };
+
+/* With packs_cpus, call it before a total's blocks are read. Returns their record. */
+const struct record *totals_open(struct totals *totals, struct total *total);
+
+/* Takes over the hosts of `part`, of which `totals` has none. */
+void totals_join(struct totals *totals, struct totals *part);
 
 /* Returns the total that the sample went into. It never moves. */
 struct total *totals_add(struct totals *totals, const struct sample *sample);

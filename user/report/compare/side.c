@@ -184,10 +184,9 @@ int side_read(struct side *side)
 	if ((is_standard_input || (stat(side->path, &status) == 0 && S_ISFIFO(status.st_mode))) &&
 	    spool(side, is_standard_input) < 0)
 		return -1;
-	side->totals.summed_scope = side->selection->node_only ? JOB_CPU_SCOPE : NULL;
-	side->inside.summed_scope = side->totals.summed_scope;
+	side->totals.sums_job_cpus = side->inside.sums_job_cpus = side->selection->node_only;
 	for (size_t i = 0; i < MOVES; i++)
-		side->moved[i].summed_scope = side->totals.summed_scope;
+		side->moved[i].sums_job_cpus = side->selection->node_only;
 	result = read_into(side, take_whole, false);
 	for (size_t i = 0; i < side->times.count; i++)
 		periods_settle(&((struct host_times *)side->times.entries[i]->item)->covered);

@@ -69,6 +69,12 @@ void summary_add(struct summary *summary, const struct sample *sample)
 		note_extremes(summary, host, sample);
 }
 
+void summary_open(struct summary *summary, const struct host_summary *host)
+{
+	figures_open(&summary->figures, host->total->run,
+		     totals_open(&summary->totals, host->total));
+}
+
 void summary_settle(struct summary *summary)
 {
 	struct real values[FIGURES_MAX];
@@ -78,7 +84,7 @@ void summary_settle(struct summary *summary)
 	for (size_t i = 0; i < summary->hosts.count; i++) {
 		struct host_summary *host = summary->hosts.entries[i]->item;
 
-		figures_open(&summary->figures, host->total->run, &host->total->sum.record);
+		summary_open(summary, host);
 		figures_evaluate(&summary->figures, ALL_FIGURES, WHOLE_NODE, host->group_size ?: 1,
 				 values);
 		for (size_t figure = 0; figure < figure_count; figure++)

@@ -18,7 +18,7 @@ struct extreme {
 };
 
 struct host_summary {
-	const struct total *total;
+	struct total *total;
 	size_t group_size;
 	struct group_runs group_runs;
 	struct host_figure {
@@ -54,6 +54,9 @@ void summary_add(struct summary *summary, const struct sample *sample);
 
 /* Call it before anything is shown. It sorts the hosts. */
 void summary_settle(struct summary *summary);
+
+/* Makes the host's total the present record of summary->figures. */
+void summary_open(struct summary *summary, const struct host_summary *host);
 
 void summary_free(struct summary *summary);
 

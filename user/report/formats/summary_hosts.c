@@ -162,20 +162,24 @@ static void keep(struct findings *findings, const struct fleet *fleet, size_t fi
 		findings->items[findings->count++] = finding;
 }
 
-static void find_the_worst(const struct fleet *fleet, struct figures *figures,
+static void find_the_worst(const struct fleet *fleet, struct summary *summary,
 			   struct findings *findings)
 {
 	struct finding whole = { .heading = fleet->of_groups ? "Worst group" : "Worst host" };
 	struct finding core = { .heading = "Worst core" };
 	struct finding interval = { .heading = "Worst interval" };
+	uint64_t wanted = FIGURE_BIT(fleet->key);
 	struct real values[FIGURES_MAX];
 
+	for (size_t i = 0; i < figure_count; i++)
+		wanted |= figure_table[i].is_activity ? FIGURE_BIT(i) : 0;
 	for (size_t i = 0; i < fleet->hosts->count; i++) {
 		const struct host_summary *host = host_at(fleet, i);
 
-		figures_open(figures, host->total->run, &host->total->sum.record);
-		for (int cpu = WHOLE_NODE; cpu < figures->cpu_limit; cpu++) {
-			figures_evaluate(figures, ALL_FIGURES, cpu, host->group_size ?: 1, values);
+		summary_open(summary, host);
+		for (int cpu = WHOLE_NODE; cpu < summary->figures.cpu_limit; cpu++) {
+			figures_evaluate(&summary->figures, wanted, cpu, host->group_size ?: 1,
+					 values);
 			offer(fleet, cpu == WHOLE_NODE ? &whole : &core, host, cpu,
 			      (struct extreme){ .value = values[fleet->key],
 						.is_significant =
@@ -226,7 +230,7 @@ static bool survey(struct fleet *fleet, struct summary *summary, struct findings
 	if (fleet->key == figure_count)
 		return false;
 	fleet->of_groups = host_at(fleet, 0)->group_size;
-	find_the_worst(fleet, &summary->figures, findings);
+	find_the_worst(fleet, summary, findings);
 	for (size_t figure = 0; figure < figure_count; figure++)
 		if (fleet->is_shown[figure] && figure != fleet->key)
 			find_outlier(fleet, figure, findings);

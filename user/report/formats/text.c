@@ -61,6 +61,7 @@ static void *begin(const struct report *report)
 	text->out = &report->out->text;
 	text->summary.totals.skips_job_cpus = !report->selection->job &&
 					      !report->selection->metrics.count;
+	text->summary.totals.packs_cpus = !report->follow;
 	text->columns = (struct column_cache){ .selection = report->selection,
 					       .lay_out = lay_out,
 					       .context = text };
@@ -279,7 +280,7 @@ static void join(void *state, void *part)
 	struct summary *some = &((struct text *)part)->summary;
 
 	index_join(&all->hosts, &some->hosts);
-	index_join(&all->totals.hosts, &some->totals.hosts);
+	totals_join(&all->totals, &some->totals);
 }
 
 static void take(void *state, const struct sample *sample)
@@ -302,7 +303,7 @@ static void show_total(struct text *text, const struct host_summary *host, bool 
 {
 	const struct total *total = host->total;
 	struct sample sample = { .run = total->run,
-				 .record = &total->sum.record,
+				 .record = totals_open(&text->summary.totals, host->total),
 				 .group_size = host->group_size,
 				 .host = total->host };
 	/* Another tool's tables, with no time of day, say more than our few figures of them. */

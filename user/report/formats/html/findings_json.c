@@ -11,9 +11,12 @@ static void add_peers(struct summary *summary, const struct finding *finding, st
 	for (size_t i = 0; i < summary->hosts.count; i++) {
 		const struct host_summary *host = summary->hosts.entries[i]->item;
 
-		figures_open(&summary->figures, host->total->run, &host->total->sum.record);
-		figures_evaluate(&summary->figures, FIGURE_BIT(finding->figure), finding->cpu,
-				 host->group_size ?: 1, values);
+		values[finding->figure] = host->figures[finding->figure].overall;
+		if (finding->cpu != WHOLE_NODE) {
+			summary_open(summary, host);
+			figures_evaluate(&summary->figures, FIGURE_BIT(finding->figure),
+					 finding->cpu, host->group_size ?: 1, values);
+		}
 		if (state_has_number(values[finding->figure].state))
 			json_double(json, NULL, values[finding->figure].number);
 	}

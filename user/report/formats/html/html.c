@@ -61,6 +61,7 @@ static void *begin(const struct report *report)
 	html->report = report;
 	html->evidence.only_job = report->selection->job;
 	html->summary.totals.skips_job_cpus = !report->selection->job;
+	html->summary.totals.packs_cpus = !report->follow;
 	html->tracks.selection = report->selection;
 	if (report->follow)
 		output_use_versions(report->out);
@@ -132,9 +133,6 @@ static struct history *history_of(struct html *html, const char *host)
 	if (entry->item)
 		return entry->item;
 	entry->item = xcalloc(1, sizeof(struct history));
-	for (const struct scope *scope = scopes; scope->name && !has_cores(html); scope++)
-		if (scope->has_minor_cpu_rows)
-			html->summary.totals.summed_scope = scope->name;
 	/* Each time the hosts have doubled, the earlier ones make room. */
 	for (size_t i = 0; (count & (count - 1)) == 0 && i < count; i++)
 		thin_out(html, html->histories.entries[i]->item, MANY_NODES_CELLS);
@@ -216,9 +214,11 @@ static void add_hosts(struct html *html, struct json *json)
 	json_open(json, "hosts", '[');
 	for (size_t i = 0; i < html->summary.hosts.count; i++) {
 		const struct index_entry *entry = html->summary.hosts.entries[i];
+		const struct host_summary *host = entry->item;
 
+		totals_open(&html->summary.totals, host->total);
 		json_open(json, NULL, '{');
-		host_json_add(&hosts, entry->item);
+		host_json_add(&hosts, host);
 		add_history(html, index_find(&html->histories, entry->key), json);
 		json_close(json, '}');
 		output_spill(html->report->out);

@@ -119,16 +119,24 @@ void timeline_set(struct timeline *line, size_t track, struct real value)
 	if (state_has_number(value.state) && isfinite(2 * number))
 		cell = (struct cell){ number, number, number, (float)line->interval_ms,
 				      value.state };
-	if (track >= line->track_count)
+	if (track >= line->track_count) {
 		line->track_count = track + 1;
-	widen(slot, line->track_count);
-	merge_cell(&slot->cells[track], cell);
+		line->columns = array_reserve(line->columns, &line->column_capacity, track + 1,
+					      sizeof(*line->columns));
+	}
+	if (!line->columns[track])
+		line->columns[track] = (uint32_t)++line->column_count;
+	widen(slot, line->column_count);
+	merge_cell(&slot->cells[line->columns[track] - 1], cell);
 }
 
-static const struct cell *numbered_cell(const struct slot *slot, size_t track)
+static const struct cell *numbered_cell(const struct timeline *line, size_t position, size_t track)
 {
-	return track < slot->cell_count && slot->cells[track].weight_ms ? &slot->cells[track] :
-									  NULL;
+	const struct slot *slot = &line->slots[position];
+	size_t column = (size_t)line->columns[track] - 1;
+
+	return column < slot->cell_count && slot->cells[column].weight_ms ? &slot->cells[column] :
+									    NULL;
 }
 
 /* `member` is the offset of a number in struct cell. */
@@ -137,7 +145,7 @@ static void add_numbers(const struct timeline *line, size_t track, size_t member
 {
 	json_open(json, key, '[');
 	for (size_t i = 0; i < line->count; i++) {
-		const char *cell = (const char *)numbered_cell(&line->slots[i], track);
+		const char *cell = (const char *)numbered_cell(line, i, track);
 
 		if (cell)
 			buffer_printf(json_value(json, NULL), "%.*g", digits,
@@ -155,7 +163,7 @@ static void add_marks(const struct timeline *line, size_t track, struct json *js
 	bool is_needed = false;
 
 	for (size_t i = 0; i < line->count; i++) {
-		const struct cell *cell = numbered_cell(&line->slots[i], track);
+		const struct cell *cell = numbered_cell(line, i, track);
 		enum state doubt = STATE_OK;
 
 		if (cell)
@@ -171,7 +179,7 @@ static void add_track(const struct timeline *line, size_t track, int digits, str
 {
 	size_t first = 0;
 
-	while (first < line->count && !numbered_cell(&line->slots[first], track))
+	while (first < line->count && !numbered_cell(line, first, track))
 		first++;
 	if (first == line->count) {
 		json_text(json, NULL, NULL);
@@ -211,5 +219,6 @@ void timeline_free(struct timeline *line)
 	for (size_t i = 0; i < line->count; i++)
 		free(line->slots[i].cells);
 	free(line->slots);
+	free(line->columns);
 	*line = (struct timeline){ 0 };
 }

@@ -16,7 +16,7 @@ struct cell {
 
 struct slot {
 	uint64_t start_ms, end_ms;
-	struct cell *cells; /* by track */
+	struct cell *cells; /* by column */
 	size_t cell_count;
 	bool spans_gap;
 };
@@ -26,7 +26,10 @@ struct timeline {
 	struct slot *slots;
 	size_t count;
 	size_t capacity;
-	size_t track_count;
+	size_t track_count, column_count;
+	/* For each track 1 + its column, or 0: most nodes lack half of the figures. */
+	uint32_t *columns;
+	size_t column_capacity;
 	uint64_t stride_ms; /* slots that start in the same stride are one; 0 until it is thinned */
 	uint64_t bridged_ms; /* longer gaps are never merged away */
 	uint64_t interval_ms; /* of the interval being filled */

@@ -134,10 +134,9 @@ void tracks_fill_cores(const struct figures *figures, struct timeline *line)
 			wanted |= FIGURE_BIT(i);
 		}
 	}
-	/* Downwards, so that a slot gets its full width at once. */
-	for (int cpu = figures->cpu_limit - 1; cpu >= 0; cpu--) {
+	for (int cpu = 0; cpu < figures->cpu_limit; cpu++) {
 		figures_evaluate(figures, wanted, cpu, 1, values);
-		for (size_t i = count; i--;)
+		for (size_t i = 0; i < count; i++)
 			timeline_set(line, (size_t)cpu * count + i, values[mapped[i]]);
 	}
 }
