@@ -66,6 +66,19 @@ void catalog_note_described(struct catalog *catalog, struct span lines, const st
 	index_entry(&catalog->descriptions, lines)->item = (void *)kept;
 }
 
+const struct schema *catalog_keep_fields(struct catalog *catalog, const char *scope,
+					 const struct field *fields, size_t count)
+{
+	struct span key = KEY_OF((uintptr_t)scope, (uintptr_t)fields, count);
+	const struct schema *kept = catalog_find_described(catalog, key);
+
+	if (!kept) {
+		kept = catalog_keep_schema(catalog, schema_new(scope, NULL, fields, count));
+		catalog_note_described(catalog, key, kept);
+	}
+	return kept;
+}
+
 const struct run *catalog_keep_run(struct catalog *catalog, const struct run *run)
 {
 	AUTO_BUFFER struct buffer header = { 0 };

@@ -13,7 +13,7 @@
 struct catalog {
 	pthread_mutex_t mutex;
 	struct index schemas;
-	struct index descriptions; /* of schemas, by their lines in a header */
+	struct index descriptions; /* of schemas, by their lines in a header or their table */
 	struct index runs;
 	struct index texts;
 	struct index flags;
@@ -21,6 +21,10 @@ struct catalog {
 
 /* Takes the schema over. Where an equal one is kept, that is returned and this one freed. */
 const struct schema *catalog_keep_schema(struct catalog *catalog, struct schema *schema);
+
+/* The schema of a static table of fields, which is built only once. */
+const struct schema *catalog_keep_fields(struct catalog *catalog, const char *scope,
+					 const struct field *fields, size_t count);
 
 /* Spares decoding the same lines in each header. NULL unless a schema was noted for them. */
 const struct schema *catalog_find_described(struct catalog *catalog, struct span lines);

@@ -6,6 +6,7 @@
 #include "lib/base/alloc.h"
 #include "lib/base/cpuset.h"
 #include "lib/base/number.h"
+#include "lib/log/digits.h"
 #include "lib/log/format.h"
 #include "lib/log/step_text.h"
 
@@ -278,21 +279,29 @@ int log_decode_header(struct log_decoder *decoder, struct span text, struct erro
 	return 0;
 }
 
-static bool take_value(struct span *rest, struct value *value)
+/* What is no plain number: "-", or either with a slash and a state. */
+static bool take_state(struct span *rest, struct value *value, bool has_number)
 {
-	bool has_number = span_take_u64(rest, &value->count);
-
 	if (!has_number) {
 		if (!span_starts(*rest, " " LOG_NONE))
 			return false;
 		*rest = span_after(*rest, strlen(" " LOG_NONE));
+		value->state = STATE_MISSING;
 	}
-	value->state = has_number ? STATE_OK : STATE_MISSING;
 	if (!rest->length || rest->data[0] == ' ')
 		return true;
 	return rest->data[0] == '/' &&
 	       state_parse(span_after(span_take_word(rest), 1), &value->state) &&
 	       state_has_number(value->state) == has_number;
+}
+
+static inline __attribute__((always_inline)) bool take_value(struct span *rest, struct value *value)
+{
+	bool has_number = log_take_u64(rest, &value->count);
+
+	value->state = STATE_OK;
+	return (has_number && (!rest->length || rest->data[0] == ' ')) ||
+	       take_state(rest, value, has_number);
 }
 
 /* `rest` starts with the blank before the CPU. */
@@ -303,7 +312,7 @@ static bool decode_row(struct log_decoder *decoder, struct block *block, struct 
 	uint64_t elapsed_ns;
 	int number;
 
-	if (!take_value(&rest, &cpu) || cpu.count >= CPUS_MAX || !span_take_u64(&rest, &elapsed_ns))
+	if (!take_value(&rest, &cpu) || cpu.count >= CPUS_MAX || !log_take_u64(&rest, &elapsed_ns))
 		return false;
 	number = cpu.state == STATE_OK ? (int)cpu.count : WHOLE_NODE;
 	if (block->row_count &&

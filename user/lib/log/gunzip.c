@@ -1,5 +1,6 @@
 #include "lib/log/gunzip.h"
 
+#include <endian.h>
 #include <libdeflate.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -8,6 +9,7 @@
 #include "lib/base/alloc.h"
 
 #define MAGIC_BYTES 3
+#define TRAILER_BYTES 8
 #define STEP_BYTES (256 << 10)
 #define RATIO_FREE_BYTES (16 << 20)
 /* zlib takes the members after a torn one for its rest, and notices within this distance. */
@@ -19,6 +21,7 @@ struct gunzip {
 	struct buffer packed;
 	size_t position; /* of the next byte to unpack */
 	size_t retry_position; /* where to look for a member if this one fails */
+	uint32_t crc; /* of the text that zlib gave of this member; its own check is far slower */
 	bool in_member;
 	bool searching; /* since damage, no member has given any text */
 	bool damage_untold;
@@ -42,6 +45,7 @@ struct gunzip *gunzip_new(uint64_t offset)
 	gunzip->whole = libdeflate_alloc_decompressor();
 	if (!gunzip->whole || inflateInit2(&gunzip->stream, MAX_WBITS + 16) != Z_OK)
 		abort();
+	inflateValidate(&gunzip->stream, false);
 	gunzip->first_offset = offset;
 	return gunzip;
 }
@@ -60,7 +64,8 @@ void gunzip_feed(struct gunzip *gunzip, struct span packed)
 {
 	size_t dropped = gunzip->in_member ? gunzip->retry_position : gunzip->position;
 
-	if (gunzip->position - dropped > LOOK_BACK_BYTES)
+	/* Not at each feed, which would move each byte many times. */
+	if (gunzip->position - dropped > 2 * LOOK_BACK_BYTES)
 		dropped = gunzip->position - LOOK_BACK_BYTES;
 	gunzip->packed.length -= dropped;
 	if (dropped)
@@ -115,6 +120,7 @@ static bool start_member(struct gunzip *gunzip)
 	gunzip->retry_position = gunzip->position + 1;
 	gunzip->in_member = found;
 	gunzip->member_offset = next_offset(gunzip);
+	gunzip->crc = 0;
 	inflateReset(&gunzip->stream);
 	return found;
 }
@@ -148,6 +154,7 @@ static bool unpack_whole_member(struct gunzip *gunzip, struct buffer *text)
 static int inflate_step(struct gunzip *gunzip, struct buffer *text)
 {
 	z_stream *stream = &gunzip->stream;
+	uint32_t written_crc;
 	int status;
 
 	stream->next_in = (Bytef *)gunzip->packed.data + gunzip->position;
@@ -156,9 +163,14 @@ static int inflate_step(struct gunzip *gunzip, struct buffer *text)
 	stream->avail_out = STEP_BYTES;
 	status = inflate(stream, Z_SYNC_FLUSH);
 	gunzip->position = gunzip->packed.length - stream->avail_in;
+	gunzip->crc = libdeflate_crc32(gunzip->crc, text->data + text->length,
+				       STEP_BYTES - stream->avail_out);
 	text->length += STEP_BYTES - stream->avail_out;
 	gunzip->text_bytes += STEP_BYTES - stream->avail_out;
-	return status;
+	if (status != Z_STREAM_END)
+		return status;
+	memcpy(&written_crc, stream->next_in - TRAILER_BYTES, sizeof(written_crc));
+	return le32toh(written_crc) == gunzip->crc ? status : Z_DATA_ERROR;
 }
 
 /* Tells a torn member with others after it from the unfinished last one. */

@@ -204,6 +204,37 @@ enum lines_result lines_next(struct lines *lines, struct span *line, struct erro
 	}
 }
 
+static bool is_frame_line(struct span line)
+{
+	switch (line.data[0]) {
+	case 'B':
+	case 'E':
+	case 'H':
+	case 'R':
+		return true;
+	default:
+		return line.data[0] == 'P' && span_starts(line, "PERFQUERY ");
+	}
+}
+
+struct span lines_take_data(struct lines *lines)
+{
+	struct span ahead = lines_ahead(lines);
+	const char *at = ahead.data, *held = at, *limit = at + ahead.length, *end;
+	uint64_t count = 0;
+
+	for (; (end = memchr(at, '\n', (size_t)(limit - at))); at = end + 1, count++) {
+		if (end > at &&
+		    (end[-1] == '\r' || is_frame_line((struct span){ at, (size_t)(end - at) })))
+			break;
+		held = at;
+	}
+	ahead.length = (size_t)(held - ahead.data);
+	lines->taken += ahead.length;
+	lines->number += count ? count - 1 : 0;
+	return ahead;
+}
+
 static void restart_at(struct lines *lines, uint64_t offset)
 {
 	if (lines->has_members) {

@@ -43,6 +43,12 @@ static inline struct span lines_ahead(const struct lines *lines)
 	return span_after(buffer_span(&lines->text), lines->taken);
 }
 
+/*
+ * Within a log's record, takes many lines of data at once, with their ends. It stops one line
+ * before any that frames a record or header, which may be that part's first. It never reads.
+ */
+struct span lines_take_data(struct lines *lines);
+
 /* Makes lines_ahead longer. */
 enum lines_result lines_read_ahead(struct lines *lines, struct error *err);
 

@@ -143,6 +143,11 @@ static bool next_record(struct seeker *seeker, uint64_t end_position, struct log
 			in_header = false;
 		}
 		gather(seeker, line);
+		if (in_record && !in_header) {
+			line = lines_take_data(&seeker->lines);
+			if (seeker->checks_crc && seeker->text.length < LOG_PART_MAX_BYTES)
+				buffer_add_span(&seeker->text, line);
+		}
 	}
 	return false;
 }

@@ -5,6 +5,7 @@
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 #include "lib/base/cpuset.h"
+#include "lib/log/digits.h"
 
 #define NETDEV_COLUMNS 16
 #define INTERFACE_NAME_BYTES 64
@@ -22,10 +23,18 @@ static const struct field netdev_fields[] = {
 static const int netdev_columns[] = { 0, 1, 8, 9, 2, 3, 10, 11 };
 enum { NETDEV_FIELDS = ARRAY_SIZE(netdev_fields), NETDEV_TRAFFIC_FIELDS = 4 };
 
-static const char *const time_names[] = { "user_s",   "nice_s",	     "system_s",  "idle_s",
-					  "iowait_s", "irq_s",	     "softirq_s", "steal_s",
-					  "guest_s",  "guest_nice_s" };
-enum { TIME_FIELDS = ARRAY_SIZE(time_names), TIME_IDLE = 3, TIME_IOWAIT = 4 };
+#define TIME_FIELD(field_name)                                  \
+	{                                                       \
+		.name = (field_name), .decimals = TIME_DECIMALS \
+	}
+
+static const struct field time_fields[] = {
+	TIME_FIELD("user_s"),	    TIME_FIELD("nice_s"),   TIME_FIELD("system_s"),
+	TIME_FIELD("idle_s"),	    TIME_FIELD("iowait_s"), TIME_FIELD("irq_s"),
+	TIME_FIELD("softirq_s"),    TIME_FIELD("steal_s"),  TIME_FIELD("guest_s"),
+	TIME_FIELD("guest_nice_s"),
+};
+enum { TIME_FIELDS = ARRAY_SIZE(time_fields), TIME_IDLE = 3, TIME_IOWAIT = 4 };
 
 enum { RUNNABLE, BLOCKED, TASK_FIELDS };
 
@@ -72,16 +81,10 @@ struct proc {
 struct proc *proc_new(struct catalog *catalog)
 {
 	struct proc *proc = xcalloc(1, sizeof(*proc));
-	struct schema *time = schema_new("time", NULL, NULL, 0);
 
-	for (size_t i = 0; i < TIME_FIELDS; i++)
-		schema_add_field(time, &(struct field){ .name = time_names[i],
-							.decimals = TIME_DECIMALS });
-	proc->time_schema = catalog_keep_schema(catalog, time);
-	proc->netdev_schema = catalog_keep_schema(catalog, schema_new("netdev", NULL, netdev_fields,
-								      NETDEV_FIELDS));
-	proc->task_schema =
-		catalog_keep_schema(catalog, schema_new("tasks", NULL, task_fields, TASK_FIELDS));
+	proc->time_schema = catalog_keep_fields(catalog, "time", time_fields, TIME_FIELDS);
+	proc->netdev_schema = catalog_keep_fields(catalog, "netdev", netdev_fields, NETDEV_FIELDS);
+	proc->task_schema = catalog_keep_fields(catalog, "tasks", task_fields, TASK_FIELDS);
 	return proc;
 }
 
@@ -103,7 +106,7 @@ static bool take_cpu(struct proc *proc, struct span rest)
 	if (!rest.length || rest.data[0] < '0' || !span_take_u64(&rest, &cpu) || !rest.length ||
 	    rest.data[0] > ' ')
 		return false;
-	while (times.count < TIME_FIELDS && span_take_u64(&rest, &times.ticks[times.count]))
+	while (times.count < TIME_FIELDS && log_take_u64(&rest, &times.ticks[times.count]))
 		times.count++;
 	if (times.count <= TIME_IDLE)
 		return false;
@@ -124,7 +127,7 @@ bool proc_take_interface(struct proc *proc, struct span name, struct span number
 	uint64_t columns[NETDEV_COLUMNS];
 
 	for (size_t i = 0; i < NETDEV_COLUMNS; i++)
-		if (!span_take_u64(&numbers, &columns[i]))
+		if (!log_take_u64(&numbers, &columns[i]))
 			return false;
 	if (!name.length || !span_copy(name, interface.name, sizeof(interface.name)))
 		return false;

@@ -324,6 +324,11 @@ static void take_line(void *state, struct span line)
 		reader->in_told_gap = true;
 	} else {
 		gather(reader, line);
+		if (reader->part == RECORD && !reader->announced) {
+			line = lines_take_data(&reader->input->lines);
+			buffer_add_span(&reader->text, line);
+			reader->bytes_since_header += line.length;
+		}
 	}
 }
 

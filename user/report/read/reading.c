@@ -10,7 +10,6 @@
 #include "report/read/labels.h"
 #include "report/read/origin.h"
 
-#define PROGRESS_LINES 4096
 /* Each going back in a packed file unpacks it anew. After so many it is read as it lies. */
 #define REWINDS_MAX 16
 
@@ -280,17 +279,17 @@ static void read_up_to(struct reading *reading, uint64_t end_position)
 {
 	struct input *input = &reading->input;
 	struct feed *feed = reading->feed;
-	uint64_t start_offset = input->lines.read_offset;
+	uint64_t offset = input->lines.read_offset;
 
 	while ((end_position == LOG_POSITION_END || lines_position(&input->lines) < end_position) &&
 	       input_step(input)) {
 		if (reading->file->is_pipe)
 			pause_before_waiting(reading);
-		if (input->lines.number % PROGRESS_LINES == 1)
-			note_progress(feed,
-				      feed->done_bytes + input->lines.read_offset - start_offset);
+		if (input->lines.read_offset != offset) {
+			note_progress(feed, feed->done_bytes += input->lines.read_offset - offset);
+			offset = input->lines.read_offset;
+		}
 	}
-	feed->done_bytes += input->lines.read_offset - start_offset;
 }
 
 static void jump_to(struct reading *reading, uint64_t position)
