@@ -4,56 +4,28 @@
 #include "report/diagnosis/checks.h"
 
 /* checks_cpu.c */
-double measure_wait(struct inquiry *inquiry);
-double measure_own_wait(struct inquiry *inquiry);
-double measure_throttled(struct inquiry *inquiry);
-double measure_steal(struct inquiry *inquiry);
-double measure_idle_cores(struct inquiry *inquiry);
-double measure_imbalance(struct inquiry *inquiry);
-double measure_mpi_wait(struct inquiry *inquiry);
-double measure_low_clock(struct inquiry *inquiry);
-void describe_neighbour(const struct inquiry *inquiry, struct verdict *verdict);
-void describe_oversubscribed(const struct inquiry *inquiry, struct verdict *verdict);
-void describe_bad_pinning(const struct inquiry *inquiry, struct verdict *verdict);
-void describe_throttled(const struct inquiry *inquiry, struct verdict *verdict);
-void describe_steal(const struct inquiry *inquiry, struct verdict *verdict);
-void describe_idle_cores(const struct inquiry *inquiry, struct verdict *verdict);
-void describe_imbalance(const struct inquiry *inquiry, struct verdict *verdict);
-void describe_mpi_wait(const struct inquiry *inquiry, struct verdict *verdict);
-void describe_low_clock(const struct inquiry *inquiry, struct verdict *verdict);
+check_function check_neighbour, check_oversubscribed, check_bad_pinning, check_throttled,
+	check_steal, check_idle_cores;
+
+/* checks_work.c */
+check_function check_imbalance, check_mpi_wait, check_low_clock;
 
 /* checks_memory.c */
-double measure_oom_kill(struct inquiry *inquiry);
-double measure_memory_growth(struct inquiry *inquiry);
-double measure_memory_limit(struct inquiry *inquiry);
-double measure_swapping(struct inquiry *inquiry);
-void describe_oom_kill(const struct inquiry *inquiry, struct verdict *verdict);
-void describe_memory_growth(const struct inquiry *inquiry, struct verdict *verdict);
-void describe_memory_limit(const struct inquiry *inquiry, struct verdict *verdict);
-void describe_swapping(const struct inquiry *inquiry, struct verdict *verdict);
+check_function check_oom_kill, check_memory_growth, check_memory_limit, check_swapping;
 
 /* checks_devices.c */
-double measure_io_wait(struct inquiry *inquiry);
-double measure_small_io(struct inquiry *inquiry);
-double measure_idle_gpu(struct inquiry *inquiry);
-double measure_link_errors(struct inquiry *inquiry);
-void describe_io_wait(const struct inquiry *inquiry, struct verdict *verdict);
-void describe_small_io(const struct inquiry *inquiry, struct verdict *verdict);
-void describe_idle_gpu(const struct inquiry *inquiry, struct verdict *verdict);
-void describe_link_errors(const struct inquiry *inquiry, struct verdict *verdict);
+check_function check_io_wait, check_small_io, check_idle_gpu, check_link_errors;
 
 #define LACKS_TASK_FIELDS \
 	"the log has no figures of the job's tasks: it is from bpfsample 0.2.0, or `bpfsample check` on the node says why"
+#define PAGE_BYTES 4096
 
-/* For `return lacking(inquiry, ...)` in a measure. */
-static inline double lacking(struct inquiry *inquiry, const char *what_and_cure)
-{
-	inquiry->lack = what_and_cure;
-	return __builtin_nan("");
-}
+/* Takes this host's measure. True if it is the worst finding so far, which the caller then words.
+ */
+bool finds(struct inquiry *inquiry, double measured);
 
-/* Adds `preposition` and the host's name, if the job had several. */
-void add_host(struct buffer *out, const struct inquiry *inquiry, const char *preposition);
+/* Adds to the verdict's text. */
+#define say(verdict, ...) buffer_printf(&(verdict)->text, __VA_ARGS__)
 
 /* Ends the sentence, with the time of the check's loss unless that lasted throughout. */
-void end_with_episode(const struct inquiry *inquiry, struct verdict *verdict);
+void end_with_episode(const struct inquiry *inquiry);

@@ -1,4 +1,4 @@
-/* The findings, as a table. A new one is a row in checks.c, with two functions. */
+/* The findings, as a table. A new one is a row in checks.c, and a function. */
 #pragma once
 
 #include "report/diagnosis/job_case.h"
@@ -36,7 +36,8 @@ struct verdict {
 	double weight; /* ranks it */
 	uint64_t from_ms, to_ms; /* 0 where it has no time of its own */
 	/* These hold names from the logs as they are. */
-	struct buffer culprit, text, advice;
+	struct buffer culprit, text;
+	const char *advice; /* NULL unless it is found */
 };
 
 /* One check of one of a job's hosts. */
@@ -44,20 +45,28 @@ struct inquiry {
 	const struct check *check;
 	const struct job_case *job;
 	const struct evidence *host;
-	const char *lack; /* for `measure` to set: what was lacking, and how to get it */
+	struct verdict *verdict;
+	/* Set by finds(). */
+	size_t found_count;
+	double highest;
+	char on_host[NAME_MAX_BYTES + 5],
+		of_host[NAME_MAX_BYTES + 5]; /* " on n07"; empty for one host */
 };
+
+/*
+ * Measures one host, and where finds() says so, sets the verdict's share, culprit and words.
+ * Returns NULL; or if it cannot measure, what the logs lack and how to get it.
+ */
+typedef const char *check_function(struct inquiry *inquiry);
 
 struct check {
 	const char *name;
-	/* Unknown if the evidence is lacking. From `threshold` on, it is a finding. */
-	double (*measure)(struct inquiry *inquiry);
-	/* For the host that measured highest: sets the share, the culprit and the words. */
-	void (*describe)(const struct inquiry *inquiry, struct verdict *verdict);
-	double threshold;
+	check_function *examine;
+	double threshold; /* of the measure, from which it is a finding */
 	double weight; /* of a finding that has no share; with one, a factor to it */
 	const char *clear; /* the text if it is not found */
-	/* Bits of enum check_id: the causes of which it is a symptom, always or as far as they go.
-	 */
+	const char *advice; /* unless its function gives another */
+	/* Bits of enum check_id: its causes, always or as far as their weight explains it. */
 	unsigned always_hidden_by, hidden_by;
 	enum time_kind loss; /* for the checks that rest on one */
 	bool holds_for_short_jobs;

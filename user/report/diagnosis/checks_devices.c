@@ -6,47 +6,35 @@
 #include "report/diagnosis/thresholds.h"
 #include "report/diagnosis/words.h"
 
-#define PAGE_BYTES 4096
 #define PORT_WORD_BYTES 4
 
-double measure_io_wait(struct inquiry *inquiry)
+const char *check_io_wait(struct inquiry *inquiry)
 {
 	const struct evidence *host = inquiry->host;
-	double blocked_s = host->losses[TIME_BLOCKED].seconds;
+	double blocked_s = host->losses[TIME_BLOCKED].seconds,
+	       all_s = inquiry->job->lost_s[TIME_BLOCKED];
+	struct verdict *verdict = inquiry->verdict;
 
 	if (!is_known(blocked_s))
-		return lacking(inquiry, LACKS_TASK_FIELDS);
-	if (blocked_s < inquiry->check->threshold * host->elapsed_s)
-		return 0;
-	return share_of(blocked_s, evidence_wanted_s(host) + blocked_s);
-}
-
-void describe_io_wait(const struct inquiry *inquiry, struct verdict *verdict)
-{
-	const struct evidence *host = inquiry->host;
-	double blocked_s = inquiry->job->lost_s[TIME_BLOCKED];
-
-	verdict->share = share_of(blocked_s, inquiry->job->wanted_s + blocked_s);
-	buffer_printf(&verdict->text, "It was blocked on I/O for %s of its time",
-		      percent_words(verdict->share).text);
-	end_with_episode(inquiry, verdict);
-	buffer_add(&verdict->text, " It");
+		return LACKS_TASK_FIELDS;
+	if (blocked_s < inquiry->check->threshold * host->elapsed_s ||
+	    !finds(inquiry, share_of(blocked_s, evidence_wanted_s(host) + blocked_s)))
+		return NULL;
+	verdict->share = share_of(all_s, inquiry->job->wanted_s + all_s);
+	say(verdict, "It was blocked on I/O for %s of its time",
+	    percent_words(verdict->share).text);
+	end_with_episode(inquiry);
 	if (is_known(host->job[Q_FILE_READ] + host->job[Q_FILE_WRITTEN]))
-		buffer_printf(&verdict->text, " read %s and wrote %s",
-			      bytes_words(host->job[Q_FILE_READ]).text,
-			      bytes_words(host->job[Q_FILE_WRITTEN]).text);
-	else
-		buffer_add(&verdict->text, " waited most");
-	add_host(&verdict->text, inquiry, "on");
+		say(verdict, " It read %s and wrote %s%s.",
+		    bytes_words(host->job[Q_FILE_READ]).text,
+		    bytes_words(host->job[Q_FILE_WRITTEN]).text, inquiry->on_host);
+	else if (inquiry->on_host[0])
+		say(verdict, " It waited most%s.", inquiry->on_host);
 	if (host->storage.name) {
 		buffer_add(&verdict->culprit, host->storage.name);
-		buffer_printf(&verdict->text, ", and meanwhile the busiest disk or mount was %s",
-			      host->storage.name);
+		say(verdict, " Meanwhile the busiest disk or mount was %s.", host->storage.name);
 	}
-	buffer_add_char(&verdict->text, '.');
-	buffer_add(
-		&verdict->advice,
-		"read and write less or in larger pieces, overlap it with computing, or use faster storage");
+	return NULL;
 }
 
 struct calls {
@@ -60,8 +48,7 @@ static struct calls small_calls(const struct evidence *host)
 	const struct calls both[] = { { "reads", host->job[Q_READS], host->job[Q_FILE_READ] },
 				      { "writes", host->job[Q_WRITES],
 					host->job[Q_FILE_WRITTEN] } };
-	double fewest =
-		fmax(thresholds.small_io_calls, thresholds.small_io_calls_per_cpu_s * host->run_s);
+	double fewest = fmax(SMALL_IO_CALLS, SMALL_IO_CALLS_PER_CPU_S * host->run_s);
 	struct calls smallest = { "", 0, 1 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(both); i++)
@@ -71,93 +58,62 @@ static struct calls small_calls(const struct evidence *host)
 	return smallest;
 }
 
-/* The most that its calls can have cost. */
-static double kernel_s(const struct evidence *host)
-{
-	return host->job[Q_SYSTEM] + or_zero(host->job[Q_IO_WAIT]);
-}
-
-double measure_small_io(struct inquiry *inquiry)
+const char *check_small_io(struct inquiry *inquiry)
 {
 	const struct evidence *host = inquiry->host;
+	double most_cost_s = host->job[Q_SYSTEM] + or_zero(host->job[Q_IO_WAIT]);
+	struct verdict *verdict = inquiry->verdict;
 	struct calls calls = small_calls(host);
 
 	if (!is_known(host->job[Q_READS] + host->job[Q_WRITES]))
-		return lacking(inquiry, LACKS_TASK_FIELDS);
-	if (kernel_s(host) < thresholds.least_loss * fmax(host->elapsed_s, host->run_s))
-		return 0;
-	return calls.count / fmax(1, calls.bytes) * PAGE_BYTES;
-}
-
-void describe_small_io(const struct inquiry *inquiry, struct verdict *verdict)
-{
-	const struct evidence *host = inquiry->host;
-	struct calls calls = small_calls(host);
-
+		return LACKS_TASK_FIELDS;
+	if (most_cost_s < LEAST_LOSS * fmax(host->elapsed_s, host->run_s) ||
+	    !finds(inquiry, calls.count / fmax(1, calls.bytes) * PAGE_BYTES))
+		return NULL;
 	buffer_add(&verdict->culprit, host->caller);
-	buffer_printf(&verdict->text, "It made %.0f %s of %s on average", calls.count, calls.noun,
-		      bytes_words(calls.bytes / calls.count).text);
-	add_host(&verdict->text, inquiry, "on");
-	if (host->caller[0])
-		buffer_printf(&verdict->text, ", most in %s", host->caller);
-	buffer_add_char(&verdict->text, '.');
+	say(verdict, "It made %.0f %s of %s on average%s%s%s.", calls.count, calls.noun,
+	    bytes_words(calls.bytes / calls.count).text, inquiry->on_host,
+	    host->caller[0] ? ", most in " : "", host->caller);
 	if (is_known(host->job[Q_SYSTEM]))
-		buffer_printf(
-			&verdict->text, " The kernel had %s of its CPU time.",
-			percent_words(fmin(1, share_of(host->job[Q_SYSTEM], host->run_s))).text);
-	buffer_add(
-		&verdict->advice,
-		"buffer them into pieces of a megabyte or so; pipes, sockets and terminals count too");
+		say(verdict, " The kernel had %s of its CPU time.",
+		    percent_words(fmin(1, share_of(host->job[Q_SYSTEM], host->run_s))).text);
+	return NULL;
 }
 
 static double idle_share(const struct gpu_sums *gpu)
 {
-	return gpu->elapsed_s < thresholds.shortest_job_s ? 0 : 1 - gpu->busy_s / gpu->elapsed_s;
+	return gpu->elapsed_s < SHORTEST_JOB_S ? 0 : 1 - gpu->busy_s / gpu->elapsed_s;
 }
 
-static const struct index_entry *idlest_gpu(const struct evidence *host)
-{
-	const struct index_entry *idlest = NULL;
-
-	for (size_t i = 0; i < host->gpus.count; i++)
-		if (!idlest || idle_share(host->gpus.entries[i]->item) > idle_share(idlest->item))
-			idlest = host->gpus.entries[i];
-	return idlest;
-}
-
-double measure_idle_gpu(struct inquiry *inquiry)
-{
-	const struct index_entry *gpu = idlest_gpu(inquiry->host);
-
-	if (!gpu && !inquiry->host->has_gpus)
-		return lacking(
-			inquiry,
-			inquiry->host->is_command ?
-				"the log has no GPU: if the host has one, see `bpfsample check`" :
-				"the log has no GPU: if the host has one, sample with --with gpu");
-	return gpu ? idle_share(gpu->item) : 0;
-}
-
-void describe_idle_gpu(const struct inquiry *inquiry, struct verdict *verdict)
+const char *check_idle_gpu(struct inquiry *inquiry)
 {
 	const struct evidence *host = inquiry->host;
-	const struct index_entry *gpu = idlest_gpu(host);
+	struct verdict *verdict = inquiry->verdict;
+	const struct index_entry *idlest = NULL;
 	size_t idle_count = 0;
 
-	for (size_t i = 0; i < host->gpus.count; i++)
-		idle_count += idle_share(host->gpus.entries[i]->item) >= inquiry->check->threshold;
-	buffer_add(&verdict->culprit, gpu->key.data);
-	buffer_printf(&verdict->text, "Its GPU %s", gpu->key.data);
-	add_host(&verdict->text, inquiry, "on");
-	buffer_printf(&verdict->text, " was busy for %s of the time.",
-		      percent_words(1 - idle_share(gpu->item)).text);
+	for (size_t i = 0; i < host->gpus.count; i++) {
+		const struct index_entry *gpu = host->gpus.entries[i];
+
+		idle_count += idle_share(gpu->item) >= inquiry->check->threshold;
+		if (!idlest || idle_share(gpu->item) > idle_share(idlest->item))
+			idlest = gpu;
+	}
+	if (!idlest && !host->has_gpus)
+		return host->is_command ?
+			       "the log has no GPU: if the host has one, see `bpfsample check`" :
+			       "the log has no GPU: if the host has one, sample with --with gpu";
+	if (!idlest || !finds(inquiry, idle_share(idlest->item)))
+		return NULL;
+	buffer_add(&verdict->culprit, idlest->key.data);
+	say(verdict, "Its GPU %s%s was busy for %s of the time.", idlest->key.data,
+	    inquiry->on_host, percent_words(1 - idle_share(idlest->item)).text);
 	if (host->gpus.count > 1)
-		buffer_printf(&verdict->text, " Of its %zu GPUs there, %zu %s mostly idle.",
-			      host->gpus.count, idle_count, idle_count > 1 ? "were" : "was");
-	buffer_add(&verdict->advice,
-		   idle_count < host->gpus.count ?
-			   "check that each rank picks its own GPU, or ask for fewer" :
-			   "check that it uses the GPU, and that input and CPU work keep it fed");
+		say(verdict, " Of its %zu GPUs there, %zu %s mostly idle.", host->gpus.count,
+		    idle_count, idle_count > 1 ? "were" : "was");
+	if (idle_count < host->gpus.count)
+		verdict->advice = "check that each rank picks its own GPU, or ask for fewer";
+	return NULL;
 }
 
 /* A good link has a stray bad symbol now and then, but never has to recover. */
@@ -175,7 +131,7 @@ static double port_count(const struct port_sums *port, enum quantity quantity)
 	return port->counts[quantity - Q_XMIT_BYTES];
 }
 
-/* These two are 1 at the threshold. Errors are allowed for each hour. */
+/* As a multiple of the threshold. One above 1 is an allowance for each hour. */
 static double port_errors(const struct port_sums *port, double elapsed_s)
 {
 	double worst = 0;
@@ -191,67 +147,51 @@ static double port_errors(const struct port_sums *port, double elapsed_s)
 static double port_waiting(const struct port_sums *port, double elapsed_s)
 {
 	double words = fmax(port_count(port, Q_XMIT_BYTES) / PORT_WORD_BYTES,
-			    thresholds.xmit_wait_per_s * fmax(1, elapsed_s));
+			    XMIT_WAIT_PER_S * fmax(1, elapsed_s));
 
-	return port_count(port, Q_XMIT_WAIT) / words / thresholds.xmit_wait;
+	return port_count(port, Q_XMIT_WAIT) / words;
 }
 
-static double port_trouble(const struct index_entry *port, const struct evidence *host)
+static double port_trouble(const struct port_sums *port, double elapsed_s)
 {
-	return fmax(port_errors(port->item, host->elapsed_s),
-		    fmin(1, port_waiting(port->item, host->elapsed_s)));
+	return fmax(port_errors(port, elapsed_s), fmin(1, port_waiting(port, elapsed_s)));
 }
 
-static const struct index_entry *worst_port(const struct evidence *host)
-{
-	const struct index_entry *worst = host->ports.entries[0];
-
-	for (size_t i = 1; i < host->ports.count; i++)
-		if (port_trouble(host->ports.entries[i], host) > port_trouble(worst, host))
-			worst = host->ports.entries[i];
-	return worst;
-}
-
-double measure_link_errors(struct inquiry *inquiry)
-{
-	if (!inquiry->host->has_ports)
-		return lacking(
-			inquiry,
-			"the log has no RDMA port with error counters: if the host has one, see `bpfsample check`");
-	return port_trouble(worst_port(inquiry->host), inquiry->host);
-}
-
-void describe_link_errors(const struct inquiry *inquiry, struct verdict *verdict)
+const char *check_link_errors(struct inquiry *inquiry)
 {
 	const struct evidence *host = inquiry->host;
-	const struct index_entry *port = worst_port(host);
-	bool has_errors = port_errors(port->item, host->elapsed_s) >= 1;
-	const char *comma = "";
+	struct verdict *verdict = inquiry->verdict;
+	const char *joint = " counted";
+	const struct index_entry *port;
 
+	if (!host->has_ports)
+		return "the log has no RDMA port with error counters: if the host has one, see `bpfsample check`";
+	port = host->ports.entries[0];
+	for (size_t i = 1; i < host->ports.count; i++)
+		if (port_trouble(host->ports.entries[i]->item, host->elapsed_s) >
+		    port_trouble(port->item, host->elapsed_s))
+			port = host->ports.entries[i];
+	if (!finds(inquiry, port_trouble(port->item, host->elapsed_s)))
+		return NULL;
 	buffer_add(&verdict->culprit, port->key.data);
-	buffer_printf(&verdict->text, "While it ran, the port %s", port->key.data);
-	add_host(&verdict->text, inquiry, "of");
-	if (!has_errors) {
-		buffer_printf(&verdict->text,
-			      " was congested: it waited %.3g ticks (xmit_wait) to send %s.",
-			      port_count(port->item, Q_XMIT_WAIT),
-			      bytes_words(port_count(port->item, Q_XMIT_BYTES)).text);
-		buffer_add(&verdict->advice,
-			   "look for a slow receiver, or for other jobs on the same switch links");
-		return;
+	say(verdict, "While it ran, the port %s%s", port->key.data, inquiry->of_host);
+	if (port_errors(port->item, host->elapsed_s) < 1) {
+		say(verdict, " was congested: it waited %.3g ticks (xmit_wait) to send %s.",
+		    port_count(port->item, Q_XMIT_WAIT),
+		    bytes_words(port_count(port->item, Q_XMIT_BYTES)).text);
+		verdict->advice =
+			"look for a slow receiver, or for other jobs on the same switch links";
+		return NULL;
 	}
-	buffer_add(&verdict->text, " counted");
 	for (size_t i = 0; i < ARRAY_SIZE(link_counters); i++) {
 		enum quantity quantity = link_counters[i].quantity;
 
 		if (!(port_count(port->item, quantity) > 0))
 			continue;
-		buffer_printf(&verdict->text, "%s %.0f %s", comma, port_count(port->item, quantity),
-			      quantity_names[quantity]);
-		comma = ",";
+		say(verdict, "%s %.0f %s", joint, port_count(port->item, quantity),
+		    quantity_names[quantity]);
+		joint = ",";
 	}
-	buffer_add_char(&verdict->text, '.');
-	buffer_add(
-		&verdict->advice,
-		"have that port's cable and its switch port checked (ibqueryerrors, iblinkinfo)");
+	say(verdict, ".");
+	return NULL;
 }

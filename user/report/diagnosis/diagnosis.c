@@ -17,7 +17,8 @@ static bool is_wanted(const struct job_evidence *all, const struct block *row)
 	return !all->only_job || span_equals(job_id_of(row->name), job_id_of(all->only_job));
 }
 
-/* A job's neighbours are among what the selection has left out. */
+/* The record before the selection, which leaves a job's neighbours out, cut to the sample's time.
+ */
 static const struct record *whole_record(struct job_evidence *all, const struct sample *sample)
 {
 	const struct record *whole = sample->unselected ?: sample->record;
@@ -95,6 +96,7 @@ void job_evidence_free(struct job_evidence *all)
 static void open_case(struct job_case *job, const struct job_evidence *all,
 		      const struct job_total *total)
 {
+	AUTO_BUFFER struct buffer summary = { 0 };
 	struct verdict verdicts[CHECKS];
 
 	*job = (struct job_case){ .total = total,
@@ -119,6 +121,8 @@ static void open_case(struct job_case *job, const struct job_evidence *all,
 	checks_run(job, verdicts);
 	for (size_t i = 0; i < CHECKS && verdicts[i].state == VERDICT_FOUND; i++)
 		job->sickness += verdicts[i].weight;
+	verdicts_summarise(verdicts, &summary);
+	job->summary = xstrdup(buffer_string(&summary));
 	verdicts_free(verdicts);
 }
 
@@ -147,8 +151,10 @@ struct diagnoses job_diagnoses(struct job_evidence *all)
 
 void diagnoses_free(struct diagnoses *diagnoses)
 {
-	for (size_t i = 0; i < diagnoses->count; i++)
+	for (size_t i = 0; i < diagnoses->count; i++) {
 		free(diagnoses->jobs[i].hosts);
+		free(diagnoses->jobs[i].summary);
+	}
 	free(diagnoses->jobs);
 	job_totals_free(&diagnoses->totals);
 }

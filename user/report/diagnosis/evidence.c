@@ -49,7 +49,7 @@ static void add_cores(struct evidence *evidence, const struct node_interval *nod
 		for (size_t kind = 0; kind < TIME_KINDS; kind++)
 			sums->lost_s[kind] += core->lost_s[kind];
 		/* A core that is mostly idle is meant to run slowly. */
-		if (mhz > 0 && core->run_s >= thresholds.full_core * node->elapsed_s) {
+		if (mhz > 0 && core->run_s >= FULL_CORE * node->elapsed_s) {
 			sums->clock_weight_s += core->run_s;
 			sums->megacycles += mhz * core->run_s;
 		}
@@ -79,7 +79,8 @@ static void add_split(struct evidence *evidence, const struct time_split *split,
 		for (size_t i = 0; i < ARRAY_SIZE(loss->episodes); i++) {
 			struct episode *episode = &loss->episodes[i];
 
-			if (!(split->lost_s[kind] > thresholds.episodes[i] * split->elapsed_s))
+			if (!(split->lost_s[kind] >
+			      (i ? HEAVY_LOSS : NOTICEABLE_LOSS) * split->elapsed_s))
 				break;
 			episode->from_ms = episode->from_ms ?: from_ms;
 			episode->to_ms = to_ms;
@@ -212,8 +213,7 @@ static void add_gpus(struct evidence *evidence, const struct node_interval *node
 		struct view gpu = node->gpus.items[i];
 
 		evidence->has_gpus |= is_known(view_get(gpu, Q_BUSY));
-		if (is_alone &&
-		    (has_host || view_get(gpu, Q_GPU_MEMORY) >= thresholds.gpu_in_use_bytes))
+		if (is_alone && (has_host || view_get(gpu, Q_GPU_MEMORY) >= GPU_IN_USE_BYTES))
 			add_gpu(evidence, gpu.block->name,
 				view_get(gpu, Q_BUSY) * share_of(split->elapsed_s, node->elapsed_s),
 				split->elapsed_s);
@@ -270,8 +270,8 @@ static void locate_loss(struct loss *loss, const struct evidence_detail *detail,
 			cpuset_add(&cores, (int)cpu);
 	cpuset_format(&cores, &list);
 	free(loss->cores);
-	loss->cores = xstrdup(buffer_string(&list));
-	loss->core_count = cpuset_count(&cores);
+	loss->cores =
+		xasprintf("core%s %s", cpuset_count(&cores) > 1 ? "s" : "", buffer_string(&list));
 }
 
 static int find_shared_core(const struct evidence_detail *detail)
@@ -295,15 +295,15 @@ static struct balance compare_cores(const struct evidence *evidence)
 		const struct core_sums *core = &detail->cores[cpu];
 		char label[RANK_LABEL_BYTES];
 
-		if (core->run_s < thresholds.unused_core * evidence->elapsed_s)
+		if (core->run_s < UNUSED_CORE * evidence->elapsed_s)
 			continue;
 		snprintf(label, sizeof(label), "core %zu", cpu);
 		spread_add(&balance.work, label, core->run_s, 0);
 		spread_add(&balance.demand, label, core->run_s + core->lost_s[TIME_NEIGHBOUR], 0);
 	}
 	/* Threads that move about make cores uneven too, but fill none. */
-	if (balance.work.most < thresholds.full_core * evidence->elapsed_s ||
-	    balance.work.sum < thresholds.threads_a_core * evidence->elapsed_s)
+	if (balance.work.most < FULL_CORE * evidence->elapsed_s ||
+	    balance.work.sum < THREADS_A_CORE * evidence->elapsed_s)
 		return (struct balance){ 0 };
 	return balance;
 }
@@ -345,7 +345,7 @@ static struct clock find_clock(const struct evidence *evidence)
 	for (size_t cpu = 0; cpu < detail->core_capacity; cpu++) {
 		const struct core_sums *core = &detail->cores[cpu];
 
-		if (!(core->clock_weight_s > thresholds.whole_core * evidence->elapsed_s))
+		if (!(core->clock_weight_s > WHOLE_CORE * evidence->elapsed_s))
 			continue;
 		clock.weight_s += core->clock_weight_s;
 		megacycles += core->megacycles;

@@ -9,15 +9,13 @@
 /* Time that one cause took. */
 struct loss {
 	double seconds;
-	/* From the first to the last interval in which it was noticeable, and in which it was
-	 * heavy. */
+	/* From the first to the last interval with a noticeable loss, and with a heavy one. */
 	struct episode {
 		uint64_t from_ms, to_ms;
 		double seconds;
 	} episodes[2];
 	/* Set by evidence_settle. */
-	char *cores; /* the list of those that bore most of it; or NULL */
-	size_t core_count;
+	char *cores; /* those that bore most of it, as "cores 2-3"; or NULL */
 	double worst_core_s;
 };
 
@@ -87,8 +85,8 @@ struct evidence {
 	struct suspect neighbour, storage, mpi_binary;
 	struct balance ranks, cores;
 	int shared_core; /* on which it ran and waited most */
-	char largest[RANK_LABEL_BYTES],
-		caller[RANK_LABEL_BYTES]; /* as ranks_find_most gives them */
+	/* The processes with most of its memory, and of its calls; or "". */
+	char largest[RANK_LABEL_BYTES], caller[RANK_LABEL_BYTES];
 	struct growth growth;
 	struct clock clock;
 };

@@ -15,8 +15,7 @@ double evidence_binary_s(const struct evidence *host, enum binary_kind kind)
 
 	for (size_t i = 0; i < ARRAY_SIZE(host->samples); i++)
 		samples += host->samples[i];
-	return samples >= thresholds.profile_samples ? host->run_s * host->samples[kind] / samples :
-						       NAN;
+	return samples >= PROFILE_SAMPLES_MIN ? host->run_s * host->samples[kind] / samples : NAN;
 }
 
 static void scale_spread(struct spread *spread, double factor)
@@ -31,7 +30,7 @@ struct balance job_case_workers(const struct job_case *job, const struct evidenc
 {
 	struct balance balance = kind == WORKER_RANK ? host->ranks : host->cores;
 
-	if (host->elapsed_s < thresholds.shortest_job_s)
+	if (host->elapsed_s < SHORTEST_JOB_S)
 		return (struct balance){ 0 };
 	if (kind == WORKER_HOST) {
 		/* A host that was given fewer cores is meant to do less. */

@@ -12,16 +12,15 @@ struct job_case {
 	const struct evidence **hosts;
 	size_t count;
 	double sickness; /* 0 if nothing was found */
+	char *summary; /* as verdicts_summarise gives it */
 	/* Over its hosts; set by job_case_sum. */
 	uint64_t from_ms, to_ms;
 	double run_s, wanted_s, capacity_s, lost_s[TIME_KINDS];
 	double binary_s[BINARY_UNKNOWN + 1]; /* its CPU time on the hosts that were profiled */
 	double busy_cores;
 	size_t cores;
-	struct balance
-		workers[WORKER_KINDS]; /* each worker's amount is a share of its host's time */
-	double typical_mhz; /* the median of its hosts; unknown unless two of one model have a clock
-			     */
+	struct balance workers[WORKER_KINDS]; /* in shares of each host's time */
+	double typical_mhz; /* its hosts' median; unknown unless two of one model have a clock */
 };
 
 void job_case_sum(struct job_case *job);

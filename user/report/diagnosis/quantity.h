@@ -4,61 +4,64 @@
 #include "lib/base/index.h"
 #include "lib/model/block.h"
 
+/* Each with the name of its field. */
+#define QUANTITY_LIST(X)                                     \
+	/* Of a job, as counts. */                           \
+	X(Q_CPU, JOB_CPU_TIME)                               \
+	X(Q_SYSTEM, TASK_SYSTEM_TIME)                        \
+	X(Q_WAIT, TASK_WAIT)                                 \
+	X(Q_THROTTLED, JOB_THROTTLED)                        \
+	X(Q_IO_WAIT, TASK_IO_WAIT)                           \
+	X(Q_FILE_READ, JOB_FILE_READ)                        \
+	X(Q_FILE_WRITTEN, JOB_FILE_WRITTEN)                  \
+	X(Q_READS, TASK_READS)                               \
+	X(Q_WRITES, TASK_WRITES)                             \
+	X(Q_MAJOR_FAULTS, TASK_MAJOR_FAULTS)                 \
+	X(Q_OOM_KILLS, TASK_OOM_KILLS)                       \
+	/* Of a job, as levels. */                           \
+	X(Q_QUOTA, JOB_CPU_QUOTA)                            \
+	X(Q_BLOCKED_THREADS, TASK_BLOCKED_THREADS)           \
+	X(Q_RSS, TASK_RSS)                                   \
+	X(Q_SWAP, TASK_SWAP)                                 \
+	X(Q_MEMORY_PEAK, JOB_MEMORY_PEAK)                    \
+	X(Q_MEMORY_LIMIT, JOB_MEMORY_LIMIT)                  \
+	X(Q_ALLOWED_CPUS, TASK_ALLOWED_CPUS)                 \
+	X(Q_START, JOB_START)                                \
+	X(Q_END, JOB_END)                                    \
+	/* Of other blocks. */                               \
+	X(Q_ALLOCATED, JOB_CPU_ALLOCATED)                    \
+	X(Q_ALLOWED, JOB_CPU_ALLOWED)                        \
+	X(Q_JOB_NUMBER, JOB_NUMBER)                          \
+	X(Q_LAST_CPU, PROCESS_LAST_CPU)                      \
+	X(Q_KILLED, VICTIM_TIME)                             \
+	X(Q_SAMPLES, PROFILE_SAMPLES)                        \
+	X(Q_IDLE, "idle_s")                                  \
+	X(Q_IDLE_FOR_IO, "iowait_s")                         \
+	X(Q_STEAL, "steal_s")                                \
+	X(Q_SWAPPED_IN, "swap_in_bytes")                     \
+	X(Q_SWAP_TOTAL, "swap_total_bytes")                  \
+	/* Of devices. */                                    \
+	X(Q_READ_TIME, "read_s")                             \
+	X(Q_WRITE_TIME, "write_s")                           \
+	X(Q_METADATA_TIME, "metadata_s")                     \
+	X(Q_BUSY, GPU_BUSY)                                  \
+	X(Q_HELD, JOB_GPU_HELD)                              \
+	X(Q_GPU_MEMORY, GPU_MEMORY)                          \
+	X(Q_XMIT_BYTES, "xmit_bytes")                        \
+	X(Q_XMIT_WAIT, "xmit_wait")                          \
+	X(Q_LINK_DOWNED, "link_downed")                      \
+	X(Q_LINK_RECOVERIES, "link_error_recoveries")        \
+	X(Q_INTEGRITY_ERRORS, "local_link_integrity_errors") \
+	X(Q_BUFFER_OVERRUNS, "excessive_buffer_overruns")    \
+	X(Q_SYMBOL_ERRORS, "symbol_errors")                  \
+	X(Q_RCV_ERRORS, "rcv_errors")                        \
+	X(Q_XMIT_DISCARDS, "xmit_discards")
+
+#define QUANTITY_ID(id, name) id,
+
 enum quantity {
-	/* Of a job, as counts. */
-	Q_CPU,
-	Q_SYSTEM,
-	Q_WAIT,
-	Q_THROTTLED,
-	Q_IO_WAIT,
-	Q_FILE_READ,
-	Q_FILE_WRITTEN,
-	Q_READS,
-	Q_WRITES,
-	Q_MAJOR_FAULTS,
-	Q_OOM_KILLS,
-	/* Of a job, as levels. */
-	Q_QUOTA,
-	Q_THREADS,
-	Q_BLOCKED_THREADS,
-	Q_RSS,
-	Q_SWAP,
-	Q_MEMORY_PEAK,
-	Q_MEMORY_LIMIT,
-	Q_ALLOWED_CPUS,
-	Q_START,
-	Q_END,
-	JOB_QUANTITIES,
-	/* Of other blocks. */
-	Q_ALLOCATED = JOB_QUANTITIES,
-	Q_ALLOWED,
-	Q_JOB_NUMBER,
-	Q_LAST_CPU,
-	Q_KILLED,
-	Q_SAMPLES,
-	Q_IDLE,
-	Q_IDLE_FOR_IO,
-	Q_STEAL,
-	Q_SWAPPED_IN,
-	Q_SWAPPED_OUT,
-	Q_SWAP_TOTAL,
-	/* Of devices. */
-	Q_READ_TIME,
-	Q_WRITE_TIME,
-	Q_METADATA_TIME,
-	Q_BUSY,
-	Q_HELD,
-	Q_GPU_MEMORY,
-	Q_XMIT_BYTES,
-	Q_XMIT_WAIT,
-	Q_LINK_DOWNED,
-	Q_LINK_RECOVERIES,
-	Q_INTEGRITY_ERRORS,
-	Q_BUFFER_OVERRUNS,
-	Q_SYMBOL_ERRORS,
-	Q_RCV_ERRORS,
-	Q_XMIT_DISCARDS,
-	QUANTITIES,
+	QUANTITY_LIST(QUANTITY_ID) QUANTITIES,
+	JOB_QUANTITIES = Q_ALLOCATED,
 	FIRST_LEVEL = Q_QUOTA,
 	FIRST_LINK_ERROR = Q_LINK_DOWNED,
 };

@@ -132,7 +132,7 @@ static bool is_peer(const struct ranks *ranks, const struct rank *rank, const st
 
 	return apart_ms <= fmax(1.5 * (double)ranks->interval_ms,
 				0.1 * (double)(leader->last_ms - leader->first_ms)) &&
-	       time_of(rank) >= thresholds.idle_rank * time_of(leader) &&
+	       time_of(rank) >= IDLE_RANK * time_of(leader) &&
 	       (span_equals(process_name_of(rank->label), process_name_of(leader->label)) ||
 		(rank->mpi_samples > 0 && leader->mpi_samples > 0));
 }
@@ -161,9 +161,9 @@ static void mark_members(struct ranks *ranks, const struct rank *leader)
 struct balance ranks_compare(struct ranks *ranks, double job_cpu_s)
 {
 	/* A rank that has no row in some records would seem to have worked less. */
-	bool has_times = ranks->unlisted_cpu_s <= thresholds.unlisted * job_cpu_s;
+	bool has_times = ranks->unlisted_cpu_s <= UNLISTED_SHARE * job_cpu_s;
 	bool has_samples = ranks->samples > 0 &&
-			   ranks->unlisted_samples <= thresholds.unlisted * ranks->samples;
+			   ranks->unlisted_samples <= UNLISTED_SHARE * ranks->samples;
 	const struct rank *leader = NULL;
 	struct balance balance = { 0 };
 
@@ -190,8 +190,7 @@ struct balance ranks_compare(struct ranks *ranks, double job_cpu_s)
 					       0);
 		spread_add(&balance.demand, rank->label, cpu_s + rank->wait_s, 0);
 	}
-	if (balance.of_job >=
-	    (balance.has_mpi ? thresholds.mpi_ranks_of_job : thresholds.ranks_of_job))
+	if (balance.of_job >= (balance.has_mpi ? MPI_RANKS_OF_JOB : RANKS_OF_JOB))
 		return balance;
 	for (size_t i = 0; i < ranks->processes.count; i++)
 		rank_at(ranks, i)->is_member = false;

@@ -58,8 +58,7 @@ static void accuse_tenant(struct index *suspects, const struct tenant *tenant, d
 	       tenant->pid, lost_s);
 }
 
-/* A core's loss goes to those that were last on it, by their time, and the rest to those that roam.
- */
+/* A core's loss goes to those last seen on it, by their time; the rest to unpinned ones. */
 void accuse_neighbours(struct index *suspects, const struct node_interval *node,
 		       const struct job_interval *job, const struct time_split *split)
 {

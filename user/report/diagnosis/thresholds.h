@@ -1,61 +1,47 @@
 /* The limits by which evidence is sorted. Those that make a finding are in checks.c. */
 #pragma once
 
-/* Shares, unless the name says otherwise. */
-static const struct {
-	double shortest_job_s; /* a shorter one is mostly start and end */
-	double launch_s; /* for which any job may leave its cores idle, as mpirun does */
-	double unused_core, spare_core, full_core; /* of the job's time */
-	double threads_a_core; /* that want to run, from which they crowd each other */
-	double episodes[2]; /* of an interval: a loss that is noticeable, and one that is heavy */
-	double whole_core; /* this loss on one core holds up a job whose ranks wait for each other
-			    */
-	double least_loss; /* of one core, for the job's length: any less did not slow it */
-	double sole_culprit; /* of the loss, from which it is put down to one */
-	double idle_rank; /* of the busiest one's time; below it a process only started the others
-			   */
-	double ranks_of_job,
-		mpi_ranks_of_job; /* of its CPU time, for processes to count as its ranks */
-	double unlisted; /* of its CPU time that may be in no process's row */
-	double profile_samples; /* the fewest that a share is worked out from */
-	double sigmas; /* by which a rank must stand out from the noise of sampling */
-	double gpu_in_use_bytes; /* more than a driver takes for itself */
-	double growth, growth_bytes; /* the least rise that is worth a warning, both */
-	double own_memory; /* of the limit; with less, and files enough, the rest was file cache */
-	double small_io_calls, small_io_calls_per_cpu_s; /* the fewest that cost something, both */
-	double xmit_wait, xmit_wait_per_s; /* ticks of waiting for each word sent, and the fewest */
-	double named_culprit; /* of the loss, from which one is named */
-	double busy_worker; /* of the time; if the busiest works less, none waits for it */
-	double counted_sleep; /* of the time in state D that iowait must show, to be believed */
-	double own_throttling; /* of its cgroup's, that a command must have waited, to be believed
-				*/
-} thresholds = {
-	.shortest_job_s = 0.5,
-	.launch_s = 0.3,
-	.unused_core = 0.05,
-	.spare_core = 0.3,
-	.full_core = 0.8,
-	.threads_a_core = 1.2,
-	.episodes = { 0.05, 0.25 },
-	.whole_core = 0.15,
-	.least_loss = 0.03,
-	.sole_culprit = 0.75,
-	.idle_rank = 0.05,
-	.ranks_of_job = 0.75,
-	.mpi_ranks_of_job = 0.2,
-	.unlisted = 0.05,
-	.profile_samples = 20,
-	.sigmas = 3,
-	.gpu_in_use_bytes = 1 << 30,
-	.growth = 0.05,
-	.growth_bytes = 16 << 20,
-	.own_memory = 0.75,
-	.small_io_calls = 1000,
-	.small_io_calls_per_cpu_s = 2000,
-	.xmit_wait = 1,
-	.xmit_wait_per_s = 1e6,
-	.named_culprit = 0.25,
-	.busy_worker = 0.25,
-	.counted_sleep = 0.25,
-	.own_throttling = 0.5,
-};
+/* A shorter job is mostly its start and end. */
+#define SHORTEST_JOB_S 0.5
+/* Any job may leave its cores idle for this long, as mpirun does. */
+#define LAUNCH_S 0.3
+
+/* Shares of the job's time, on one core. */
+#define UNUSED_CORE 0.05
+#define SPARE_CORE 0.3
+#define FULL_CORE 0.8
+#define WHOLE_CORE 0.15 /* this loss on one core holds up ranks that wait for each other */
+#define LEAST_LOSS 0.03 /* any less did not slow the job */
+#define NOTICEABLE_LOSS 0.05 /* in one interval */
+#define HEAVY_LOSS 0.25
+#define BUSY_WORKER 0.25 /* if the busiest works less, none waits for it */
+
+/* With so many runnable threads for each core, they crowd each other. */
+#define THREADS_A_CORE 1.2
+
+/* The shares of a loss from which a culprit is named, and is blamed for all of it. */
+#define NAMED_CULPRIT 0.25
+#define SOLE_CULPRIT 0.75
+
+#define IDLE_RANK 0.05 /* a process with less of the busiest one's time only started the others */
+#define RANKS_OF_JOB 0.75 /* processes need this share of the job's CPU time to be its ranks */
+#define MPI_RANKS_OF_JOB 0.2
+#define UNLISTED_SHARE 0.05 /* of the job's CPU time may be in no process's row */
+#define PROFILE_SAMPLES_MIN 20
+#define SIGMAS 3 /* by which a rank must stand out from the noise of sampling */
+
+#define COUNTED_SLEEP 0.25 /* iowait is believed if it shows this share of the time in state D */
+#define OWN_THROTTLING 0.5 /* likewise a command's throttled time, if its wait shows this share */
+
+/* Memory must grow by both of these. */
+#define GROWTH_SHARE 0.05
+#define GROWTH_BYTES (16 << 20)
+#define OWN_MEMORY 0.75 /* with less of the limit resident, the rest may have been file cache */
+#define GPU_IN_USE_BYTES (1 << 30) /* more than a driver takes for itself */
+
+/* Small calls cost something only if there are more than both of these. */
+#define SMALL_IO_CALLS 1000
+#define SMALL_IO_CALLS_PER_CPU_S 2000
+
+/* A port is congested if it waits a tick for each word that it sends, and at least so many. */
+#define XMIT_WAIT_PER_S 1e6

@@ -62,12 +62,11 @@ static void list_cores(struct time_split *split, const struct node_interval *nod
 		core = add_core(split, node, cpu, run_s);
 		core->wait_s = or_zero(view_at(job->cpus, row, Q_WAIT));
 		/* Its tasks may have ended before their affinity was read. */
-		core->is_usable =
-			split->is_allocated ?
-				view_at(job->cpus, row, Q_ALLOCATED) > 0 :
-				view_at(job->cpus, row, Q_ALLOWED) > 0 ||
-					(view_has(job->cpus, Q_ALLOWED) &&
-					 run_s > thresholds.unused_core * split->elapsed_s);
+		core->is_usable = split->is_allocated ?
+					  view_at(job->cpus, row, Q_ALLOCATED) > 0 :
+					  view_at(job->cpus, row, Q_ALLOWED) > 0 ||
+						  (view_has(job->cpus, Q_ALLOWED) &&
+						   run_s > UNUSED_CORE * split->elapsed_s);
 	}
 	for (size_t cpu = 0; cpu < node->cpu_limit; cpu++)
 		online += is_known(node->cpus[cpu].idle_s);
@@ -99,7 +98,7 @@ static bool waits_pinned(const struct time_split *split, const struct job_interv
 /* Beside threads that are known to be pinned, others of the job may run there a little. */
 static bool is_unused(const struct time_split *split, const struct core_split *core)
 {
-	double most = split->is_pinned ? thresholds.spare_core : thresholds.unused_core;
+	double most = split->is_pinned ? SPARE_CORE : UNUSED_CORE;
 
 	return core->is_usable && core->run_s + core->wait_s < most * split->elapsed_s;
 }
@@ -153,7 +152,7 @@ static double blame_pinning(struct time_split *split, double wait_s)
 	for_each_core (core, split)
 		is_any_full |= core->run_s + core->lost_s[TIME_NEIGHBOUR] +
 				       or_zero(split->lost_s[TIME_THROTTLED]) >=
-			       thresholds.full_core * split->elapsed_s;
+			       FULL_CORE * split->elapsed_s;
 	for_each_core (core, split)
 		is_any_shared |= core->run_s >= wait_s / 2 && core->wait_s >= wait_s / 2;
 	for_each_core (core, split) {
@@ -177,8 +176,7 @@ static double share_out_wait(struct time_split *split, const struct job_interval
 	left_s -= blame_neighbours(split, left_s);
 	left_s -= blame_pinning(split, left_s);
 	split->lost_s[TIME_CROWDED] = 0;
-	if (capacity_s > 0 &&
-	    split->run_s + split->wait_s >= thresholds.threads_a_core * capacity_s)
+	if (capacity_s > 0 && split->run_s + split->wait_s >= THREADS_A_CORE * capacity_s)
 		split->lost_s[TIME_CROWDED] = left_s;
 	/* A wait is booked when it ends, so an interval may have more than its cores could serve.
 	 */
@@ -232,9 +230,8 @@ static double blocked_s(const struct time_split *split, struct view row, double 
 	double threads = fmin(or_zero(view_get(row, Q_BLOCKED_THREADS)), blocked_before);
 	double io_wait_s = view_get(row, Q_IO_WAIT);
 
-	return io_wait_s < thresholds.counted_sleep * threads * split->elapsed_s ?
-		       threads * split->elapsed_s :
-		       io_wait_s;
+	return io_wait_s < COUNTED_SLEEP * threads * split->elapsed_s ? threads * split->elapsed_s :
+									io_wait_s;
 }
 
 /* Throttled time is a part of the wait, but the kernel may book it an interval earlier. */
@@ -267,8 +264,7 @@ bool time_split_make(struct time_split *split, const struct node_interval *node,
 	carry->blocked_threads = or_zero(view_get(job->row, Q_BLOCKED_THREADS));
 	split->lost_s[TIME_THROTTLED] = view_get(job->row, Q_THROTTLED);
 	/* A command's is that of the whole cgroup around it, which may have held others back. */
-	if (node->is_command &&
-	    split->wait_s < thresholds.own_throttling * split->lost_s[TIME_THROTTLED])
+	if (node->is_command && split->wait_s < OWN_THROTTLING * split->lost_s[TIME_THROTTLED])
 		split->lost_s[TIME_THROTTLED] = split->wait_s;
 	align_wait(split, carry);
 	list_cores(split, node, job);

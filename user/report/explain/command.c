@@ -89,7 +89,7 @@ static void add_json_lines(const struct job_case *job, struct buffer *out)
 			    SHARE_DECIMALS);
 		row_text(&row, verdict->culprit.length ? buffer_string(&verdict->culprit) : NULL);
 		row_text(&row, buffer_string(&verdict->text));
-		row_text(&row, verdict->advice.length ? buffer_string(&verdict->advice) : NULL);
+		row_text(&row, verdict->advice);
 		row_end(&row);
 	}
 	verdicts_free(verdicts);

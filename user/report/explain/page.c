@@ -95,20 +95,24 @@ static void add_text(struct json *json, const char *key, struct buffer *text)
 	buffer_clear(text);
 }
 
-static void add_verdicts(struct json *json, struct verdict verdicts[CHECKS])
+static void add_verdicts(struct json *json, const struct job_case *job)
 {
+	struct verdict verdicts[CHECKS];
+
+	checks_run(job, verdicts);
 	json_open(json, "verdicts", '[');
 	for (struct verdict *verdict = verdicts; verdict < verdicts + CHECKS; verdict++) {
 		json_open(json, NULL, '{');
 		json_text(json, "name", verdict->check->name);
 		json_text(json, "state", verdict_state_names[verdict->state]);
 		add_text(json, "text", &verdict->text);
-		add_text(json, "advice", &verdict->advice);
+		json_text(json, "advice", verdict->advice);
 		json_u64(json, "start", verdict->from_ms);
 		json_u64(json, "end", verdict->to_ms);
 		json_close(json, '}');
 	}
 	json_close(json, ']');
+	verdicts_free(verdicts);
 }
 
 static void add_time_parts(struct json *json, const struct job_case *job)
@@ -170,24 +174,20 @@ static void add_job(struct json *json, struct job_page *page, const struct job_c
 		    bool in_full)
 {
 	AUTO_BUFFER struct buffer text = { 0 };
-	struct verdict verdicts[CHECKS];
 
-	checks_run(job, verdicts);
 	json_open(json, NULL, '{');
 	json_text(json, "id", job->total->id);
 	job_describe(job, &text);
 	add_text(json, "about", &text);
-	verdicts_summarise(verdicts, &text);
-	add_text(json, "summary", &text);
+	json_text(json, "summary", job->summary);
 	if (in_full) {
 		job_describe_use(job, &text);
 		add_text(json, "use", &text);
-		add_verdicts(json, verdicts);
+		add_verdicts(json, job);
 		add_time_parts(json, job);
 		add_hosts(json, page, job);
 	}
 	json_close(json, '}');
-	verdicts_free(verdicts);
 }
 
 void job_page_write(struct job_page *page, const struct diagnoses *diagnoses, bool in_full,

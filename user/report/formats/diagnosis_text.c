@@ -45,14 +45,13 @@ static size_t count_in_state(const struct verdict *verdicts, enum verdict_state 
 	return count;
 }
 
-static void add_findings(struct verdict *verdicts, size_t width, struct buffer *out)
+static void add_findings(const struct job_case *job, struct verdict *verdicts, size_t width,
+			 struct buffer *out)
 {
 	AUTO_BUFFER struct buffer text = { 0 };
 
 	if (verdicts->state != VERDICT_FOUND) {
-		buffer_add(&text, "Verdict: ");
-		verdicts_summarise(verdicts, &text);
-		buffer_add_char(&text, '.');
+		buffer_printf(&text, "Verdict: %s.", job->summary);
 		add_paragraph(out, &text, 2, width);
 		buffer_add_char(out, '\n');
 	}
@@ -60,7 +59,7 @@ static void add_findings(struct verdict *verdicts, size_t width, struct buffer *
 		buffer_printf(&text, "%zu. %s: %s", i + 1, verdicts[i].check->name,
 			      buffer_string(&verdicts[i].text));
 		add_paragraph(out, &text, 3, width);
-		buffer_printf(&text, "   Try: %s.", buffer_string(&verdicts[i].advice));
+		buffer_printf(&text, "   Try: %s.", verdicts[i].advice);
 		add_paragraph(out, &text, 8, width);
 		buffer_add_char(out, '\n');
 	}
@@ -103,8 +102,7 @@ static void add_clear(const struct verdict *verdicts, bool symptoms, size_t widt
 	add_paragraph(out, &text, 2, width);
 }
 
-/* Checks that lacked the same share a line. `text` gets the line of the one at `first`, or nothing.
- */
+/* Checks that lack the same share a line, which only the first of them adds. */
 static void describe_unchecked(struct verdict *verdicts, size_t first, struct buffer *text)
 {
 	const char *comma = "  ";
@@ -130,7 +128,7 @@ void diagnosis_text(const struct job_case *job, int columns, struct buffer *out)
 	struct verdict verdicts[CHECKS];
 
 	checks_run(job, verdicts);
-	add_findings(verdicts, width, out);
+	add_findings(job, verdicts, width, out);
 	add_time_parts(job, width, out);
 	add_clear(verdicts, true, width, out);
 	add_clear(verdicts, false, width, out);
@@ -179,7 +177,6 @@ void diagnosis_list(const struct diagnoses *diagnoses, struct buffer *out)
 		AUTO_FREE char *busy =
 			job->cores ? xasprintf("%.1f of %zu", job->busy_cores, job->cores) :
 				     xasprintf("%.1f", job->busy_cores);
-		struct verdict verdicts[CHECKS];
 		size_t from = out->length;
 
 		buffer_add_printable(out, job->total->id);
@@ -191,9 +188,6 @@ void diagnosis_list(const struct diagnoses *diagnoses, struct buffer *out)
 			      clock_words(job->from_ms, 0).text,
 			      duration_words(job_length_s(job)).text,
 			      job->wanted_s > 0 || job->capacity_s > 0 ? busy : "-");
-		checks_run(job, verdicts);
-		verdicts_summarise(verdicts, out);
-		verdicts_free(verdicts);
-		buffer_add_char(out, '\n');
+		buffer_printf(out, "%s\n", job->summary);
 	}
 }

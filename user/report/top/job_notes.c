@@ -12,29 +12,14 @@ static bool has_jobs(const struct record *rec)
 	return false;
 }
 
-static void add_note(struct index *notes, const struct job_case *job, double seconds)
-{
-	AUTO_BUFFER struct buffer text = { 0 };
-	struct index_entry *entry;
-	struct verdict verdicts[CHECKS];
-
-	checks_run(job, verdicts);
-	if (verdicts[0].state == VERDICT_FOUND) {
-		entry = index_entry(notes, span_of(job->total->id));
-		verdicts_summarise(verdicts, &text);
-		entry->item = entry->item ?:
-					    xasprintf("in %.0f s: %s", seconds, buffer_string(&text));
-	}
-	verdicts_free(verdicts);
-}
-
 void job_notes_find(const struct history *history, struct index *notes)
 {
+	const struct record *shown = &history_before(history, 0)->record;
 	struct job_evidence evidence = { 0 };
 	struct diagnoses diagnoses;
 	double seconds = 0;
 
-	if (!has_jobs(&history_before(history, 0)->record))
+	if (!has_jobs(shown))
 		return;
 	for (size_t back = JOB_NOTE_RECORDS; back--;) {
 		const struct frame *frame = history_before(history, back);
@@ -45,8 +30,14 @@ void job_notes_find(const struct history *history, struct index *notes)
 		seconds += (double)frame->record.elapsed_ns / 1e9;
 	}
 	diagnoses = job_diagnoses(&evidence);
-	for (size_t i = 0; i < diagnoses.count; i++)
-		add_note(notes, &diagnoses.jobs[i], seconds);
+	for (size_t i = 0; i < diagnoses.count; i++) {
+		const struct job_case *job = &diagnoses.jobs[i];
+		struct index_entry *entry = index_entry(notes, job_id_of(job->total->id));
+
+		/* An earlier attempt's findings are not those of the one that is shown. */
+		if (job->sickness > 0 && job->to_ms >= shown->start_ms && !entry->item)
+			entry->item = xasprintf("in %.0f s: %s", seconds, job->summary);
+	}
 	diagnoses_free(&diagnoses);
 	job_evidence_free(&evidence);
 }

@@ -5,5 +5,5 @@
 
 #define JOB_NOTE_RECORDS 10
 
-/* Gives `notes` a text, which the caller frees, under the name of each job that has a finding. */
+/* Gives `notes` a text, which the caller frees, under the id of each job that has a finding. */
 void job_notes_find(const struct history *history, struct index *notes);

@@ -168,7 +168,7 @@ static void fill(struct panel *panel, const char *filter, const struct index *no
 		if (!matches(panel, &row, filter))
 			continue;
 		if (panel->scope->is_job)
-			row.note = index_find(notes, span_of(block->name));
+			row.note = index_find(notes, job_id_of(block->name));
 		*ARRAY_APPEND(panel->rows, panel->row_count, panel->row_capacity) = row;
 		panel->name_width = MAX(panel->name_width, (int)strlen(block->name));
 		panel->height += row.note ? 2 : 1;
