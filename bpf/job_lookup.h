@@ -1,5 +1,5 @@
 /*
- * Which job a task belongs to. The loader calls job_table_share() before it loads an object that
+ * Which job a task belongs to. The loader calls cgroup_watch_share() before it loads an object that
  * includes this, and job_table_find() turns a key into the job.
  *
  * Every cgroup at the jobs' level is a candidate, and counts as a job until the table says that it

@@ -8,9 +8,9 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
+#include "lib/base/threads.h"
 
 #define SIGNAL_STOP_NOW SIGRTMIN
-#define GUARD_STACK_BYTES (256 * 1024)
 #define GUARD_STEP_NS (100 * NS_PER_MS)
 #define STALLED_WRITE_NS (2 * NS_PER_S)
 #define STALLED_ELSEWHERE_NS (20 * NS_PER_S)
@@ -70,9 +70,6 @@ static void *guard(void *argument)
 void signals_start(struct signals *signals, pid_t command_pid)
 {
 	sigset_t stops = stop_signals();
-	pthread_attr_t attributes;
-	pthread_t thread;
-	int code;
 
 	signals->sampler = pthread_self();
 	signals->wakers = set_of((int[]){ SIGNAL_STOP_NOW, SIGHUP, SIGIO, SIGCHLD, 0 });
@@ -82,13 +79,8 @@ void signals_start(struct signals *signals, pid_t command_pid)
 	signal(SIGXFSZ, SIG_IGN);
 	pthread_sigmask(SIG_BLOCK, &stops, NULL);
 	pthread_sigmask(SIG_BLOCK, &signals->wakers, NULL);
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, GUARD_STACK_BYTES);
-	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-	code = pthread_create(&thread, &attributes, guard, signals);
-	pthread_attr_destroy(&attributes);
-	if (code) {
-		notice("cannot start a thread: %s; raise the limit on processes", strerror(code));
+	if (thread_start_detached(guard, signals) < 0) {
+		notice("cannot start a thread: %s; raise the limit on processes", strerror(errno));
 		exit(EXIT_FAILURE);
 	}
 }

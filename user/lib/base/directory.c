@@ -1,9 +1,9 @@
 #include "lib/base/directory.h"
 
 #include <limits.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
+
+#include "lib/base/format.h"
 
 static int is_visible(const struct dirent *entry)
 {
@@ -22,11 +22,8 @@ struct directory directory_list(int (*wanted)(const struct dirent *), const char
 {
 	struct directory found = { 0 };
 	char path[PATH_MAX];
-	va_list args;
 
-	va_start(args, path_format);
-	vsnprintf(path, sizeof(path), path_format, args);
-	va_end(args);
+	FORMAT_INTO(path, path_format);
 	/* Not scandirat: the fabric simulator ibsim shows its adapters by wrapping scandir. */
 	found.count = scandir(path, &found.entries, wanted ?: is_visible, versionsort);
 	return found.count < 0 ? (struct directory){ 0 } : found;

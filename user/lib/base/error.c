@@ -1,38 +1,25 @@
 #include "lib/base/error.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
+#include "lib/base/format.h"
 #include "lib/base/utf8.h"
 
 void error_format(struct error *err, const char *cure, const char *format, ...)
 {
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(err->cause, sizeof(err->cause), format, args);
-	va_end(args);
+	FORMAT_INTO(err->cause, format);
 	error_set_cure(err, "%s", cure ? cure : "");
 }
 
 void error_set_cure(struct error *err, const char *format, ...)
 {
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(err->cure, sizeof(err->cure), format, args);
-	va_end(args);
+	FORMAT_INTO(err->cure, format);
 }
 
 void error_prefix(struct error *err, const char *format, ...)
 {
 	struct error inner = *err;
 	char context[sizeof(err->cause)];
-	va_list args;
 
-	va_start(args, format);
-	vsnprintf(context, sizeof(context), format, args);
-	va_end(args);
+	FORMAT_INTO(context, format);
 	error_format(err, inner.cure, "%s: %s", context, inner.cause);
 }
 
@@ -53,11 +40,8 @@ void notice_divert(void (*take)(void *context, const char *line), void *context)
 void notice(const char *format, ...)
 {
 	char line[sizeof(struct error) + 8];
-	va_list args;
 
-	va_start(args, format);
-	vsnprintf(line, sizeof(line), format, args);
-	va_end(args);
+	FORMAT_INTO(line, format);
 	line[utf8_copy_printable(span_of(line), line)] = '\0';
 	if (diversion)
 		diversion(diversion_context, line);

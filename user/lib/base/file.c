@@ -4,11 +4,11 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <unistd.h>
+
+#include "lib/base/format.h"
 
 #define PAGE_BYTES 4096
 #define LIST_ENTRY_MAX_BYTES 512
@@ -41,14 +41,30 @@ int file_read(const char *path, size_t limit_bytes, struct buffer *out)
 	return -1;
 }
 
-static int read_line_at(char *out, size_t size, const char *path_format, va_list args)
+int file_readf(struct buffer *out, size_t limit_bytes, const char *path_format, ...)
 {
-	AUTO_BUFFER struct buffer content = { 0 };
-	struct span rest;
 	char path[PATH_MAX];
 
+	FORMAT_INTO(path, path_format);
+	return file_read(path, limit_bytes, out);
+}
+
+bool file_exists(const char *path_format, ...)
+{
+	char path[PATH_MAX];
+
+	FORMAT_INTO(path, path_format);
+	return access(path, F_OK) == 0;
+}
+
+int file_read_line(char *out, size_t size, const char *path_format, ...)
+{
+	AUTO_BUFFER struct buffer content = { 0 };
+	char path[PATH_MAX];
+	struct span rest;
+
+	FORMAT_INTO(path, path_format);
 	out[0] = '\0';
-	vsnprintf(path, sizeof(path), path_format, args);
 	if (file_read(path, 1 << 20, &content) < 0)
 		return -1;
 	rest = buffer_span(&content);
@@ -56,28 +72,13 @@ static int read_line_at(char *out, size_t size, const char *path_format, va_list
 	return 0;
 }
 
-int file_read_line(char *out, size_t size, const char *path_format, ...)
-{
-	va_list args;
-	int result;
-
-	va_start(args, path_format);
-	result = read_line_at(out, size, path_format, args);
-	va_end(args);
-	return result;
-}
-
 int file_read_u64(uint64_t *number, const char *path_format, ...)
 {
-	char line[32];
+	char path[PATH_MAX], line[32];
 	uint64_t parsed;
-	va_list args;
-	int result;
 
-	va_start(args, path_format);
-	result = read_line_at(line, sizeof(line), path_format, args);
-	va_end(args);
-	if (result < 0)
+	FORMAT_INTO(path, path_format);
+	if (file_read_line(line, sizeof(line), "%s", path) < 0)
 		return -1;
 	if (!span_to_number(span_of(line), &parsed)) {
 		errno = EINVAL;

@@ -14,7 +14,12 @@ void fd_close(int *fd);
 /* Replaces `out` with the whole file. EFBIG if it has more than `limit_bytes`. */
 int file_read(const char *path, size_t limit_bytes, struct buffer *out);
 
-/* The first line, trimmed, of the file at a printf-style path. Empty on failure. */
+/* These take the path in the style of printf. */
+int file_readf(struct buffer *out, size_t limit_bytes, const char *path_format, ...)
+	__attribute__((format(printf, 3, 4)));
+bool file_exists(const char *path_format, ...) __attribute__((format(printf, 1, 2)));
+
+/* The first line, trimmed. Empty on failure. */
 int file_read_line(char *out, size_t size, const char *path_format, ...)
 	__attribute__((format(printf, 3, 4)));
 

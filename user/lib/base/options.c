@@ -2,13 +2,13 @@
 
 #include <fnmatch.h>
 #include <getopt.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/buffer.h"
 #include "lib/base/clock.h"
+#include "lib/base/format.h"
 
 #define OPTIONS_MAX 32
 #define HELP_COLUMN 26
@@ -54,11 +54,8 @@ static void __attribute__((noreturn)) print_help(const struct command_spec *comm
 void usage_error(const struct command_spec *command, const char *format, ...)
 {
 	struct error err;
-	va_list args;
 
-	va_start(args, format);
-	vsnprintf(err.cause, sizeof(err.cause), format, args);
-	va_end(args);
+	FORMAT_INTO(err.cause, format);
 	error_set_cure(&err, "see '%s --help'", command->name);
 	error_print(&err);
 	exit(EXIT_USAGE);

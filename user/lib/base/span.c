@@ -46,6 +46,15 @@ struct span span_take_until(struct span *rest, char separator)
 	return taken;
 }
 
+bool span_lists(struct span list, char separator, const char *item)
+{
+	do {
+		if (span_is(span_take_until(&list, separator), item))
+			return true;
+	} while (list.length);
+	return false;
+}
+
 bool span_take_line(struct span *rest, struct span *line)
 {
 	if (!rest->length)

@@ -50,6 +50,9 @@ struct span span_trim(struct span text);
 /* Takes what stands before the next `separator`, or all that is left, off `rest`. */
 struct span span_take_until(struct span *rest, char separator);
 
+/* True if `item` is one of those that `separator` divides the list into. */
+bool span_lists(struct span list, char separator, const char *item);
+
 /* Takes the next line, without its LF or CRLF. False when nothing is left. */
 bool span_take_line(struct span *rest, struct span *line);
 

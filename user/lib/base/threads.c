@@ -1,12 +1,15 @@
 #include "lib/base/threads.h"
 
+#include <errno.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #define DESCRIPTORS_EACH 8
 #define CPU_SETS 8
+#define SMALL_STACK_BYTES (256 * 1024UL)
 
 struct loop {
 	void (*run)(void *context, size_t number);
@@ -14,6 +17,35 @@ struct loop {
 	size_t count;
 	atomic_size_t next;
 };
+
+void cond_init_monotonic(pthread_cond_t *cond)
+{
+	pthread_condattr_t monotonic;
+
+	pthread_condattr_init(&monotonic);
+	pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+	pthread_cond_init(cond, &monotonic);
+	pthread_condattr_destroy(&monotonic);
+}
+
+int thread_start_detached(void *(*run)(void *), void *context)
+{
+	pthread_attr_t attributes;
+	sigset_t all, saved;
+	pthread_t thread;
+	int code;
+
+	sigfillset(&all);
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, SMALL_STACK_BYTES);
+	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+	pthread_sigmask(SIG_SETMASK, &all, &saved);
+	code = pthread_create(&thread, &attributes, run, context);
+	pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	pthread_attr_destroy(&attributes);
+	errno = code;
+	return code ? -1 : 0;
+}
 
 size_t threads_useful(size_t task_count)
 {

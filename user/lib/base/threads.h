@@ -1,4 +1,4 @@
-/* Work on all the CPUs that this process may use. */
+/* Threads: one in the background, or work on all the CPUs that this process may use. */
 #pragma once
 
 #include <pthread.h>
@@ -16,6 +16,12 @@ static inline void unlock_held(pthread_mutex_t *const *mutex)
 {
 	pthread_mutex_unlock(*mutex);
 }
+
+/* Makes its timed waits take times of the monotonic clock. */
+void cond_init_monotonic(pthread_cond_t *cond);
+
+/* A thread that nobody joins, with a small stack and all signals blocked. Fails with errno set. */
+int thread_start_detached(void *(*run)(void *), void *context);
 
 struct threads {
 	pthread_t ids[THREADS_MAX];

@@ -1,73 +1,37 @@
 #include "lib/bpf/waker.h"
 
-#include <errno.h>
-#include <pthread.h>
 #include <signal.h>
-#include <stdbool.h>
-#include <stdlib.h>
 #include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "lib/base/alloc.h"
 #include "lib/base/file.h"
+#include "lib/base/threads.h"
 
-#define STACK_BYTES (256 * 1024)
+static int epoll_fd = -1;
 
-struct waker {
-	pthread_t thread;
-	bool has_thread;
-	int epoll_fd, stop_fd;
-};
-
-static void *relay(void *argument)
+static void *relay(void *unused)
 {
-	const struct waker *waker = argument;
+	struct epoll_event event;
 
-	for (;;) {
-		struct epoll_event event;
-
-		if (epoll_wait(waker->epoll_fd, &event, 1, -1) < 1)
-			continue;
-		if (event.data.fd == waker->stop_fd)
-			return NULL;
-		kill(getpid(), SIGIO);
-	}
-}
-
-static int add_to_epoll(const struct waker *waker, int fd)
-{
-	return epoll_ctl(waker->epoll_fd, EPOLL_CTL_ADD, fd,
-			 &(struct epoll_event){ EPOLLIN | EPOLLET, { .fd = fd } });
-}
-
-struct waker *waker_new(int ring_fd)
-{
-	struct waker *waker = xcalloc(1, sizeof(*waker));
-	pthread_attr_t attributes;
-
-	waker->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	waker->stop_fd = eventfd(0, EFD_CLOEXEC);
-	if (add_to_epoll(waker, ring_fd) == 0 && add_to_epoll(waker, waker->stop_fd) == 0) {
-		pthread_attr_init(&attributes);
-		pthread_attr_setstacksize(&attributes, STACK_BYTES);
-		errno = pthread_create(&waker->thread, &attributes, relay, waker);
-		waker->has_thread = !errno;
-		pthread_attr_destroy(&attributes);
-	}
-	if (waker->has_thread)
-		return waker;
-	waker_free(waker);
+	for (;;)
+		if (epoll_wait(epoll_fd, &event, 1, -1) == 1)
+			kill(getpid(), SIGIO);
 	return NULL;
 }
 
-void waker_free(struct waker *waker)
+struct ring_buffer *waking_ring_new(const struct bpf_map *map, ring_buffer_sample_fn take,
+				    void *context)
 {
-	if (!waker)
-		return;
-	if (waker->has_thread && eventfd_write(waker->stop_fd, 1) == 0)
-		pthread_join(waker->thread, NULL);
-	fd_close(&waker->epoll_fd);
-	fd_close(&waker->stop_fd);
-	free(waker);
+	struct epoll_event wake_up = { .events = EPOLLIN | EPOLLET };
+
+	if (epoll_fd < 0) {
+		epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+		if (epoll_fd < 0 || thread_start_detached(relay, NULL) < 0) {
+			fd_close(&epoll_fd);
+			return NULL;
+		}
+	}
+	if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, bpf_map__fd(map), &wake_up) < 0)
+		return NULL;
+	return ring_buffer__new(bpf_map__fd(map), take, context, NULL);
 }

@@ -1,8 +1,8 @@
 /* Raises SIGIO when a BPF ring buffer wakes its reader, which the ring cannot do itself. */
 #pragma once
 
-struct waker;
+#include <bpf/libbpf.h>
 
-/* Starts a thread. NULL on failure, with errno set. */
-struct waker *waker_new(int ring_fd);
-void waker_free(struct waker *waker);
+/* As ring_buffer__new(). One thread watches all such rings, each until its map is closed. */
+struct ring_buffer *waking_ring_new(const struct bpf_map *map, ring_buffer_sample_fn take,
+				    void *context);

@@ -5,12 +5,3 @@
 #define FS_SCOPE "fs"
 
 #define FS_READ "read_bytes"
-#define FS_WRITTEN "write_bytes"
-#define FS_READS "reads"
-#define FS_WRITES "writes"
-#define FS_METADATA_OPS "metadata_ops"
-#define FS_READ_TIME "read_s"
-#define FS_WRITE_TIME "write_s"
-#define FS_METADATA_TIME "metadata_s"
-#define FS_RETRANSMISSIONS "retransmissions"
-#define FS_TIMEOUTS "timeouts"

@@ -13,16 +13,6 @@
 
 #define PROGRAMS "the BPF programs that follow jobs"
 
-struct cgroup_watch {
-	cgroup_event_fn *take_event;
-	void *context;
-	enum job_method method;
-	struct job_table_bpf *bpf;
-	struct ring_buffer *events;
-	uint64_t lost_events;
-	struct waker *waker;
-};
-
 static int take_message(void *context, void *message, size_t bytes)
 {
 	struct cgroup_watch *watch = context;
@@ -34,15 +24,6 @@ static int take_message(void *context, void *message, size_t bytes)
 		path = strchrnul(path + 1, '/');
 	watch->take_event(watch->context, event, path);
 	return 0;
-}
-
-static int listen_for_events(struct cgroup_watch *watch)
-{
-	int events_fd = bpf_map__fd(watch->bpf->maps.job_events);
-
-	watch->events = ring_buffer__new(events_fd, take_message, watch, NULL);
-	watch->waker = watch->events ? waker_new(events_fd) : NULL;
-	return watch->waker ? 0 : -1;
 }
 
 static int load(struct cgroup_watch *watch, const struct job_layout *layout)
@@ -89,8 +70,7 @@ static int find_roots(struct cgroup_watch *watch, struct job_layout *layout, str
 		}
 		used->root.cgroup_id = 0;
 		unusable = used->mount;
-		/* v2 comes first. Trees of v1 beside it would hide that its jobs are not counted.
-		 */
+		/* Going on with v1 would hide that the jobs in v2 are not counted. */
 		if (tree == TREE_V2)
 			break;
 	}
@@ -117,8 +97,8 @@ static int mark_command(struct job_table_bpf *bpf, int pid, struct error *err)
 				 "the kernel does not show the command's process to BPF");
 }
 
-static int start(struct cgroup_watch *watch, struct job_layout *layout, int command_pid,
-		 struct error *err)
+int cgroup_watch_start(struct cgroup_watch *watch, struct job_layout *layout, int command_pid,
+		       struct error *err)
 {
 	for (enum job_tree tree = TREE_V2 + 1; tree < JOB_TREES; tree++)
 		if (job_layout_has(layout, tree))
@@ -129,31 +109,16 @@ static int start(struct cgroup_watch *watch, struct job_layout *layout, int comm
 		return loading_error(err, errno, PROGRAMS);
 	if (!command_pid && find_roots(watch, layout, err) < 0)
 		return -1;
-	if (listen_for_events(watch) < 0 || job_table_bpf__attach(watch->bpf) < 0)
+	watch->events = waking_ring_new(watch->bpf->maps.job_events, take_message, watch);
+	if (!watch->events || job_table_bpf__attach(watch->bpf) < 0)
 		return loading_error(err, errno, PROGRAMS);
 	return command_pid ? mark_command(watch->bpf, command_pid, err) : 0;
 }
 
-struct cgroup_watch *cgroup_watch_new(struct job_layout *layout, int command_pid,
-				      cgroup_event_fn *take_event, void *context, struct error *err)
+void cgroup_watch_stop(struct cgroup_watch *watch)
 {
-	struct cgroup_watch *watch = xcalloc(1, sizeof(*watch));
-
-	*watch = (struct cgroup_watch){ .take_event = take_event, .context = context };
-	if (start(watch, layout, command_pid, err) == 0)
-		return watch;
-	cgroup_watch_free(watch);
-	return NULL;
-}
-
-void cgroup_watch_free(struct cgroup_watch *watch)
-{
-	if (!watch)
-		return;
-	waker_free(watch->waker);
 	ring_buffer__free(watch->events);
 	job_table_bpf__destroy(watch->bpf);
-	free(watch);
 }
 
 bool cgroup_watch_read(struct cgroup_watch *watch)

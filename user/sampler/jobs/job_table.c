@@ -2,51 +2,23 @@
 
 #include <malloc.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
-#include "lib/base/sorted.h"
 #include "lib/model/job.h"
-#include "sampler/jobs/cgroup_watch.h"
 
 /* After so many jobs have ended at once, their memory is worth giving back. */
 #define DROPS_WORTH_A_TRIM 64
 
-static struct job *job_new(const struct job_table *table, uint64_t key, const char *path,
-			   const char *id)
+static void job_free(void *item)
 {
-	const char *mount = table->command ? "" : table->layout.trees[table->tree].mount;
-	struct job *job = xcalloc(1, sizeof(*job));
+	struct job *job = item;
 
-	job->key = key;
-	job->directory = xasprintf("%s%s", mount, path);
-	job->path = job->directory + strlen(mount);
-	job->id = table->command ? id : job->path + (id - path);
-	job->end_ns = UINT64_MAX;
-	return job;
-}
-
-static void free_data(const struct job_table *table, struct job *job)
-{
 	if (job->data)
-		table->listener.free_data(job->data);
-	job->data = NULL;
-}
-
-static void job_free(const struct job_table *table, struct job *job)
-{
-	if (!job)
-		return;
-	free_data(table, job);
+		job->free_data(job->data);
 	free(job->directory);
 	free(job);
-}
-
-static void free_retired(struct job_table *table)
-{
-	for (size_t i = 0; i < table->retired_count; i++)
-		job_free(table, table->retired[i]);
-	table->retired_count = 0;
 }
 
 /*
@@ -55,56 +27,34 @@ static void free_retired(struct job_table *table)
  */
 static unsigned next_attempt(const struct job_table *table, const char *id)
 {
+	const struct index *lists[] = { &table->cgroups, &table->retired };
 	unsigned attempt = 1;
 
-	for (size_t i = 0; i < table->count + table->retired_count; i++) {
-		const struct job *job = i < table->count ? table->entries[i].job :
-							   table->retired[i - table->count];
-		unsigned least = job ? job->attempt + (job->end_ns != UINT64_MAX) : 0;
+	for (size_t list = 0; list < ARRAY_SIZE(lists); list++) {
+		for (size_t i = 0; i < lists[list]->count; i++) {
+			const struct job *job = lists[list]->entries[i]->item;
 
-		if (least > attempt && strcmp(job->id, id) == 0)
-			attempt = least;
-	}
-	for (size_t i = 0; attempt > 1 && i < table->count; i++) {
-		const struct job *job = table->entries[i].job;
-
-		if (job && job->end_ns == UINT64_MAX && strcmp(job->id, id) == 0)
-			return job->attempt;
+			if (!job->id || strcmp(job->id, id) != 0)
+				continue;
+			if (!job_has_ended(job))
+				return job->attempt;
+			attempt = MAX(attempt, job->attempt + 1);
+		}
 	}
 	return attempt;
 }
 
-static int compare_key(const void *key, const void *entry)
-{
-	uint64_t a = *(const uint64_t *)key, b = ((const struct job_table_entry *)entry)->key;
-
-	return (a > b) - (a < b);
-}
-
-static size_t position_of(const struct job_table *table, uint64_t key)
-{
-	return sorted_position(&key, table->entries, table->count, sizeof(*table->entries),
-			       compare_key);
-}
-
-static struct job_table_entry *find_entry(const struct job_table *table, uint64_t key)
-{
-	size_t at = position_of(table, key);
-
-	return at < table->count && table->entries[at].key == key ? &table->entries[at] : NULL;
-}
-
 struct job *job_table_find(const struct job_table *table, uint64_t key)
 {
-	const struct job_table_entry *entry = find_entry(table, key);
+	struct job *job = index_find(&table->cgroups, KEY_OF(key));
 
-	return entry ? entry->job : NULL;
+	return job && job->id ? job : NULL;
 }
 
 struct job *job_table_find_pid(const struct job_table *table, int pid)
 {
 	if (table->command)
-		return cgroup_watch_is_descendant(table->watch, pid) ?
+		return cgroup_watch_is_descendant(&table->watch, pid) ?
 			       job_table_find(table, COMMAND_KEY) :
 			       NULL;
 	return pid > 0 ? job_table_find(table,
@@ -112,52 +62,41 @@ struct job *job_table_find_pid(const struct job_table *table, int pid)
 			 NULL;
 }
 
-static struct job_table_entry *find_or_add(struct job_table *table, uint64_t key, const char *path)
+static void add_if_new(void *context, uint64_t key, const char *path)
 {
-	struct job_table_entry *entry = find_entry(table, key);
-	size_t at = position_of(table, key);
-	const char *id = table->command ? table->command->id : job_layout_id(&table->layout, path);
+	struct job_table *table = context;
+	const char *mount = table->command ? "" : table->layout.trees[table->tree].mount, *id;
+	struct job *job = index_item(&table->cgroups, KEY_OF(key), sizeof(*job));
 
-	if (entry)
-		return entry;
-	table->entries =
-		array_insert(table->entries, &table->count, &table->capacity, sizeof(*entry), at);
-	entry = &table->entries[at];
-	*entry = (struct job_table_entry){ .key = key };
+	if (job->directory)
+		return;
+	*job = (struct job){ key, xasprintf("%s%s", mount, path), .end_ns = UINT64_MAX };
+	job->path = job->directory + strlen(mount);
+	id = table->command ? table->command->id : job_layout_id(&table->layout, job->path);
 	if (id && table->job_count + table->unlogged_count < JOBS_MAX) {
-		unsigned attempt = next_attempt(table, id);
-
-		entry->job = job_new(table, key, path, id);
-		entry->job->attempt = attempt;
+		job->attempt = next_attempt(table, id);
+		job->id = id;
 		table->job_count++;
-		return entry;
+		return;
 	}
-	entry->is_refused = id;
-	table->refused_count += entry->is_refused;
-	cgroup_watch_ignore(table->watch, key, true);
-	return entry;
+	job->is_refused = id;
+	table->refused_count += job->is_refused;
+	cgroup_watch_ignore(&table->watch, key, true);
 }
 
-static void mark_gone(struct job_table *table, struct job_table_entry *entry, uint64_t time_ns)
+static void mark_gone(struct job_table *table, struct job *job, uint64_t time_ns)
 {
-	entry->is_gone = true;
-	if (entry->job)
-		entry->job->end_ns = time_ns;
-	else
-		cgroup_watch_ignore(table->watch, entry->key, false);
+	job->end_ns = time_ns;
+	if (!job->id)
+		cgroup_watch_ignore(&table->watch, job->key, false);
 }
 
 static void mark_scanned(void *table, uint64_t key, const char *path)
 {
-	struct job_table_entry *entry = find_entry(table, key);
+	struct job *job = index_find(&((struct job_table *)table)->cgroups, KEY_OF(key));
 
-	if (entry)
-		entry->was_scanned = true;
-}
-
-static void add_scanned(void *table, uint64_t key, const char *path)
-{
-	find_or_add(table, key, path);
+	if (job)
+		job->was_scanned = true;
 }
 
 /* Makes the table agree with a tree: at the start, after events were lost, and for another tree. */
@@ -165,17 +104,17 @@ static void scan(struct job_table *table, enum job_tree tree)
 {
 	table->task_moved |= tree != table->tree;
 	table->tree = tree;
-	cgroup_watch_follow(table->watch, tree);
+	cgroup_watch_follow(&table->watch, tree);
 	/* The gone ones first, so that a successor with the same id is a new attempt. */
 	job_layout_scan(&table->layout, tree, mark_scanned, table);
-	for (size_t i = 0; i < table->count; i++) {
-		struct job_table_entry *entry = &table->entries[i];
+	for (size_t i = 0; i < table->cgroups.count; i++) {
+		struct job *job = table->cgroups.entries[i]->item;
 
-		if (!entry->was_scanned && !entry->is_gone)
-			mark_gone(table, entry, monotonic_ns());
-		entry->was_scanned = false;
+		if (!job->was_scanned && !job_has_ended(job))
+			mark_gone(table, job, monotonic_ns());
+		job->was_scanned = false;
 	}
-	job_layout_scan(&table->layout, tree, add_scanned, table);
+	job_layout_scan(&table->layout, tree, add_if_new, table);
 }
 
 static uint64_t unix_ms(uint64_t time_ns)
@@ -185,9 +124,12 @@ static uint64_t unix_ms(uint64_t time_ns)
 
 static bool has_running_job(const struct job_table *table)
 {
-	for (size_t i = 0; i < table->count; i++)
-		if (table->entries[i].job && !table->entries[i].is_gone)
+	for (size_t i = 0; i < table->cgroups.count; i++) {
+		const struct job *job = table->cgroups.entries[i]->item;
+
+		if (job->id && !job_has_ended(job))
 			return true;
+	}
 	return false;
 }
 
@@ -202,18 +144,18 @@ static void scan_tree_with_jobs(struct job_table *table)
 static void tell_listener(const struct job_table *table, struct job *job,
 			  const struct cgroup_event *event)
 {
-	if (table->listener.take_event)
-		table->listener.take_event(table->listener.context, job, event);
+	if (table->listen)
+		table->listen(table->listener, job, event);
 }
 
 /* The hierarchy of v1's memory controller has the peak, whichever one is followed. */
 static void pass_on_peak(const struct job_table *table, const struct cgroup_event *event,
 			 const char *path)
 {
-	for (size_t i = table->count; i--;) {
-		struct job *job = table->entries[i].job;
+	for (size_t i = table->cgroups.count; i--;) {
+		struct job *job = table->cgroups.entries[i]->item;
 
-		if (job && strcmp(job->path, path) == 0) {
+		if (job->id && strcmp(job->path, path) == 0) {
 			tell_listener(table, job, event);
 			return;
 		}
@@ -222,14 +164,14 @@ static void pass_on_peak(const struct job_table *table, const struct cgroup_even
 
 static void apply_event(struct job_table *table, const struct cgroup_event *event, const char *path)
 {
-	struct job_table_entry *entry = event->kind == JOB_MADE ?
-						find_or_add(table, event->key, path) :
-						find_entry(table, event->key);
-	struct job *job = entry ? entry->job : NULL;
+	struct job *job;
 
-	if (entry && event->kind == JOB_REMOVED)
-		mark_gone(table, entry, event->time_ns);
-	if (!job)
+	if (event->kind == JOB_MADE)
+		add_if_new(table, event->key, path);
+	job = index_find(&table->cgroups, KEY_OF(event->key));
+	if (job && event->kind == JOB_REMOVED)
+		mark_gone(table, job, event->time_ns);
+	if (!job || !job->id)
 		return;
 	if (event->kind == JOB_MADE) {
 		job->start_ns = event->time_ns;
@@ -279,7 +221,7 @@ void job_table_note_command(struct job_table *table, enum cgroup_event_kind kind
 
 void job_table_update(struct job_table *table)
 {
-	if (!cgroup_watch_read(table->watch)) {
+	if (!cgroup_watch_read(&table->watch)) {
 		notice("events of cgroups were lost; jobs that have come and gone since count as " JOB_OTHER);
 		scan_tree_with_jobs(table);
 	}
@@ -290,40 +232,40 @@ void job_table_update(struct job_table *table)
 
 void job_table_begin_sample(struct job_table *table, uint64_t now_ns, bool is_logged)
 {
-	table->unlogged_count = is_logged ? 0 : table->retired_count;
+	table->unlogged_count = is_logged ? 0 : table->retired.count;
 	table->is_logged = is_logged;
 	table->counted_ns = now_ns;
 }
 
-static void retire(struct job_table *table, struct job *job)
+/* Forgets a cgroup that is gone, but no job whose end some source has yet to count. */
+static bool retire_if_counted(void *item, void *context)
 {
-	free_data(table, job);
-	table->retired = array_reserve(table->retired, &table->retired_capacity,
-				       table->retired_count + 1, sizeof(struct job *));
-	table->retired[table->retired_count++] = job;
+	struct job_table *table = context;
+	struct job *job = item;
+
+	if (!job_has_ended(job) || (job->id && job->end_ns > table->counted_ns))
+		return false;
+	table->refused_count -= job->is_refused;
+	if (!job->id) {
+		job_free(job);
+		return true;
+	}
+	if (job->data)
+		job->free_data(job->data);
+	job->data = NULL;
+	index_entry(&table->retired, ADDRESS_KEY(job))->item = job;
 	table->job_count--;
+	return true;
 }
 
-/* Forgets the cgroups that are gone, but no job whose end some source has yet to count. */
 void job_table_end_sample(struct job_table *table)
 {
-	size_t kept = 0, before = table->count;
+	size_t before = table->cgroups.count;
 
 	if (table->is_logged)
-		free_retired(table);
-	for (size_t i = 0; i < before; i++) {
-		struct job_table_entry entry = table->entries[i];
-
-		if (!entry.is_gone || (entry.job && entry.job->end_ns > table->counted_ns)) {
-			table->entries[kept++] = entry;
-			continue;
-		}
-		table->refused_count -= entry.is_refused;
-		if (entry.job)
-			retire(table, entry.job);
-	}
-	table->count = kept;
-	if (before - kept >= DROPS_WORTH_A_TRIM)
+		index_free(&table->retired, job_free);
+	index_remove_if(&table->cgroups, retire_if_counted, table);
+	if (before - table->cgroups.count >= DROPS_WORTH_A_TRIM)
 		malloc_trim(0);
 }
 
@@ -332,12 +274,12 @@ struct job_table *job_table_new(const char *pattern, struct job_command *command
 	struct job_table *table = xcalloc(1, sizeof(*table));
 
 	table->command = command;
+	table->watch = (struct cgroup_watch){ .take_event = take_event, .context = table };
 	/* A command needs no cgroups, but may have limits in them. */
-	if (job_layout_init(&table->layout, pattern ?: "", err) == 0 || command)
-		table->watch = cgroup_watch_new(&table->layout, command ? command->child.pid : 0,
-						take_event, table, err);
-	if (!table->watch) {
-		free(table);
+	if ((job_layout_init(&table->layout, pattern ?: "", err) < 0 && !command) ||
+	    cgroup_watch_start(&table->watch, &table->layout, command ? command->child.pid : 0,
+			       err) < 0) {
+		job_table_free(table);
 		return NULL;
 	}
 	if (!command)
@@ -349,16 +291,8 @@ void job_table_free(struct job_table *table)
 {
 	if (!table)
 		return;
-	cgroup_watch_free(table->watch);
-	for (size_t i = 0; i < table->count; i++)
-		job_free(table, table->entries[i].job);
-	free_retired(table);
-	free(table->retired);
-	free(table->entries);
+	cgroup_watch_stop(&table->watch);
+	index_free(&table->cgroups, job_free);
+	index_free(&table->retired, job_free);
 	free(table);
-}
-
-int job_table_share(const struct job_table *table, struct bpf_object *object, struct job_rule *rule)
-{
-	return cgroup_watch_share(table->watch, object, rule);
 }

@@ -4,22 +4,16 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include "job_key.h"
 #include "lib/base/child.h"
 #include "lib/base/cpuset.h"
-#include "sampler/jobs/layout.h"
+#include "lib/base/index.h"
+#include "sampler/jobs/cgroup_watch.h"
 
 /*
  * In one record: those running, and those that have ended since the record before. While writing
  * fails there can be twice as many, with two blocks each, and the recorder keeps them all.
  */
 #define JOBS_MAX 2000
-
-struct bpf_object;
 
 /* A process that has not yet run, and that with its descendants is the only job. */
 struct job_command {
@@ -31,51 +25,46 @@ struct job_command {
 	uint64_t throttled_us;
 };
 
+/* A cgroup at the depth of jobs, or the command. */
 struct job {
 	uint64_t key;
 	char *directory; /* of its cgroup; "" for a command */
 	const char *path; /* the end of `directory`, from the root of the tree */
-	const char *id;
+	const char *id; /* NULL if it is no job, or is refused */
 	unsigned attempt; /* above 1 if it began while an ended job with its id was still held */
 	uint64_t start_ms; /* Unix time; 0 if it was there before us */
 	uint64_t end_ms; /* 0 while it is there, or if we did not see it go */
 	uint64_t start_ns, end_ns; /* monotonic; 0 and UINT64_MAX likewise */
 	void *data; /* the listener's */
-};
-
-/* For the one source that must read a job's files before they are removed. */
-struct job_listener {
-	/* `job` is NULL for JOB_TASK_MOVED, which comes at most once an update. */
-	void (*take_event)(void *context, struct job *job, const struct cgroup_event *event);
 	void (*free_data)(void *data);
-	void *context;
-};
-
-struct job_table_entry {
-	uint64_t key;
-	struct job *job; /* NULL if it is none, or is refused */
 	bool is_refused; /* a job past JOBS_MAX */
-	bool is_gone;
 	bool was_scanned;
 };
+
+static inline bool job_has_ended(const struct job *job)
+{
+	return job->end_ns != UINT64_MAX;
+}
 
 struct job_table {
 	struct job_layout layout;
 	struct job_command *command; /* or NULL */
-	struct job_table_entry *entries; /* all candidates, by key */
-	size_t count;
+	struct cgroup_watch watch;
+	struct index cgroups; /* each a struct job, by key */
 	size_t job_count;
 	size_t refused_count;
-	struct job_listener listener; /* set by that source; may be all zero */
+	/*
+	 * May be set by the one source that must read a job's files before they are removed. `job`
+	 * is NULL for JOB_TASK_MOVED, which comes at most once an update.
+	 */
+	void (*listen)(void *listener, struct job *job, const struct cgroup_event *event);
+	void *listener;
 	/* A source whose counts end before the sample does lowers this, to keep later jobs. */
 	uint64_t counted_ns;
 
 	/* The rest is private. */
-	struct cgroup_watch *watch;
 	enum job_tree tree; /* the one that is followed */
-	size_t capacity;
-	struct job **retired; /* ended and counted, but their record may not be written yet */
-	size_t retired_count, retired_capacity;
+	struct index retired; /* ended and counted, but their record may not be written yet */
 	size_t unlogged_count; /* of those, the ones whose record is known to have failed */
 	bool is_logged;
 	bool task_moved;
@@ -85,13 +74,6 @@ struct job_table {
 struct job_table *job_table_new(const char *pattern, struct job_command *command,
 				struct error *err);
 void job_table_free(struct job_table *table);
-
-/*
- * Before an object built on bpf/job_lookup.h is loaded: gives it the table's maps, and fills its
- * `job_rule`. Fails with errno set.
- */
-int job_table_share(const struct job_table *table, struct bpf_object *object,
-		    struct job_rule *rule);
 
 /* Takes in the kernel's events. Call it after keys were collected, so that all are known. */
 void job_table_update(struct job_table *table);

@@ -1,12 +1,12 @@
 #include "sampler/jobs/layout.h"
 
-#include <dirent.h>
 #include <fnmatch.h>
 #include <mntent.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/directory.h"
 #include "lib/base/file.h"
 #include "lib/model/job.h"
 
@@ -59,15 +59,6 @@ int option_jobs(void *target, const char *text, struct error *err)
 	return 0;
 }
 
-static bool list_has(struct span list, const char *item)
-{
-	do {
-		if (span_is(span_take_until(&list, ','), item))
-			return true;
-	} while (list.length);
-	return false;
-}
-
 /* Finds a tree's line in /proc/PID/cgroup, such as "4:cpu,cpuacct:/slurm". */
 static bool read_membership(int pid, enum job_tree tree, struct buffer *text,
 			    uint64_t *hierarchy_id, struct span *path)
@@ -79,28 +70,28 @@ static bool read_membership(int pid, enum job_tree tree, struct buffer *text,
 		return false;
 	for (struct span rest = buffer_span(text); span_take_line(&rest, path);)
 		if (span_to_u64(span_take_until(path, ':'), hierarchy_id) &&
-		    list_has(span_take_until(path, ':'), controllers[tree]))
+		    span_lists(span_take_until(path, ':'), ',', controllers[tree]))
 			return true;
 	return false;
 }
 
 static bool is_mount_of(const struct mntent *entry, enum job_tree tree)
 {
-	return tree == TREE_V2 ? strcmp(entry->mnt_type, "cgroup2") == 0 :
-				 strcmp(entry->mnt_type, "cgroup") == 0 &&
-					 list_has(span_of(entry->mnt_opts), controllers[tree]);
+	return tree == TREE_V2 ?
+		       strcmp(entry->mnt_type, "cgroup2") == 0 :
+		       strcmp(entry->mnt_type, "cgroup") == 0 &&
+			       span_lists(span_of(entry->mnt_opts), ',', controllers[tree]);
 }
 
 /* Does nothing if another mount hides this one. */
 static void use_mount(struct cgroup_tree *used, enum job_tree tree, const char *mount)
 {
-	AUTO_FREE char *procs = xasprintf("%s/cgroup.procs", mount);
 	AUTO_BUFFER struct buffer text = { 0 };
 	uint64_t hierarchy_id = 0;
 	struct stat status;
 	struct span path;
 
-	if (stat(procs, &status) == 0 && stat(mount, &status) == 0 &&
+	if (file_exists("%s/cgroup.procs", mount) && stat(mount, &status) == 0 &&
 	    (tree == TREE_V2 || read_membership(0, tree, &text, &hierarchy_id, &path)) &&
 	    span_copy(span_of(mount), used->mount, sizeof(used->mount)))
 		used->root = (struct tree_root){ status.st_ino, (int)hierarchy_id };
@@ -130,8 +121,7 @@ int job_layout_init(struct job_layout *layout, const char *pattern, struct error
 	}
 	if (mounts)
 		endmntent(mounts);
-	/* Where systemd has both versions, it makes each path in both, and v2 is the one it keeps.
-	 */
+	/* With both versions systemd makes each path in both, so a glob is for v2 alone. */
 	for (enum job_tree tree = TREE_V2 + 1; tree < JOB_TREES; tree++)
 		if (layout->glob && job_layout_has(layout, TREE_V2))
 			layout->trees[tree].root.cgroup_id = 0;
@@ -191,70 +181,52 @@ uint64_t job_layout_key_of_pid(const struct job_layout *layout, enum job_tree tr
 							       NO_JOB;
 }
 
-static void scan_below(const struct job_layout *layout, enum job_tree tree, const char *parent,
-		       void (*visit)(void *context, uint64_t key, const char *path), void *context)
+static int is_cgroup(const struct dirent *entry)
 {
-	AUTO_FREE char *whole = xasprintf("%s%s", layout->trees[tree].mount, parent);
-	DIR *directory = opendir(whole);
-	const struct dirent *entry;
+	return entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
+	       strcmp(entry->d_name, "..") != 0;
+}
 
-	if (!directory)
-		return;
-	while ((entry = readdir(directory))) {
-		AUTO_FREE char *path = NULL;
+/* Gives the number of jobs. `visit` may be NULL. */
+static size_t scan_below(const struct job_layout *layout, enum job_tree tree, const char *parent,
+			 cgroup_visit_fn *visit, void *context)
+{
+	AUTO_DIRECTORY struct directory children =
+		directory_list(is_cgroup, "%s%s", layout->trees[tree].mount, parent);
+	size_t jobs = 0;
 
-		if (entry->d_type != DT_DIR || !strcmp(entry->d_name, ".") ||
-		    !strcmp(entry->d_name, ".."))
+	for (int i = 0; i < children.count; i++) {
+		AUTO_FREE char *path = xasprintf("%s/%s", parent, children.entries[i]->d_name);
+
+		if (depth_of(path) < layout->depth) {
+			jobs += scan_below(layout, tree, path, visit, context);
 			continue;
-		path = xasprintf("%s/%s", parent, entry->d_name);
+		}
+		jobs += job_layout_id(layout, path) != NULL;
 		/* A cgroup's id is its inode number. */
-		if (depth_of(path) == layout->depth)
-			visit(context, JOB_KEY(tree, entry->d_ino), path);
-		else
-			scan_below(layout, tree, path, visit, context);
+		if (visit)
+			visit(context, JOB_KEY(tree, children.entries[i]->d_ino), path);
 	}
-	closedir(directory);
+	return jobs;
 }
 
-void job_layout_scan(const struct job_layout *layout, enum job_tree tree,
-		     void (*visit)(void *context, uint64_t key, const char *path), void *context)
+size_t job_layout_scan(const struct job_layout *layout, enum job_tree tree, cgroup_visit_fn *visit,
+		       void *context)
 {
-	if (job_layout_has(layout, tree))
-		scan_below(layout, tree, "", visit, context);
-}
-
-struct census {
-	const struct job_layout *layout;
-	size_t jobs;
-};
-
-static void count_job(void *context, uint64_t key, const char *path)
-{
-	struct census *census = context;
-
-	census->jobs += job_layout_id(census->layout, path) != NULL;
-}
-
-static enum job_tree first_used(const struct job_layout *layout)
-{
-	enum job_tree tree = 0;
-
-	while (tree < JOB_TREES - 1 && !job_layout_has(layout, tree))
-		tree++;
-	return tree;
+	return job_layout_has(layout, tree) ? scan_below(layout, tree, "", visit, context) : 0;
 }
 
 enum job_tree job_layout_find_jobs(const struct job_layout *layout, size_t *count)
 {
-	struct census census = { layout, 0 };
+	enum job_tree first = 0;
 
-	for (enum job_tree tree = 0; tree < JOB_TREES; tree++) {
-		job_layout_scan(layout, tree, count_job, &census);
-		*count = census.jobs;
-		if (census.jobs)
+	while (first < JOB_TREES - 1 && !job_layout_has(layout, first))
+		first++;
+	*count = 0;
+	for (enum job_tree tree = first; tree < JOB_TREES; tree++)
+		if ((*count = job_layout_scan(layout, tree, NULL, NULL)))
 			return tree;
-	}
-	return first_used(layout);
+	return first;
 }
 
 void job_layout_explain_none(const struct job_layout *layout, struct error *err)

@@ -2,9 +2,6 @@
 #pragma once
 
 #include <limits.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
 #include "job_key.h"
 #include "lib/base/buffer.h"
@@ -39,9 +36,11 @@ bool job_layout_directory_of_pid(const struct job_layout *layout, enum job_tree 
 /* The cgroup at the jobs' depth that holds a process, or NO_JOB. */
 uint64_t job_layout_key_of_pid(const struct job_layout *layout, enum job_tree tree, int pid);
 
-/* Visits each cgroup at the jobs' depth, job or not. */
-void job_layout_scan(const struct job_layout *layout, enum job_tree tree,
-		     void (*visit)(void *context, uint64_t key, const char *path), void *context);
+typedef void cgroup_visit_fn(void *context, uint64_t key, const char *path);
+
+/* Visits each cgroup at the jobs' depth, job or not. Gives the number of those that are jobs. */
+size_t job_layout_scan(const struct job_layout *layout, enum job_tree tree, cgroup_visit_fn *visit,
+		       void *context);
 
 /* The first tree that has jobs, or else the first that is mounted. */
 enum job_tree job_layout_find_jobs(const struct job_layout *layout, size_t *count);

@@ -21,7 +21,8 @@ void job_usage_init(struct job_usage *usage)
 
 static bool read_file(int directory_fd, const char *name, struct buffer *text)
 {
-	AUTO_CLOSE int fd = openat(directory_fd, name, O_RDONLY | O_CLOEXEC);
+	AUTO_CLOSE int fd = directory_fd < 0 ? -1 :
+					       openat(directory_fd, name, O_RDONLY | O_CLOEXEC);
 
 	return fd >= 0 && file_reread_whole(fd, text) == 0;
 }
@@ -157,27 +158,25 @@ static int open_directory(const char *mount, const char *path)
 	return open(whole, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
+static int open_in_tree(const struct job_layout *layout, enum job_tree tree, const char *path)
+{
+	return job_layout_has(layout, tree) ? open_directory(layout->trees[tree].mount, path) : -1;
+}
+
 /* Each controller has a tree of its own, in which the job has the same path or none. */
 static void read_v1(struct job_usage *usage, const struct job_layout *layout, const char *path,
 		    struct buffer *text)
 {
-	for (enum job_tree tree = TREE_V2 + 1; tree < JOB_TREES; tree++) {
-		bool has_files = tree == TREE_MEMORY || tree == TREE_CPUSET || tree == TREE_CPU;
-		AUTO_CLOSE int fd = has_files && job_layout_has(layout, tree) ?
-					    open_directory(layout->trees[tree].mount, path) :
-					    -1;
+	AUTO_CLOSE int memory_fd = open_in_tree(layout, TREE_MEMORY, path);
+	AUTO_CLOSE int cpu_fd = open_in_tree(layout, TREE_CPU, path);
+	AUTO_CLOSE int cpuset_fd = open_in_tree(layout, TREE_CPUSET, path);
 
-		if (fd < 0)
-			continue;
-		if (tree == TREE_MEMORY)
-			read_memory(usage, fd, &memory_of_v1, text);
-		else if (tree == TREE_CPU)
-			read_throttling_of_v1(usage, fd, text);
-		/* The second name is that of a mount with noprefix. */
-		else if (read_file(fd, "cpuset.effective_cpus", text) ||
-			 read_file(fd, "effective_cpus", text))
-			cpuset_parse(buffer_span(text), &usage->cpus);
-	}
+	read_memory(usage, memory_fd, &memory_of_v1, text);
+	read_throttling_of_v1(usage, cpu_fd, text);
+	/* The second name is that of a mount with noprefix. */
+	if (read_file(cpuset_fd, "cpuset.effective_cpus", text) ||
+	    read_file(cpuset_fd, "effective_cpus", text))
+		cpuset_parse(buffer_span(text), &usage->cpus);
 }
 
 /* Of either version. */
@@ -259,12 +258,7 @@ bool job_usage_has_controllers(const struct job_layout *layout, struct error *er
 
 	file_read_line(line, sizeof(line), "%s/cgroup.controllers", layout->trees[TREE_V2].mount);
 	for (size_t i = 0; i < ARRAY_SIZE(controllers); i++) {
-		struct span rest = span_of(line), word;
-
-		do
-			word = span_take_word(&rest);
-		while (word.length && !span_is(word, controllers[i].name));
-		if (!word.length &&
+		if (!span_lists(span_of(line), ' ', controllers[i].name) &&
 		    !(controllers[i].in_v1 && job_layout_has(layout, controllers[i].in_v1)))
 			buffer_printf(&lacking, "%s%s (%s)", lacking.length ? ", " : "",
 				      controllers[i].name, controllers[i].gives);

@@ -1,12 +1,12 @@
 /* The description as part of a SPEC config file, laid out as SPEC's sysinfo program does it. */
 #include <inttypes.h>
 #include <pwd.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/format.h"
 #include "sampler/node/formats.h"
 
 #define INDENT 3
@@ -21,11 +21,8 @@ static void __attribute__((format(printf, 3, 4)))
 note(struct buffer *notes, size_t level, const char *format, ...)
 {
 	char text[TEXT_MAX_BYTES];
-	va_list args;
 
-	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
-	va_end(args);
+	FORMAT_INTO(text, format);
 	buffer_add_repeated(notes, ' ', level * INDENT);
 	buffer_add_printable(notes, text);
 	buffer_add_char(notes, '\n');

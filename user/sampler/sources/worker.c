@@ -1,7 +1,7 @@
 #include "sampler/sources/worker.h"
 
-#include <pthread.h>
-#include <signal.h>
+#include <errno.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,8 +9,8 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/backoff.h"
+#include "lib/base/threads.h"
 
-#define STACK_BYTES (256 * 1024UL)
 #define RETRY_MAX_NS (60 * NS_PER_S)
 /* A shorter delay is as likely our own thread waiting for a CPU, and gets no message. */
 #define TIMEOUT_TOLD_AFTER_NS (250 * NS_PER_MS)
@@ -24,7 +24,7 @@ struct worker {
 	pthread_cond_t changed;
 	bool busy; /* the thread is to read, or to release the context */
 	bool ending;
-	int owners; /* the thread and its creator: the last to leave frees the worker */
+	atomic_int owners; /* the thread and its creator: the last to leave frees the worker */
 
 	/* The thread's while it is busy. */
 	void *context;
@@ -36,27 +36,17 @@ struct worker {
 	bool timed_out; /* the last reading that was due did not come in time */
 	uint64_t collected_ns; /* the last sample with a reading; before that, the worker's start */
 	struct backoff backoff;
-	enum read_outcome told; /* what the user last heard */
-	struct error told_problem;
+	struct fault fault;
 };
 
-static void destroy(struct worker *worker)
+static void leave(struct worker *worker)
 {
+	if (--worker->owners)
+		return;
 	pthread_cond_destroy(&worker->changed);
 	pthread_mutex_destroy(&worker->lock);
 	free(worker->subject);
 	free(worker);
-}
-
-static void leave(struct worker *worker)
-{
-	bool last;
-
-	pthread_mutex_lock(&worker->lock);
-	last = --worker->owners == 0;
-	pthread_mutex_unlock(&worker->lock);
-	if (last)
-		destroy(worker);
 }
 
 /* Signals after unlocking, so that the other side does not wake only to wait for the lock. */
@@ -92,31 +82,10 @@ static void *work(void *argument)
 	return NULL;
 }
 
-/* Signals are for the sampler's own thread, so the new one has them blocked from its start. */
-static int start_thread(struct worker *worker)
-{
-	pthread_attr_t attributes;
-	sigset_t all, saved;
-	pthread_t thread;
-	int code;
-
-	sigfillset(&all);
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_BYTES);
-	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-	pthread_sigmask(SIG_SETMASK, &all, &saved);
-	code = pthread_create(&thread, &attributes, work, worker);
-	pthread_sigmask(SIG_SETMASK, &saved, NULL);
-	pthread_attr_destroy(&attributes);
-	return code;
-}
-
 struct worker *worker_new(const struct worker_ops *ops, void *context, const char *subject,
 			  struct error *err)
 {
 	struct worker *worker = xcalloc(1, sizeof(*worker));
-	pthread_condattr_t monotonic;
-	int code;
 
 	*worker = (struct worker){ .ops = ops,
 				   .subject = xstrdup(subject),
@@ -125,32 +94,26 @@ struct worker *worker_new(const struct worker_ops *ops, void *context, const cha
 				   .context = context,
 				   .collected_ns = monotonic_ns() };
 	pthread_mutex_init(&worker->lock, NULL);
-	pthread_condattr_init(&monotonic);
-	pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-	pthread_cond_init(&worker->changed, &monotonic);
-	pthread_condattr_destroy(&monotonic);
-	code = start_thread(worker);
-	if (!code)
+	cond_init_monotonic(&worker->changed);
+	if (thread_start_detached(work, worker) == 0)
 		return worker;
 	error_format(err, "raise the limit on tasks", "cannot start a thread to read %s: %s",
-		     subject, strerror(code));
+		     subject, strerror(errno));
 	ops->release(context);
-	destroy(worker);
+	worker->owners = 1;
+	leave(worker);
 	return NULL;
 }
 
 static bool becomes_idle(struct worker *worker, uint64_t deadline_ns)
 {
 	struct timespec deadline = timespec_of(deadline_ns);
-	bool idle;
 
-	pthread_mutex_lock(&worker->lock);
+	LOCK_BLOCK(&worker->lock);
 	while (worker->busy && deadline_ns)
 		if (pthread_cond_timedwait(&worker->changed, &worker->lock, &deadline) != 0)
 			break;
-	idle = !worker->busy;
-	pthread_mutex_unlock(&worker->lock);
-	return idle;
+	return !worker->busy;
 }
 
 static void wake(struct worker *worker, bool ending)
@@ -201,20 +164,21 @@ void worker_request(struct worker *worker, const struct sampling *sample)
 		wake(worker, false);
 }
 
-static void tell(struct worker *worker, enum read_outcome outcome, const struct error *problem)
+void fault_tell(struct fault *fault, const char *subject, enum read_outcome outcome,
+		const struct error *problem)
 {
 	struct error message;
 
-	if (outcome == worker->told)
+	if (outcome == fault->outcome)
 		return;
-	worker->told = outcome;
+	fault->outcome = outcome;
 	if (outcome == READ_COMPLETE) {
-		notice("%s is read again", worker->subject);
+		notice("%s is read again", subject);
 		return;
 	}
-	message = worker->told_problem = *problem;
+	message = fault->problem = *problem;
 	error_prefix(&message, "%s values of %s are missing",
-		     outcome == READ_FAILED ? "the" : "some", worker->subject);
+		     outcome == READ_FAILED ? "the" : "some", subject);
 	error_print(&message);
 }
 
@@ -229,7 +193,7 @@ static struct error timeout_problem(const struct worker *worker)
 enum state worker_collect(struct worker *worker, const struct sampling *sample)
 {
 	if (worker->requested && worker_wait(worker, sample->deadline_ns)) {
-		tell(worker, worker->outcome, &worker->problem);
+		fault_tell(&worker->fault, worker->subject, worker->outcome, &worker->problem);
 		if (worker->outcome != READ_FAILED) {
 			bool after_gap = worker->collected_ns != sample->previous_ns;
 
@@ -246,18 +210,18 @@ enum state worker_collect(struct worker *worker, const struct sampling *sample)
 	if (worker->timed_out && sample->now_ns >= worker->collected_ns + TIMEOUT_TOLD_AFTER_NS) {
 		struct error problem = timeout_problem(worker);
 
-		tell(worker, READ_FAILED, &problem);
+		fault_tell(&worker->fault, worker->subject, READ_FAILED, &problem);
 	}
 	return STATE_MISSING;
 }
 
 void worker_check(const struct worker *worker, const char *finding, struct checklist *list)
 {
-	struct error problem = worker->timed_out ? timeout_problem(worker) : worker->told_problem;
+	struct error problem = worker->timed_out ? timeout_problem(worker) : worker->fault.problem;
 
 	if (backoff_is_failing(&worker->backoff))
 		list->add(list, worker->subject, "not read", &problem);
 	else
 		list->add(list, worker->subject, finding,
-			  worker->told == READ_COMPLETE ? NULL : &problem);
+			  worker->fault.outcome == READ_COMPLETE ? NULL : &problem);
 }

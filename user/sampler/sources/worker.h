@@ -17,6 +17,16 @@ enum read_outcome {
 	READ_FAILED,
 };
 
+/* What the user last heard of something that is read. All zero is healthy. */
+struct fault {
+	enum read_outcome outcome;
+	struct error problem;
+};
+
+/* Prints a message if the outcome is another than the last. */
+void fault_tell(struct fault *fault, const char *subject, enum read_outcome outcome,
+		const struct error *problem);
+
 /* The functions run on the thread, where all signals are blocked. A child inherits that mask. */
 struct worker_ops {
 	const char *thread_name; /* at most 15 bytes */

@@ -15,6 +15,7 @@
 #include "lib/model/job.h"
 #include "tasks.skel.h"
 
+#define FOLLOWED_THREADS_MAX 262144
 #define LISTENERS_MAX 2
 #define VICTIMS_MAX 64
 #define IO_WAITERS_MAX 16384
@@ -42,7 +43,6 @@ struct task_watch {
 	struct job_table *table;
 	struct tasks_bpf *bpf;
 	struct ring_buffer *ended;
-	struct waker *waker;
 	size_t affinity_words, reading_bytes, page_bytes;
 	struct cpuset online;
 	bool is_in_container;
@@ -61,8 +61,7 @@ struct task_watch {
 	bool has_missed_walk; /* at the sample before, whose counts then come into the next */
 	/* Of the present interval. */
 	struct task_states states;
-	struct index
-		leaderless; /* processes whose memory has been counted, though not by a leader */
+	struct index leaderless; /* processes without a leader whose memory has been counted */
 	uint64_t lost;
 	enum state io_wait_state;
 	struct victim victims[VICTIMS_MAX];
@@ -138,7 +137,7 @@ static struct thread *find_thread(struct task_watch *watch, const struct task_re
 
 	if (thread)
 		return thread;
-	if (watch->threads.count > THREADS_MAX) {
+	if (watch->threads.count > FOLLOWED_THREADS_MAX) {
 		index_remove(&watch->threads, key);
 		watch->lost++;
 		return NULL;
@@ -288,7 +287,7 @@ void task_watch_end_sample(struct task_watch *watch, struct record *rec, uint64_
 	*record_add_values(rec, watch->limit_schema, "", elapsed_ns) = value_ok(watch->lost);
 	if (watch->lost && !watch->was_past_limit)
 		notice("threads ended faster than they were read, or more than %d exist; their counts are partial",
-		       THREADS_MAX);
+		       FOLLOWED_THREADS_MAX);
 	watch->was_past_limit = watch->lost;
 	watch->lost = watch->victim_count = 0;
 	index_free(&watch->leaderless, NULL);
@@ -352,13 +351,12 @@ static int start(struct task_watch *watch, bool times_io_waits)
 	bpf_map__set_value_size(bpf->maps.scratch, (uint32_t)watch->reading_bytes);
 	if (times_io_waits)
 		bpf_map__set_max_entries(bpf->maps.io_waits, IO_WAITERS_MAX);
-	if ((watch->table && job_table_share(watch->table, bpf->obj, &bpf->rodata->job_rule) < 0) ||
+	if ((watch->table &&
+	     cgroup_watch_share(&watch->table->watch, bpf->obj, &bpf->rodata->job_rule) < 0) ||
 	    tasks_bpf__load(bpf) < 0)
 		return -1;
-	watch->ended = ring_buffer__new(bpf_map__fd(bpf->maps.ended), take_message, watch, NULL);
-	if (watch->ended)
-		watch->waker = waker_new(bpf_map__fd(bpf->maps.ended));
-	return watch->waker ? tasks_bpf__attach(bpf) : -1;
+	watch->ended = waking_ring_new(bpf->maps.ended, take_message, watch);
+	return watch->ended ? tasks_bpf__attach(bpf) : -1;
 }
 
 struct task_watch *task_watch_new(struct job_table *table, bool times_io_waits, struct error *err)
@@ -388,7 +386,6 @@ void task_watch_free(struct task_watch *watch)
 {
 	if (!watch)
 		return;
-	waker_free(watch->waker);
 	ring_buffer__free(watch->ended);
 	tasks_bpf__destroy(watch->bpf);
 	index_free(&watch->threads, free);

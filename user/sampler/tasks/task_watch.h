@@ -9,8 +9,6 @@
 #include "sampler/jobs/job_table.h"
 #include "sampler/tasks/task_usage.h"
 
-#define THREADS_MAX 262144
-
 struct bpf_map;
 struct task_watch;
 

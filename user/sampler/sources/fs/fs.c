@@ -19,15 +19,15 @@
 
 static const struct field fields[FS_COUNTS] = {
 	[COUNT_READ_BYTES] = { .name = FS_READ, .at_most = BYTES_MAX },
-	[COUNT_WRITE_BYTES] = { .name = FS_WRITTEN, .at_most = BYTES_MAX },
-	[COUNT_READS] = { .name = FS_READS },
-	[COUNT_WRITES] = { .name = FS_WRITES },
-	[COUNT_METADATA_OPS] = { .name = FS_METADATA_OPS },
-	[COUNT_READ_TIME] = { .name = FS_READ_TIME, .decimals = 6, .at_most = TIME_MAX },
-	[COUNT_WRITE_TIME] = { .name = FS_WRITE_TIME, .decimals = 6, .at_most = TIME_MAX },
-	[COUNT_METADATA_TIME] = { .name = FS_METADATA_TIME, .decimals = 6, .at_most = TIME_MAX },
-	[COUNT_RETRANSMISSIONS] = { .name = FS_RETRANSMISSIONS },
-	[COUNT_TIMEOUTS] = { .name = FS_TIMEOUTS },
+	[COUNT_WRITE_BYTES] = { .name = "write_bytes", .at_most = BYTES_MAX },
+	[COUNT_READS] = { .name = "reads" },
+	[COUNT_WRITES] = { .name = "writes" },
+	[COUNT_METADATA_OPS] = { .name = "metadata_ops" },
+	[COUNT_READ_TIME] = { .name = "read_s", .decimals = 6, .at_most = TIME_MAX },
+	[COUNT_WRITE_TIME] = { .name = "write_s", .decimals = 6, .at_most = TIME_MAX },
+	[COUNT_METADATA_TIME] = { .name = "metadata_s", .decimals = 6, .at_most = TIME_MAX },
+	[COUNT_RETRANSMISSIONS] = { .name = "retransmissions" },
+	[COUNT_TIMEOUTS] = { .name = "timeouts" },
 };
 
 /* Superblocks that are mounted one over the other share a row. */

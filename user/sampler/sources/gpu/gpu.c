@@ -24,16 +24,16 @@
 
 static const struct field fields[GPU_VALUES] = {
 	[VALUE_BUSY] = { .name = GPU_BUSY, SHARE_OF_TIME },
-	[VALUE_MEMORY] = { .name = GPU_MEMORY, LEVEL, .at_most = GPU_MEMORY_TOTAL },
-	[VALUE_MEMORY_TOTAL] = { .name = GPU_MEMORY_TOTAL, .kind = FIELD_LAST },
-	[VALUE_POWER_MW] = { GPU_POWER, "watts", LEVEL, .decimals = 3, .at_most = "1e5" },
-	[VALUE_ENERGY_UJ] = { GPU_ENERGY, "joules", .decimals = 6, .at_most = "1e5*(time+1)" },
-	[VALUE_TEMPERATURE_MC] = { GPU_TEMPERATURE, "celsius", LEVEL, .across = ACROSS_MAX,
+	[VALUE_MEMORY] = { .name = GPU_MEMORY, LEVEL, .at_most = "memory_total_bytes" },
+	[VALUE_MEMORY_TOTAL] = { .name = "memory_total_bytes", .kind = FIELD_LAST },
+	[VALUE_POWER_MW] = { "power_watts", "watts", LEVEL, .decimals = 3, .at_most = "1e5" },
+	[VALUE_ENERGY_UJ] = { "energy_joules", "joules", .decimals = 6, .at_most = "1e5*(time+1)" },
+	[VALUE_TEMPERATURE_MC] = { "temperature_celsius", "celsius", LEVEL, .across = ACROSS_MAX,
 				   .decimals = 3, .at_most = "200" },
-	[VALUE_CLOCK_HZ] = { GPU_CLOCK, "Hz", LEVEL, .across = ACROSS_MEAN },
-	[VALUE_THROTTLED + THROTTLED_BY_POWER] = { .name = GPU_POWER_THROTTLED, SHARE_OF_TIME },
-	[VALUE_THROTTLED + THROTTLED_BY_HEAT] = { .name = GPU_THERMAL_THROTTLED, SHARE_OF_TIME },
-	[VALUE_THROTTLED + THROTTLED_OTHERWISE] = { .name = GPU_OTHER_THROTTLED, SHARE_OF_TIME },
+	[VALUE_CLOCK_HZ] = { "clock_hz", "Hz", LEVEL, .across = ACROSS_MEAN },
+	[VALUE_THROTTLED + THROTTLED_BY_POWER] = { .name = "power_throttled_s", SHARE_OF_TIME },
+	[VALUE_THROTTLED + THROTTLED_BY_HEAT] = { .name = "thermal_throttled_s", SHARE_OF_TIME },
+	[VALUE_THROTTLED + THROTTLED_OTHERWISE] = { .name = "other_throttled_s", SHARE_OF_TIME },
 };
 
 struct gpu {

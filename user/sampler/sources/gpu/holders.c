@@ -11,7 +11,7 @@ static const struct field fields[FIELD_TOTAL] = {
 	[HELD] = { .name = JOB_GPU_HELD, .decimals = 6 },
 	[BUSY] = { .name = GPU_BUSY, .decimals = 6 },
 	[MEMORY] = { .name = GPU_MEMORY, .kind = FIELD_LEVEL },
-	[PROCESSES] = { .name = JOB_GPU_PROCESSES, .kind = FIELD_LEVEL },
+	[PROCESSES] = { .name = "processes", .kind = FIELD_LEVEL },
 };
 
 void holders_init(struct holders *holders, const struct job_table *jobs, struct run *run)

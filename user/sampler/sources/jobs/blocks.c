@@ -35,7 +35,7 @@ static struct value rise_since_logged(const struct job_account *account, struct 
 	if (total.state != STATE_OK)
 		return total;
 	rise = value_advance(logged, total);
-	if (account->job->end_ns != UINT64_MAX && !account->has_final_usage)
+	if (job_has_ended(account->job) && !account->has_final_usage)
 		rise.state = state_worse(rise.state, STATE_PARTIAL);
 	return rise;
 }
@@ -57,14 +57,14 @@ static void fill_values(struct job_account *account, const struct job_window *wi
 			size_t field_count, struct value *values)
 {
 	const struct job_usage *usage = &account->usage;
-	bool has_ended = account->job->end_ns != UINT64_MAX;
 
 	values[JOB_FIELD_CPU_TIME] = count_of(account, window->other, JOB_FIELD_CPU_TIME);
 	values[JOB_FIELD_START] = known_unless_zero(account->job->start_ms);
 	values[JOB_FIELD_END] = known_unless_zero(account->job->end_ms);
 	values[JOB_FIELD_OWNER] = account->owner;
 	values[JOB_FIELD_CPUS] = known_unless_zero(cpuset_count(&usage->cpus));
-	values[JOB_FIELD_MEMORY] = has_ended ? value_none(STATE_MISSING) : usage->memory_bytes;
+	values[JOB_FIELD_MEMORY] = job_has_ended(account->job) ? value_none(STATE_MISSING) :
+								 usage->memory_bytes;
 	values[JOB_FIELD_MEMORY_PEAK] = usage->peak_bytes;
 	values[JOB_FIELD_MEMORY_LIMIT] = usage->limit_bytes;
 	values[JOB_FIELD_READ] =

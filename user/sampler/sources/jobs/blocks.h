@@ -11,8 +11,7 @@ struct job_schemas {
 /* The interval that the counts cover. */
 struct job_window {
 	uint64_t from_ns, to_ns;
-	const struct job_account
-		*other; /* it has a row for each CPU, which says if that was counted */
+	const struct job_account *other; /* its rows say which CPUs were counted */
 	const struct task_states *task_states;
 };
 

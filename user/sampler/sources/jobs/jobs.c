@@ -21,18 +21,13 @@ static const struct field limit_fields[LIMIT_FIELDS] = {
 	[UNPLACED_TIME] = { .name = JOB_LIMIT_UNPLACED, .decimals = 9 },
 };
 
-struct cpu_readings {
-	bool is_shown;
-	const struct tick_slot *previous, *latest;
-};
-
 struct jobs {
 	struct counted_cpus *cpus; /* those of the source of counters, or `own_cpus` */
 	struct counted_cpus own_cpus;
 	struct event_set no_events;
 	const struct event_set *set;
 	struct job_table *table;
-	struct tracker *tracker;
+	struct tracker tracker;
 	struct task_watch *tasks; /* NULL if that failed; the jobs' other rows do without it */
 	struct error tasks_error;
 	struct task_states no_task_states;
@@ -42,29 +37,11 @@ struct jobs {
 	struct job rest; /* all that is no job */
 	struct job_account *other;
 	int cpu_limit;
-	struct cpu_readings *readings;
 	uint64_t *closed_ns; /* for each CPU */
-	size_t *group_rows; /* for each group, how far its block has been gone through */
 	struct job_account **listed; /* those in the record being made */
 	struct buffer text;
 	bool is_past_limit;
 };
-
-static struct job_account *account_of(const struct jobs *jobs, struct job *job)
-{
-	struct job_account *account = job->data;
-
-	if (account)
-		return account;
-	account = job->data = xcalloc(1, sizeof(*account) + jobs->schemas.job->field_count *
-								    sizeof(struct value));
-	account->job = job;
-	account->cpu_waits_ns = xcalloc((size_t)jobs->cpu_limit, sizeof(uint64_t));
-	account->owner = account->logged_read_bytes = account->logged_write_bytes =
-		account->logged_throttled_us = value_none(STATE_MISSING);
-	job_usage_init(&account->usage);
-	return account;
-}
 
 static void account_free(void *data)
 {
@@ -75,6 +52,23 @@ static void account_free(void *data)
 	block_free(&account->cpu_times);
 	free(account->cpu_waits_ns);
 	free(account);
+}
+
+static struct job_account *account_of(const struct jobs *jobs, struct job *job)
+{
+	struct job_account *account = job->data;
+
+	if (account)
+		return account;
+	account = job->data = xcalloc(1, sizeof(*account) + jobs->schemas.job->field_count *
+								    sizeof(struct value));
+	job->free_data = account_free;
+	account->job = job;
+	account->cpu_waits_ns = xcalloc((size_t)jobs->cpu_limit, sizeof(uint64_t));
+	account->owner = account->logged_read_bytes = account->logged_write_bytes =
+		account->logged_throttled_us = value_none(STATE_MISSING);
+	job_usage_init(&account->usage);
+	return account;
 }
 
 static bool read_usage(struct jobs *jobs, struct job_account *account)
@@ -88,7 +82,7 @@ static void take_event(void *context, struct job *job, const struct cgroup_event
 	struct job_account *account;
 
 	if (event->kind == JOB_TASK_MOVED) {
-		tracker_follow_moved_tasks(jobs->tracker);
+		tracker_follow_moved_tasks(&jobs->tracker);
 		return;
 	}
 	account = account_of(jobs, job);
@@ -132,7 +126,7 @@ static const struct task_states *read_tasks(struct jobs *jobs, uint64_t now_ns)
 	if (jobs->tasks) {
 		task_watch_set_io_wait_state(
 			jobs->tasks,
-			tracker_has_timed_all_waits(jobs->tracker) ? STATE_OK : STATE_PARTIAL);
+			tracker_has_timed_all_waits(&jobs->tracker) ? STATE_OK : STATE_PARTIAL);
 		return task_watch_read(jobs->tasks, now_ns);
 	}
 	jobs->no_task_states.levels = STATE_MISSING;
@@ -167,9 +161,7 @@ static int jobs_open(const struct source_config *cfg, struct run *run, void **st
 	if (!jobs->table || find_cpus(jobs, cfg, err) < 0)
 		return -1;
 	jobs->events = xcalloc(jobs->set->event_count, sizeof(*jobs->events));
-	jobs->readings = xcalloc((size_t)jobs->cpu_limit, sizeof(*jobs->readings));
 	jobs->closed_ns = xcalloc((size_t)jobs->cpu_limit, sizeof(*jobs->closed_ns));
-	jobs->group_rows = xcalloc(jobs->set->group_count, sizeof(*jobs->group_rows));
 	jobs->listed = xcalloc(JOBS_MAX + 1, sizeof(struct job_account *));
 	schema = job_schema_new(jobs->set, jobs->events, err);
 	if (!schema)
@@ -181,15 +173,14 @@ static int jobs_open(const struct source_config *cfg, struct run *run, void **st
 	jobs->limit_schema =
 		run_add_schema(run, schema_new(JOB_LIMIT_SCOPE, NULL, limit_fields, LIMIT_FIELDS));
 	jobs->tasks = source_task_watch(cfg, true, &jobs->tasks_error);
-	jobs->tracker = tracker_new(&(struct tracker_config){ jobs->table, jobs->events,
-							      jobs->set->event_count,
-							      jobs->cpu_limit, jobs->tasks },
-				    jobs->cpus->tick, err);
-	if (!jobs->tracker)
+	jobs->tracker = (struct tracker){ jobs->table, jobs->events, jobs->set->event_count,
+					  jobs->cpu_limit, .tasks = jobs->tasks };
+	if (tracker_start(&jobs->tracker, jobs->cpus->tick, err) < 0)
 		return -1;
 	jobs->rest = (struct job){ .id = JOB_OTHER, .end_ns = UINT64_MAX };
 	jobs->other = account_of(jobs, &jobs->rest);
-	jobs->table->listener = (struct job_listener){ take_event, account_free, jobs };
+	jobs->table->listen = take_event;
+	jobs->table->listener = jobs;
 	if (jobs->tasks)
 		task_watch_listen(jobs->tasks, run, take_task_change, jobs);
 	return 0;
@@ -199,14 +190,12 @@ static void jobs_close(void *state)
 {
 	struct jobs *jobs = state;
 
-	tracker_free(jobs->tracker);
+	tracker_stop(&jobs->tracker);
 	if (drives_cpus(jobs))
 		cpus_free(jobs->cpus);
 	account_free(jobs->other);
 	free(jobs->events);
-	free(jobs->readings);
 	free(jobs->closed_ns);
-	free(jobs->group_rows);
 	free(jobs->listed);
 	buffer_free(&jobs->text);
 	free(jobs);
@@ -254,23 +243,20 @@ static struct phase jobs_phase(void *state)
 	return ((struct jobs *)state)->cpus->phase;
 }
 
-/* The node's counts on the next CPU, by a job's fields. That of CPU time has only a state. */
-static void find_node_counts(struct jobs *jobs, const struct block *groups, int cpu,
-			     struct value *counts)
+/* The node's counts on one CPU, by a job's fields. That of CPU time has only a state. */
+static void find_node_counts(const struct jobs *jobs, const struct block *groups,
+			     const struct counted_cpu *cpu, struct value *counts)
 {
-	const struct cpu_readings *readings = &jobs->readings[cpu];
-	enum state state = readings->previous && readings->latest ? STATE_OK : STATE_MISSING;
+	enum state state = has_both_readings(cpu) ? STATE_OK : STATE_MISSING;
 
-	for (size_t i = 0; i < jobs->set->group_count; i++)
-		while (groups[i].rows[jobs->group_rows[i]].cpu < cpu)
-			jobs->group_rows[i]++;
 	for (size_t i = 0; i < jobs->set->event_count; i++) {
 		const struct job_event *event = &jobs->events[i];
+		const struct block *group = &groups[event->group];
 
 		if (!event->field)
 			continue;
-		counts[event->field] = block_values(
-			&groups[event->group], jobs->group_rows[event->group])[event->group_field];
+		counts[event->field] =
+			block_values(group, block_find_row(group, cpu->number))[event->group_field];
 		/* It came back from a pause during the interval. */
 		if (counts[event->field].state == STATE_PARTIAL)
 			state = state_worse(state, STATE_PARTIAL);
@@ -284,27 +270,26 @@ static uint64_t share_all_cpus(struct jobs *jobs, const struct block *groups)
 	const struct sharing sharing = { jobs->events, jobs->set->event_count,
 					 job_early_fields(jobs->schemas.job), jobs->table,
 					 jobs->other };
-	const struct accumulator_entry *accumulators;
+	const struct accumulator_entry *next = jobs->tracker.entries, *end;
 	uint64_t unplaced_ns = 0;
-	size_t count, next = 0;
 
 	/* With no reading, a CPU is stopped or is not ours, and writes no accumulator. */
 	for (int cpu = 0; cpu < jobs->cpu_limit; cpu++)
-		jobs->closed_ns[cpu] = jobs->readings[cpu].latest ?
-					       jobs->readings[cpu].latest->time_ns :
-					       UINT64_MAX;
-	count = tracker_take_accumulators(jobs->tracker, jobs->closed_ns, &accumulators);
-	memset(jobs->group_rows, 0, jobs->set->group_count * sizeof(*jobs->group_rows));
-	for (int cpu = 0; cpu < jobs->cpu_limit; cpu++) {
-		const struct cpu_readings *readings = &jobs->readings[cpu];
+		jobs->closed_ns[cpu] = UINT64_MAX;
+	for_each_cpu (cpu, jobs->cpus)
+		if (cpu->shown && cpu->has_latest)
+			jobs->closed_ns[cpu->number] = cpu->latest->time_ns;
+	end = next + tracker_take_accumulators(&jobs->tracker, jobs->closed_ns);
+	for_each_cpu (cpu, jobs->cpus) {
 		struct value counts[SCHEMA_FIELDS_MAX];
-		struct cpu_interval interval = { cpu,	 readings->previous,  readings->latest,
-						 counts, &accumulators[next], 0 };
+		struct cpu_interval interval = { cpu, counts, next, 0 };
 
-		for (; next < count && accumulators[next].key.cpu == (uint64_t)cpu; next++)
-			interval.accumulator_count++;
-		if (!readings->is_shown)
+		/* One that is read only for its socket's events has no rows. */
+		if (!cpu->shown || cpu->shared_only)
 			continue;
+		for (; next < end && next->key.cpu <= (uint64_t)cpu->number; next++)
+			if (next->key.cpu == (uint64_t)cpu->number && !interval.accumulator_count++)
+				interval.accumulators = next;
 		find_node_counts(jobs, groups, cpu, counts);
 		unplaced_ns += share_out(&sharing, &interval);
 	}
@@ -319,14 +304,12 @@ static struct job_window find_window(const struct jobs *jobs, const struct sampl
 	size_t counted = 0;
 
 	*earliest_end_ns = sample->now_ns;
-	for (int cpu = 0; cpu < jobs->cpu_limit; cpu++) {
-		const struct cpu_readings *readings = &jobs->readings[cpu];
-
-		if (!readings->previous || !readings->latest)
+	for_each_cpu (cpu, jobs->cpus) {
+		if (!has_both_readings(cpu))
 			continue;
-		from_ns += readings->previous->time_ns;
-		to_ns += readings->latest->time_ns;
-		*earliest_end_ns = MIN(*earliest_end_ns, readings->latest->time_ns);
+		from_ns += cpu->previous->time_ns;
+		to_ns += cpu->latest->time_ns;
+		*earliest_end_ns = MIN(*earliest_end_ns, cpu->latest->time_ns);
 		counted++;
 	}
 	if (!counted)
@@ -361,18 +344,6 @@ static void add_limits(struct jobs *jobs, struct sampling *sample, uint64_t unpl
 	jobs->is_past_limit = is_past_limit;
 }
 
-/* A CPU that is read only for its socket's events is not shown. */
-static void note_readings(struct jobs *jobs)
-{
-	memset(jobs->readings, 0, (size_t)jobs->cpu_limit * sizeof(*jobs->readings));
-	for_each_cpu (cpu, jobs->cpus)
-		if (cpu->shown)
-			jobs->readings[cpu->number] =
-				(struct cpu_readings){ !cpu->shared_only,
-						       cpu->has_previous ? cpu->previous : NULL,
-						       cpu->has_latest ? cpu->latest : NULL };
-}
-
 static void jobs_sample(void *state, struct sampling *sample)
 {
 	struct jobs *jobs = state;
@@ -384,22 +355,24 @@ static void jobs_sample(void *state, struct sampling *sample)
 
 	if (drives_cpus(jobs))
 		cpus_read(jobs->cpus, sample);
-	note_readings(jobs);
 	window = find_window(jobs, sample, &table->counted_ns);
 	/* After the readings, so that each job that has an accumulator is known. */
 	job_table_update(table);
 	window.task_states = read_tasks(jobs, sample->now_ns);
 	start_interval(jobs, jobs->other);
-	for (size_t i = 0; i < table->count; i++)
-		if (table->entries[i].job)
-			start_interval(jobs, account_of(jobs, table->entries[i].job));
+	for (size_t i = 0; i < table->cgroups.count; i++) {
+		struct job *job = table->cgroups.entries[i]->item;
+
+		if (job->id)
+			start_interval(jobs, account_of(jobs, job));
+	}
 	/* The groups' blocks are the record's last, as this source follows that of counters. */
 	unplaced_ns = share_all_cpus(jobs, &rec->blocks[rec->block_count - jobs->set->group_count]);
-	for (size_t i = 0; i < table->count; i++) {
-		const struct job *job = table->entries[i].job;
-		struct job_account *account = job ? job->data : NULL;
+	for (size_t i = 0; i < table->cgroups.count; i++) {
+		const struct job *job = table->cgroups.entries[i]->item;
+		struct job_account *account = job->data;
 
-		if (!job)
+		if (!job->id)
 			continue;
 		if (job->start_ns > window.to_ns && !account->cpu_times.row_count &&
 		    job->end_ns > table->counted_ns) {
@@ -408,7 +381,7 @@ static void jobs_sample(void *state, struct sampling *sample)
 			account->tasks.resident_bytes = account->tasks.swapped_bytes = 0;
 			continue;
 		}
-		if (!table->entries[i].is_gone)
+		if (!job_has_ended(job))
 			read_usage(jobs, account);
 		jobs->listed[listed++] = account;
 	}

@@ -8,16 +8,12 @@ struct remainder {
 	uint64_t raw;
 };
 
-static bool is_counted(const struct cpu_interval *interval)
-{
-	return interval->previous && interval->latest;
-}
-
 /* Older accumulators are from before a pause, or before the CPU's first reading. */
 static bool is_in_interval(const struct cpu_interval *interval,
 			   const struct accumulator_entry *entry)
 {
-	return is_counted(interval) && entry->key.since_ns >= interval->previous->time_ns;
+	return has_both_readings(interval->cpu) &&
+	       entry->key.since_ns >= interval->cpu->previous->time_ns;
 }
 
 static void start_remainders(const struct sharing *sharing, const struct cpu_interval *interval,
@@ -25,9 +21,9 @@ static void start_remainders(const struct sharing *sharing, const struct cpu_int
 {
 	for (size_t field = JOB_FIELD_FIRST_EVENT; field < sharing->field_count; field++)
 		rest[field] = (struct remainder){ interval->counts[field].count, 0 };
-	for (size_t i = 0; is_counted(interval) && i < sharing->event_count; i++)
-		rest[sharing->events[i].field].raw +=
-			interval->latest->events[i].counter - interval->previous->events[i].counter;
+	for (size_t i = 0; has_both_readings(interval->cpu) && i < sharing->event_count; i++)
+		rest[sharing->events[i].field].raw += interval->cpu->latest->events[i].counter -
+						      interval->cpu->previous->events[i].counter;
 }
 
 /* As a rule this is `raw` itself. A multiplexed count is split as its raw count is. */
@@ -93,7 +89,7 @@ static void add_accumulator(const struct sharing *sharing, const struct cpu_inte
 		add_count(job, field,
 			  take_share(&rest[field], raw[field], interval->counts[field].state),
 			  doubt);
-	add_cpu_time(job, interval->cpu, (struct value){ accumulator->busy_ns, doubt });
+	add_cpu_time(job, interval->cpu->number, (struct value){ accumulator->busy_ns, doubt });
 	note_owner(job, accumulator);
 }
 
@@ -103,13 +99,15 @@ static void add_nothing(const struct sharing *sharing, const struct cpu_interval
 {
 	for (size_t field = JOB_FIELD_FIRST_EVENT; field < sharing->field_count; field++)
 		add_count(job, field, value_ok(0), doubt);
-	add_cpu_time(job, interval->cpu, (struct value){ 0, doubt });
+	add_cpu_time(job, interval->cpu->number, (struct value){ 0, doubt });
 }
 
 static uint64_t unplaced_time(const struct cpu_interval *interval)
 {
 	uint64_t left_ns =
-		is_counted(interval) ? interval->latest->time_ns - interval->previous->time_ns : 0;
+		has_both_readings(interval->cpu) ?
+			interval->cpu->latest->time_ns - interval->cpu->previous->time_ns :
+			0;
 
 	for (size_t i = 0; i < interval->accumulator_count; i++)
 		if (is_in_interval(interval, &interval->accumulators[i]))
@@ -146,6 +144,6 @@ uint64_t share_out(const struct sharing *sharing, const struct cpu_interval *int
 		add_count(sharing->other, field,
 			  (struct value){ rest[field].count, interval->counts[field].state },
 			  STATE_OK);
-	add_cpu_time(sharing->other, interval->cpu, (struct value){ other_ns, doubt });
+	add_cpu_time(sharing->other, interval->cpu->number, (struct value){ other_ns, doubt });
 	return unplaced_ns;
 }

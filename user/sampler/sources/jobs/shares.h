@@ -1,8 +1,14 @@
 /* Shares one CPU's counts of an interval out among the jobs that ran there. */
 #pragma once
 
+#include "sampler/sources/counters/cpus.h"
 #include "sampler/sources/jobs/account.h"
 #include "sampler/sources/jobs/tracker.h"
+
+static inline bool has_both_readings(const struct counted_cpu *cpu)
+{
+	return cpu->shown && cpu->has_previous && cpu->has_latest;
+}
 
 /* What is the same for all CPUs. */
 struct sharing {
@@ -13,8 +19,7 @@ struct sharing {
 };
 
 struct cpu_interval {
-	int cpu;
-	const struct tick_slot *previous, *latest; /* either is NULL if there is none */
+	const struct counted_cpu *cpu;
 	const struct value *counts; /* the node's on this CPU, by the fields of a job */
 	const struct accumulator_entry *accumulators; /* by cgroup */
 	size_t accumulator_count;

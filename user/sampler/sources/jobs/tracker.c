@@ -13,38 +13,25 @@
 #define ACCUMULATORS_MIN 8192
 #define ACCUMULATORS_PER_CPU 128
 
-struct tracker {
-	struct tracker_config cfg;
-	struct jobs_bpf *bpf;
-	struct tick *tick; /* NULL until it runs our programs */
-	size_t accumulator_bytes, cpu_bytes;
-	uint32_t accumulator_limit;
-	uint64_t untimed_io_waits;
-	/* Each has room for all accumulators, but only the pages in use take memory. */
-	struct job_accumulator_key *keys;
-	char *accumulators;
-	struct accumulator_entry *entries;
-};
-
 static int load(struct tracker *tracker, const struct tick *tick)
 {
-	const struct tracker_config *cfg = &tracker->cfg;
 	struct jobs_bpf *bpf = tracker->bpf = jobs_bpf__open();
 
 	if (!bpf)
 		return -1;
-	bpf->rodata->event_count = (uint32_t)cfg->event_count;
+	bpf->rodata->event_count = (uint32_t)tracker->event_count;
 	bpf->rodata->reads_times = tick_reads_times(tick);
-	for (size_t i = 0; i < cfg->event_count; i++)
-		bpf->rodata->is_shared_out[i] = cfg->events[i].field && !cfg->events[i].is_clock;
-	bpf_map__set_max_entries(bpf->maps.cpus, (uint32_t)cfg->cpu_limit);
+	for (size_t i = 0; i < tracker->event_count; i++)
+		bpf->rodata->is_shared_out[i] = tracker->events[i].field &&
+						!tracker->events[i].is_clock;
+	bpf_map__set_max_entries(bpf->maps.cpus, (uint32_t)tracker->cpu_limit);
 	bpf_map__set_value_size(bpf->maps.cpus, (uint32_t)tracker->cpu_bytes);
 	bpf_map__set_max_entries(bpf->maps.accumulators, tracker->accumulator_limit);
 	bpf_map__set_value_size(bpf->maps.accumulators, (uint32_t)tracker->accumulator_bytes);
 	bpf_map__set_value_size(bpf->maps.spares, (uint32_t)tracker->accumulator_bytes);
 	if (tick_share_maps(tick, bpf->maps.counters, bpf->maps.slots) < 0 ||
-	    job_table_share(cfg->table, bpf->obj, &bpf->rodata->job_rule) < 0 ||
-	    (cfg->tasks && task_watch_share_io_waits(cfg->tasks, bpf->maps.io_waits) < 0))
+	    cgroup_watch_share(&tracker->table->watch, bpf->obj, &bpf->rodata->job_rule) < 0 ||
+	    (tracker->tasks && task_watch_share_io_waits(tracker->tasks, bpf->maps.io_waits) < 0))
 		return -1;
 	return jobs_bpf__load(bpf);
 }
@@ -58,8 +45,17 @@ static void stop_cpu(void *context, int cpu)
 	bpf_map_update_elem(bpf_map__fd(tracker->bpf->maps.cpus), &cpu, zeros, BPF_ANY);
 }
 
-static int start(struct tracker *tracker, struct tick *tick, struct error *err)
+int tracker_start(struct tracker *tracker, struct tick *tick, struct error *err)
 {
+	size_t count_bytes = tracker->event_count * sizeof(uint64_t);
+	uint32_t limit = (uint32_t)MAX(ACCUMULATORS_MIN, ACCUMULATORS_PER_CPU * tracker->cpu_limit);
+
+	tracker->accumulator_bytes = sizeof(struct job_accumulator) + count_bytes;
+	tracker->cpu_bytes = roundup(sizeof(struct job_cpu) + count_bytes, CACHE_LINE_BYTES);
+	tracker->accumulator_limit = limit;
+	tracker->keys = xreallocarray(NULL, limit, sizeof(*tracker->keys));
+	tracker->accumulators = xreallocarray(NULL, limit, tracker->accumulator_bytes);
+	tracker->entries = xreallocarray(NULL, limit, sizeof(*tracker->entries));
 	if (load(tracker, tick) == 0 && jobs_bpf__attach(tracker->bpf) == 0) {
 		const struct tick_programs ours = { tracker->bpf->progs.on_job_tick,
 						    tracker->bpf->progs.on_job_demand, stop_cpu,
@@ -72,40 +68,14 @@ static int start(struct tracker *tracker, struct tick *tick, struct error *err)
 	return loading_error(err, errno, "the BPF programs that follow jobs");
 }
 
-struct tracker *tracker_new(const struct tracker_config *cfg, struct tick *tick, struct error *err)
+void tracker_stop(struct tracker *tracker)
 {
-	struct tracker *tracker = xcalloc(1, sizeof(*tracker));
-	size_t count_bytes = cfg->event_count * sizeof(uint64_t);
-
-	*tracker = (struct tracker){
-		.cfg = *cfg,
-		.accumulator_bytes = sizeof(struct job_accumulator) + count_bytes,
-		.cpu_bytes = roundup(sizeof(struct job_cpu) + count_bytes, CACHE_LINE_BYTES),
-		.accumulator_limit =
-			(uint32_t)MAX(ACCUMULATORS_MIN, ACCUMULATORS_PER_CPU * cfg->cpu_limit),
-	};
-	tracker->keys = xreallocarray(NULL, tracker->accumulator_limit, sizeof(*tracker->keys));
-	tracker->accumulators =
-		xreallocarray(NULL, tracker->accumulator_limit, tracker->accumulator_bytes);
-	tracker->entries =
-		xreallocarray(NULL, tracker->accumulator_limit, sizeof(*tracker->entries));
-	if (start(tracker, tick, err) == 0)
-		return tracker;
-	tracker_free(tracker);
-	return NULL;
-}
-
-void tracker_free(struct tracker *tracker)
-{
-	if (!tracker)
-		return;
 	if (tracker->tick)
 		tick_use_programs(tracker->tick, NULL);
 	jobs_bpf__destroy(tracker->bpf);
 	free(tracker->keys);
 	free(tracker->accumulators);
 	free(tracker->entries);
-	free(tracker);
 }
 
 bool tracker_has_timed_all_waits(struct tracker *tracker)
@@ -119,7 +89,7 @@ bool tracker_has_timed_all_waits(struct tracker *tracker)
 void tracker_follow_moved_tasks(const struct tracker *tracker)
 {
 	/* It fails on an offline CPU, where no task runs. */
-	for (int cpu = 0; cpu < tracker->cfg.cpu_limit; cpu++) {
+	for (int cpu = 0; cpu < tracker->cpu_limit; cpu++) {
 		LIBBPF_OPTS(bpf_test_run_opts, options, .flags = BPF_F_TEST_RUN_ON_CPU,
 			    .cpu = (uint32_t)cpu);
 
@@ -136,8 +106,7 @@ static int compare_entries(const void *left, const void *right)
 	return (a->job > b->job) - (a->job < b->job);
 }
 
-size_t tracker_take_accumulators(struct tracker *tracker, const uint64_t *closed_ns,
-				 const struct accumulator_entry **entries)
+size_t tracker_take_accumulators(struct tracker *tracker, const uint64_t *closed_ns)
 {
 	int fd = bpf_map__fd(tracker->bpf->maps.accumulators);
 	uint32_t count = tracker->accumulator_limit, closed = 0, deleted, position;
@@ -161,6 +130,5 @@ size_t tracker_take_accumulators(struct tracker *tracker, const uint64_t *closed
 	deleted = closed;
 	bpf_map_delete_batch(fd, tracker->keys, &deleted, NULL);
 	qsort(tracker->entries, closed, sizeof(*tracker->entries), compare_entries);
-	*entries = tracker->entries;
 	return closed;
 }

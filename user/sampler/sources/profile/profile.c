@@ -88,7 +88,7 @@ static int load(struct profile *profile)
 	if (!bpf)
 		return -1;
 	bpf_map__set_max_entries(bpf->maps.cpus, (uint32_t)cpuset_limit(&profile->cpus));
-	if (job_table_share(profile->table, bpf->obj, &bpf->rodata->job_rule) < 0 ||
+	if (cgroup_watch_share(&profile->table->watch, bpf->obj, &bpf->rodata->job_rule) < 0 ||
 	    profile_bpf__load(bpf) < 0)
 		return -1;
 	return mapped_array_open(&profile->ticks, bpf->maps.cpus);
