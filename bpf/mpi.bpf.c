@@ -92,18 +92,18 @@ static __always_inline __u64 read_counter(struct thread *thread)
 }
 
 static __always_inline void read_arguments(__u64 *arguments, struct registers *registers,
-					   __u32 count)
+					   __u64 stack, __u32 count)
 {
 #ifdef __TARGET_ARCH_arm64
 	const __u64 passed[] = {
 		registers->x[0], registers->x[1], registers->x[2], registers->x[3],
 		registers->x[4], registers->x[5], registers->x[6], registers->x[7]
 	};
-	__u64 stack = registers->sp;
 #else
 	const __u64 passed[] = { registers->di, registers->si, registers->dx,
 				 registers->cx, registers->r8, registers->r9 };
-	__u64 stack = registers->sp + sizeof(__u64);
+
+	stack += sizeof(__u64);
 #endif
 	const __u32 in_registers = sizeof(passed) / sizeof(__u64);
 
@@ -169,16 +169,17 @@ static __always_inline void copy_all(struct thread *thread, const struct mpi_pla
 }
 
 /* At an entry: false if an exception or longjmp has left the last call. It may end with a jump. */
-static __always_inline int is_inside_call(const struct thread *thread, struct registers *registers)
+static __always_inline int is_inside_call(const struct thread *thread, struct registers *registers,
+					  __u64 stack)
 {
-	if (registers->sp == thread->entry_stack && registers->ip == thread->function_address)
+	if (stack == thread->entry_stack && registers->ip == thread->function_address)
 		return 0;
 #ifdef __TARGET_ARCH_arm64
 	/* Where the outer call has saved its return address is not known. */
-	if (registers->sp < thread->entry_stack)
+	if (stack < thread->entry_stack)
 		return 1;
 #endif
-	return registers->sp <= thread->entry_stack &&
+	return stack <= thread->entry_stack &&
 	       return_address(registers, thread->entry_stack) == thread->return_address;
 }
 
@@ -193,7 +194,7 @@ static __always_inline void note_left_call(const struct thread *thread)
 
 static __always_inline void enter(struct registers *registers, union probe_cookie cookie)
 {
-	__u64 ids = bpf_get_current_pid_tgid(), counter;
+	__u64 ids = bpf_get_current_pid_tgid(), stack = boundary_stack(registers, cookie), counter;
 	__u32 id = ids;
 	struct thread *thread = bpf_map_lookup_elem(&threads, &id);
 	const struct mpi_plan *plan;
@@ -202,7 +203,7 @@ static __always_inline void enter(struct registers *registers, union probe_cooki
 		thread = add_thread(ids);
 	if (!thread)
 		return;
-	if (thread->is_in_call && is_inside_call(thread, registers))
+	if (thread->is_in_call && is_inside_call(thread, registers, stack))
 		return;
 	if (thread->is_in_call)
 		note_left_call(thread);
@@ -212,12 +213,12 @@ static __always_inline void enter(struct registers *registers, union probe_cooki
 	thread->is_in_call = 1;
 	thread->plan = cookie.function;
 	thread->function_address = registers->ip;
-	thread->entry_stack = registers->sp;
-	thread->return_address = return_address(registers, registers->sp);
+	thread->entry_stack = stack;
+	thread->return_address = return_address(registers, stack);
 	plan = bpf_map_lookup_elem(&plans, &thread->plan);
 	if (plan && plan->is_recorded) {
 		thread->record.copied_bytes = 0;
-		read_arguments(thread->record.arguments, registers, plan->argument_count);
+		read_arguments(thread->record.arguments, registers, stack, plan->argument_count);
 		copy_all(thread, plan, 1);
 	}
 	thread->entry_ns = bpf_ktime_get_ns();

@@ -38,6 +38,10 @@ void (*volatile jump)(jmp_buf, int) = longjmp; /* so that it gets no return prob
 	X(f_guarded, 1, 1, "sub $8, %rsp; mov %fs:0x28, %rdx; jmp 1f; 1: mov %rdi, %rax;"         \
 			   "sub %fs:0x28, %rdx; je 2f; call abort; 2: pop %rdx", "")              \
 	X(f_late_result, 1, 0, "mov %rdi, %rax; jmp 1f; 1: neg %rax", "")                         \
+	X(f_two_ways, 1, 1, "sub $8, %rsp; test %edi, %edi; js 2f; mov %rsp, %rax; mov (%rax), %rdx;" \
+			    "mov %rdi, %rax; 1: pop %rdx", "2: xor %eax, %eax; jmp 1b")           \
+	X(f_late_join, 1, 0, "mov %rdi, %rax; test %edi, %edi; js 2f; neg %rax; 1: nop",          \
+			     "2: xor %eax, %eax; jmp 1b")                                         \
 	X(f_loop, 0, 0, "mov $3, %ecx; 1: dec %ecx; mov %rdi, %rax; jnz 1b", "")                  \
 	X(f_pointer, 0, 0, "mov %rsp, %rax; mov (%rax), %rdx; jmp 1f; 1: mov (%rax), %rdx;"       \
 			   "mov %rdi, %rax", "")                                                  \

@@ -16,6 +16,11 @@ def job(tracer: Command, kind: str, calls: int) -> str:
                   *on_cpu(two_cpus()[1], program("mpi_loop"), kind, calls))
 
 
+def floor_ns(kind: str) -> float:
+    return float(output(*on_cpu(two_cpus()[1], program("empty_mpi_probes"), "libmpich.so.12",
+                                program("mpi_loop"), kind, CALLS)))
+
+
 def call_ns(tracer: Command, kind: str) -> float:
     return float(job(tracer, kind, CALLS).split()[0])
 
@@ -33,10 +38,12 @@ def measure(part: Part) -> None:
     }
     with private_network():
         for kind, title in KINDS.items():
-            ns = part.interleave({name: partial(call_ns, tracer, kind)
-                                  for name, tracer in tracers.items()}, 9)
+            runs = {name: partial(call_ns, tracer, kind) for name, tracer in tracers.items()}
+            ns = part.interleave({**runs, "floor": partial(floor_ns, kind)}, 9)
             part.figure(f"{title}, untraced", "ns", ns["bare"])
-            part.figure(f"{title}, traced", "ns added", added(ns, "traced", "bare"))
+            ours = part.figure(f"{title}, traced", "ns added", added(ns, "traced", "bare"))
+            floor = part.figure(f"{title}, empty probes", "ns added", added(ns, "floor", "bare"))
+            part.figure(f"{title}, traced / empty probes", "times", [ours / floor])
         ms = part.interleave({name: partial(job_ms, tracer)
                               for name, tracer in tracers.items()}, 5)
     part.figure("start and end of a job of one rank", "ms added", added(ms, "traced", "bare"))

@@ -4,8 +4,6 @@
 #include "trace/mpi/library.h"
 #include "trace/uprobes/probes.h"
 
-struct mpi_bpf;
-
 /* The library's functions have the plans from `first_plan` on. */
 int probe_plan_add(struct probes *probes, const struct library *library,
-		   const struct mpi_bpf *skeleton, uint32_t first_plan, struct error *err);
+		   const struct bpf_program *program, uint32_t first_plan, struct error *err);

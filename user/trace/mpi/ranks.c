@@ -76,7 +76,8 @@ static struct probes *find_probes(struct ranks *ranks, struct known_file *file, 
 
 	if (probes->group_count ||
 	    (add_plans(ranks, &file->library, err) == 0 &&
-	     probe_plan_add(probes, &file->library, ranks->skeleton, first_plan, err) == 0))
+	     probe_plan_add(probes, &file->library, ranks->skeleton->progs.on_instruction,
+			    first_plan, err) == 0))
 		return probes;
 	probes_free(probes);
 	return NULL;

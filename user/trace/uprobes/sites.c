@@ -5,8 +5,11 @@
 #define WORD_BYTES 8
 /* Of the instructions that a moved probe leaves out of a call's time. */
 #define LIGHT_RUN_MAX 16
-/* A branch is trapped when it goes the other way, too. A single step costs 2 to 4 such traps. */
-#define BRANCHES_IN_A_REGION_MAX 3
+/*
+ * A branch is trapped when it goes the other way, too, but a call passes only some of them. A
+ * single step costs 2 to 4 such traps, and 15 in a virtual machine.
+ */
+#define BRANCHES_IN_A_REGION_MAX 6
 /* In one file. */
 #define PROBED_CALLERS_MAX 4096
 
@@ -36,6 +39,14 @@ static bool is_jumped_to(const struct walk *walk, uint64_t address)
 	return false;
 }
 
+static bool has_point_at(const struct probe_points *points, size_t first, uint64_t offset)
+{
+	for (size_t i = first; i < points->count; i++)
+		if (points->items[i].offset == offset)
+			return true;
+	return false;
+}
+
 static bool set_frame(union probe_cookie *cookie, struct register_sum stack)
 {
 	cookie->frame_words = (uint64_t)stack.constant / WORD_BYTES;
@@ -55,15 +66,15 @@ static bool set_result(union probe_cookie *cookie, struct register_sum result)
 	return constant == (is_constant ? cookie->result : 0);
 }
 
-static bool may_skip_at_entry(const struct instruction *instruction, enum entry_needs needs)
+static bool may_skip_at_entry(const struct instruction *instruction, uint32_t needs)
 {
-	if (!instruction->is_light || (needs == ENTRY_NEEDS_ARGUMENTS && instruction->written))
+	if (!instruction->is_light || instruction->written & needs)
 		return false;
 	return !(instruction->written & 1U << REGISTER_SP) ||
 	       (instruction->assigned == REGISTER_SP && instruction->value.base == REGISTER_SP);
 }
 
-static bool move_entry(const struct walk *walk, enum entry_needs needs, struct probe_point *point)
+static bool move_entry(const struct walk *walk, uint32_t needs, struct probe_point *point)
 {
 	const struct instruction *at = walk_instruction_at(walk, walk->entry);
 	struct register_sum stack = { .base = REGISTER_SP };
@@ -85,7 +96,7 @@ static bool move_entry(const struct walk *walk, enum entry_needs needs, struct p
 	return set_frame(&point->cookie, stack);
 }
 
-struct probe_point sites_entry(const struct walk *walk, enum entry_needs needs)
+struct probe_point sites_entry(const struct walk *walk, uint32_t needs)
 {
 	struct probe_point point;
 
@@ -101,8 +112,9 @@ struct search {
 	struct probe_points *points;
 	size_t first_point; /* of this function */
 	bool needs_result;
+	size_t step_count;
 	size_t branch_count; /* without checks of the stack guard, which always go one way */
-	bool has_guard_check, has_branch_not_taken;
+	bool has_guard_check, has_branch_not_taken, has_jump, has_step;
 };
 
 /* What the return will see, in terms of the registers at some instruction before it. */
@@ -156,22 +168,35 @@ static bool note_branch(struct search *search, const struct instruction *branch,
 	       !is_in_loop(search->walk, branch);
 }
 
+static bool add_probe(struct search *search, const struct instruction *at, bool is_taken,
+		      struct outlook outlook)
+{
+	struct probe_point point = point_at(search->walk, at->address);
+
+	if (!set_frame(&point.cookie, outlook.stack) ||
+	    (search->needs_result && !set_result(&point.cookie, outlook.result)) ||
+	    has_point_at(search->points, search->first_point, point.offset))
+		return false;
+	point.cookie.returns = true;
+	point.cookie.is_conditional = at->flow == FLOW_BRANCH;
+	point.cookie.condition = at->condition ^ !is_taken;
+	probe_points_add(search->points, point);
+	search->has_jump |= at->flow == FLOW_JUMP;
+	return !point.cookie.is_conditional || note_branch(search, at, is_taken);
+}
+
 static bool add_jump(struct search *search, const struct instruction *jump, bool is_taken,
 		     struct outlook outlook)
 {
-	struct probe_point point = point_at(search->walk, jump->address);
+	return jump->is_emulated && add_probe(search, jump, is_taken, outlook);
+}
 
-	if (!jump->is_emulated || !set_frame(&point.cookie, outlook.stack) ||
-	    (search->needs_result && !set_result(&point.cookie, outlook.result)))
-		return false;
-	for (size_t i = search->first_point; i < search->points->count; i++)
-		if (search->points->items[i].offset == point.offset)
-			return false;
-	point.cookie.returns = true;
-	point.cookie.is_conditional = jump->flow == FLOW_BRANCH;
-	point.cookie.condition = jump->condition ^ !is_taken;
-	probe_points_add(search->points, point);
-	return !point.cookie.is_conditional || note_branch(search, jump, is_taken);
+/* Where the other ways jump to the epilogue, only the one that runs into it takes a single step. */
+static bool add_step(struct search *search, const struct instruction *at, struct outlook outlook)
+{
+	search->has_step = true;
+	return search->has_jump && at->takes_probe && !is_jumped_to(search->walk, at->address) &&
+	       add_probe(search, at, true, outlook);
 }
 
 /* A check of the stack guard may jump over the call that ends the program. */
@@ -187,6 +212,8 @@ static bool add_ways_to(struct search *search, const struct instruction *at)
 	const struct walk *walk = search->walk;
 
 	for (int i = 0; i < LIGHT_RUN_MAX; i++, at--) {
+		struct outlook earlier = outlook;
+
 		if (at->address == walk->start ||
 		    at->address == walk_region_around(walk, at->address)->start)
 			return false;
@@ -203,9 +230,10 @@ static bool add_ways_to(struct search *search, const struct instruction *at)
 			return true;
 		if (at[-1].flow == FLOW_BRANCH)
 			return add_jump(search, at - 1, false, outlook);
-		if (!at[-1].is_light || !rewind_sum(&outlook.stack, at - 1) ||
-		    (search->needs_result && !rewind_sum(&outlook.result, at - 1)))
-			return false;
+		if (!at[-1].is_light || !rewind_sum(&earlier.stack, at - 1) ||
+		    (search->needs_result && !rewind_sum(&earlier.result, at - 1)))
+			return add_step(search, at, outlook);
+		outlook = earlier;
 	}
 	return false;
 }
@@ -220,22 +248,23 @@ static bool move_return(struct search *search, const struct instruction *at)
 
 	/* The cases of a switch may begin anywhere, except past the check of the stack guard. */
 	if (search->walk->has_computed_jump)
-		is_moved &= trial.has_guard_check && !has_branch;
+		is_moved &= trial.has_guard_check && !has_branch && !trial.has_step;
 	/* A return that only taken branches lead to is one that the compiler thinks rare. */
 	else if (has_branch)
-		is_moved &= trial.has_guard_check || trial.has_branch_not_taken;
-	if (is_moved)
-		search->branch_count = trial.branch_count;
-	else
+		is_moved &= trial.has_guard_check || trial.has_branch_not_taken || trial.has_jump;
+	if (!is_moved) {
 		search->points->count = count_before;
-	return is_moved;
+		return false;
+	}
+	search->branch_count = trial.branch_count;
+	search->step_count += trial.has_step;
+	return true;
 }
 
 size_t sites_add_returns(const struct walk *walk, bool needs_result, struct probe_points *points)
 {
 	struct search search = { walk, points, points->count, .needs_result = needs_result };
 	const struct region *region = NULL;
-	size_t unmoved_count = 0;
 
 	for (const struct instruction *at = walk->code; at < walk->code + walk->code_count; at++) {
 		struct probe_point point;
@@ -251,17 +280,9 @@ size_t sites_add_returns(const struct walk *walk, bool needs_result, struct prob
 		point = point_at(walk, at->address);
 		point.cookie.returns = true;
 		probe_points_add(points, point);
-		unmoved_count++;
+		search.step_count++;
 	}
-	return unmoved_count;
-}
-
-static bool has_point_at(const struct probe_points *points, uint64_t offset)
-{
-	for (size_t i = 0; i < points->count; i++)
-		if (points->items[i].offset == offset)
-			return true;
-	return false;
+	return search.step_count;
 }
 
 /* Bytes that look like a call are one only if the flow of their function's code leads there. */
@@ -285,7 +306,7 @@ static void add_after_call(struct walk *caller, const struct binary *binary, uin
 		return;
 	point = point_at(caller, next->address);
 	point.cookie.returns = point.cookie.has_returned = true;
-	if (!has_point_at(points, point.offset))
+	if (!has_point_at(points, 0, point.offset))
 		probe_points_add(points, point);
 }
 

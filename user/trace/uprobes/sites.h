@@ -10,14 +10,15 @@
 #include "trace/uprobes/probes.h"
 #include "trace/uprobes/walk.h"
 
-/* What must still be as it was on entry. */
-enum entry_needs { ENTRY_NEEDS_NOTHING, ENTRY_NEEDS_ARGUMENTS };
+/* The registers that must still be as they were on entry: r9, r8, cx, dx, si and di, or none. */
+#define ENTRY_NEEDS_ARGUMENTS (1U << 8 | 1U << 9 | 1U << 11 | 1U << 12 | 1U << 13 | 1U << 14)
+#define ENTRY_NEEDS_NOTHING 0
 
-struct probe_point sites_entry(const struct walk *walk, enum entry_needs needs);
+struct probe_point sites_entry(const struct walk *walk, uint32_t needs);
 
 /*
  * Adds probes, of which each call passes one on its way to a return instruction. Gives the number
- * of return instructions that have to be probed themselves.
+ * of those that take a single step.
  */
 size_t sites_add_returns(const struct walk *walk, bool needs_result, struct probe_points *points);
 
