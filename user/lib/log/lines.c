@@ -266,33 +266,15 @@ void lines_seek(struct lines *lines, uint64_t position)
 	skip_to(lines, position);
 }
 
-static uint64_t packed_lines_before(const struct lines *lines)
-{
-	struct lines all = { .fd = lines->fd, .has_members = true };
-
-	restart_at(&all, 0);
-	skip_to(&all, lines->start_offset << GUNZIP_MEMBER_SHIFT);
-	lseek(lines->fd, (off_t)lines->read_offset, SEEK_SET);
-	lines_free(&all);
-	return all.number;
-}
-
 uint64_t lines_number_in_file(const struct lines *lines, uint64_t number)
 {
-	char chunk[READ_BYTES];
-	ssize_t count;
+	struct lines all = { .fd = lines->fd, .has_members = lines->has_members };
 
-	if (lines->has_members && lines->start_offset)
-		return packed_lines_before(lines) + number;
-	for (uint64_t offset = 0; offset < lines->start_offset; offset += (uint64_t)count) {
-		uint64_t left = lines->start_offset - offset;
-
-		count = pread(lines->fd, chunk, left < sizeof(chunk) ? left : sizeof(chunk),
-			      (off_t)offset);
-		if (count <= 0)
-			break;
-		for (ssize_t i = 0; i < count; i++)
-			number += chunk[i] == '\n';
-	}
-	return number;
+	if (!lines->start_offset)
+		return number;
+	restart_at(&all, 0);
+	skip_to(&all, lines->start_offset << lines_shift(lines));
+	lseek(lines->fd, (off_t)lines->read_offset, SEEK_SET);
+	lines_free(&all);
+	return all.number + number;
 }
