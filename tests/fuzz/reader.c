@@ -1,6 +1,7 @@
 #include "reader.h"
 
 #include <ctype.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -41,18 +42,27 @@ static const char *const commands[] = {
 	"report --group-by host A B",
 };
 
+/* The reader has threads, and each keeps its own last line. */
+static pthread_key_t last_line;
+
+__attribute__((constructor)) static void make_last_line(void)
+{
+	require(pthread_key_create(&last_line, free) == 0);
+}
+
 /* Lines are parts of a large buffer. Only in a copy does ASan see a read beyond one's ends. */
 typeof(lines_next) __real_lines_next, __wrap_lines_next;
 
 enum lines_result __wrap_lines_next(struct lines *lines, struct span *line, struct error *err)
 {
 	enum lines_result result = __real_lines_next(lines, line, err);
-	static char *copy;
+	char *copy;
 
 	if (result != LINES_OK)
 		return result;
-	free(copy);
+	free(pthread_getspecific(last_line));
 	copy = xreallocarray(NULL, line->length, 1);
+	require(pthread_setspecific(last_line, copy) == 0);
 	line->data = memcpy(copy, line->data, line->length);
 	return result;
 }
