@@ -181,6 +181,60 @@ def test_cpu_time_that_differs_by_a_tenth_fails(name, log):
         assert "system_s+irq_s+softirq_s" in done.stdout and "user_s" in done.stdout
 
 
+BUSY, IDLE = (100, 0, 0), (4, 5, 100)
+
+
+def ticks_log(seconds):
+    """From the user, system and idle ticks of each CPU in each second."""
+    def stat(n):
+        return "".join("cpu{} {} 0 {} {} 0 0 0 0 0 0\n".format(
+            cpu, *(sum(second[cpu][mode] for second in seconds[:n]) for mode in range(3)))
+            for cpu in (0, 1))
+    return header(opening=stat(0)) + "".join(record(n, "", stat(n))
+                                             for n in range(1, len(seconds) + 1))
+
+
+def shares_of(seconds, step, tool, by_cpu):
+    """The same ticks as the tool would give them, every `step` seconds."""
+    text = (f"# Collectl: V4\n# Interval: {step} NumCPUs: 2\n" if tool == "collectl" else "")
+    for end in range(step, len(seconds) + 1, step):
+        shares = {}
+        for name, cpus in ({"0": [0], "1": [1]} if by_cpu else {"all": [0, 1]}).items():
+            ticks = [sum(second[cpu][mode] for second in seconds[end - step:end] for cpu in cpus)
+                     for mode in range(3)]
+            shares[name] = [f"{100 * count / sum(ticks):.2f}" for count in ticks]
+        if tool == "collectl":
+            text += "#UTC" + "".join(f" [CPU{f':{name}' * by_cpu}]{mode}%" for name in shares
+                                     for mode in ("User", "Sys", "Idle"))
+            text += f"\n{START_S + end}.000 {' '.join(sum(shares.values(), []))}\n"
+        else:
+            text += "# hostname;interval;timestamp;CPU;%user;%system;%idle\n" + "".join(
+                f"a;{step};{START_S + end};{name};{';'.join(row)}\n"
+                for name, row in shares.items())
+    return text
+
+
+@pytest.mark.parametrize("tool", ["sar", "collectl"])
+@pytest.mark.parametrize("by_cpu", [False, True])
+def test_ticks_that_add_up_to_more_than_the_time_are_no_difference(tool, by_cpu, log):
+    """An idle CPU has 109 ticks a second here, and a busy one 100."""
+    def compare(ours, theirs, step, *options, status=0):
+        log.write_text(ticks_log(ours))
+        done = bpfsample("compare", "--format=csv", *options, log, "-", status=status,
+                         input=shares_of(theirs, step, tool, by_cpu))
+        assert "share of the kernel's ticks" in done.stderr
+        return [row for row in Rows.parse(done.stdout) if row["a"] and row["b"]]
+
+    idle = [(IDLE, IDLE)] * 40
+    for seconds in idle, [(BUSY, IDLE)] * 40, ([(BUSY, BUSY)] * 5 + idle[:5]) * 4:
+        for step in 1, 5, 10:
+            assert len(compare(seconds, seconds, step, "--tolerance=0.1", "--whole")) >= 3
+    assert len(compare(idle, idle, 1, "--tolerance=0.1")) >= 3
+    [row] = compare([((10, 0, 99),) * 2] * 40, [((11, 0, 98),) * 2] * 40, 1, "--tolerance=9",
+                    "--node-only", "--metric=user_s", status=1)
+    assert float(row["percent"]) == pytest.approx(10, abs=0.1)
+
+
 def test_a_sum_of_interfaces_is_set_beside_ours(log):
     def netdev(n):
         return "".join(f"{name}: 0 {n * packets}{' 0' * 14}\n"

@@ -48,6 +48,11 @@ static inline struct value *block_values(const struct block *block, size_t row)
 	return block->values + row * schema_width(block->schema);
 }
 
+static inline bool block_has_scope(const struct block *block, const char *scope)
+{
+	return strcmp(block->schema->scope, scope) == 0;
+}
+
 /* The index of the CPU's row; row_count if it has none. */
 size_t block_find_row(const struct block *block, int cpu);
 

@@ -115,8 +115,7 @@ static int compare(const struct settings *settings, struct side sides[2])
 			return -1;
 		result |= status;
 	}
-	if (!settings->whole)
-		sides_cut_to_overlap(sides);
+	sides_align(sides, settings->whole);
 	totals_settle(&sides[0].totals);
 	totals_settle(&sides[1].totals);
 	matching_make(&matching, sides);
@@ -133,17 +132,11 @@ static int compare(const struct settings *settings, struct side sides[2])
 
 static int compare_repeats_or_totals(const struct settings *settings, struct side sides[2])
 {
-	const struct repeats_request request = { { sides[0].path, sides[1].path },
-						 &settings->selection,
-						 sides->catalog,
-						 sides->figures,
-						 settings->format,
-						 settings->tolerance_percent };
 	enum repeats_result result = REPEATS_TOO_FEW;
 
 	if (settings->repeats || (!settings->whole && repeats_are_likely(sides[0].path) &&
 				  repeats_are_likely(sides[1].path)))
-		result = repeats_compare(&request);
+		result = repeats_compare(sides, settings->format, settings->tolerance_percent);
 	if (result != REPEATS_TOO_FEW)
 		return result == REPEATS_DONE ? 0 : -1;
 	if (!settings->repeats)

@@ -35,11 +35,6 @@ static void add_entry(struct entries *entries, struct entry entry, size_t row_st
 	*ARRAY_APPEND(entries->items, entries->count, entries->capacity) = entry;
 }
 
-static bool has_scope(const struct block *block, const char *scope)
-{
-	return strcmp(block->schema->scope, scope) == 0;
-}
-
 /* On a hybrid CPU, perf splits an event into cpu_core/NAME/ and cpu_atom/NAME/. */
 static bool take_hybrid_event(struct span *metric)
 {
@@ -57,9 +52,10 @@ static bool take_hybrid_event(struct span *metric)
 static void add_field(struct entries *entries, const struct block *block, struct entry entry,
 		      size_t row_start)
 {
-	bool is_kernel_time = has_scope(block, "time") && (span_is(entry.metric, "system_s") ||
-							   span_is(entry.metric, "irq_s") ||
-							   span_is(entry.metric, "softirq_s"));
+	bool is_kernel_time = block_has_scope(block, "time") &&
+			      (span_is(entry.metric, "system_s") ||
+			       span_is(entry.metric, "irq_s") ||
+			       span_is(entry.metric, "softirq_s"));
 
 	/* sar's default table has only the sum of the three. */
 	if (!is_kernel_time || schema_find_field(block->schema, "irq_s") >= 0) {
@@ -115,7 +111,7 @@ static void add_row(struct entries *entries, const struct rows *row, struct entr
 
 		entry.field_name = schema->metrics[i].name;
 		entry.metric = span_of(entry.field_name);
-		entry.is_ratio = has_scope(block, "figure") && figure_table[i].per;
+		entry.is_ratio = block_has_scope(block, FIGURE_SCOPE) && figure_table[i].per;
 		entry.number = row->metrics[i].number;
 		entry.state = row->metrics[i].state;
 		add_entry(entries, entry, row_start);
@@ -126,15 +122,13 @@ static void add_row(struct entries *entries, const struct rows *row, struct entr
 static void add_mean_cpu(struct entries *entries, const struct total *total,
 			 const struct block *block)
 {
-	double cpus = (double)block->row_count, seconds = 0;
+	double cpus = (double)block->row_count;
 	struct rows row;
 
 	rows_of_node(&row, total->run, block);
-	for (size_t i = 0; i < block->schema->field_count; i++)
-		if (!span_starts(span_of(block->schema->fields[i].name), "guest"))
-			seconds += field_number(&block->schema->fields[i], row.values[i]);
 	if (!rows_are_of_cpus(block) && row.elapsed_ns)
-		cpus = round(seconds * 1e9 / (double)row.elapsed_ns);
+		cpus = round(seconds_of_ticks(block->schema, row.values) * 1e9 /
+			     (double)row.elapsed_ns);
 	add_row(entries, &row,
 		(struct entry){ .host = total->host, .name = ORIGIN_MEAN_CPU, .is_derived = true },
 		cpus);
@@ -161,7 +155,7 @@ static void add_all_devices(struct entries *entries, const struct side *side,
 	struct rows row;
 
 	for (size_t i = 0; i < rec->block_count; i++) {
-		if (!has_scope(&rec->blocks[i], scope))
+		if (!block_has_scope(&rec->blocks[i], scope))
 			continue;
 		if (strcmp(rec->blocks[i].name, ORIGIN_ALL_DEVICES) == 0)
 			return;
@@ -184,7 +178,7 @@ static void add_all_devices(struct entries *entries, const struct side *side,
 static bool repeats_cpus(const struct record *rec, const struct block *block)
 {
 	for (size_t i = 0; !rows_are_of_cpus(block) && i < rec->block_count; i++)
-		if (has_scope(&rec->blocks[i], "time") && rows_are_of_cpus(&rec->blocks[i]))
+		if (block_has_scope(&rec->blocks[i], "time") && rows_are_of_cpus(&rec->blocks[i]))
 			return true;
 	return false;
 }
@@ -205,7 +199,7 @@ static void add_record(struct entries *entries, const struct side *side, const s
 	}
 	for (size_t i = 0; i < rec->block_count; i++) {
 		const struct block *block = &rec->blocks[i];
-		bool is_time = has_scope(block, "time");
+		bool is_time = block_has_scope(block, "time");
 
 		if (!selection_has_scope(side->selection, block->schema->scope) ||
 		    (is_time && repeats_cpus(rec, block)))

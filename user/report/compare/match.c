@@ -53,7 +53,7 @@ static void add_pair(struct matching *matching, const struct selection *selectio
 static double least_size(const struct entry *entry)
 {
 	if (!entry->is_field)
-		return strcmp(entry->scope, "figure") == 0 ? 10 : 1;
+		return strcmp(entry->scope, FIGURE_SCOPE) == 0 ? 10 : 1;
 	if (!entry->unit)
 		return 100;
 	return strcmp(entry->unit, "bytes") == 0 ? 1 << 20 : 1;

@@ -25,15 +25,13 @@ static void add_overlap_note(const struct side sides[2], struct buffer *out)
 	if (overlap && hosts->count > 1) {
 		buffer_printf(out, "%zu of A's %zu hosts are compared over their overlap with B.\n",
 			      count, hosts->count);
-	} else if (is_rough) {
-		buffer_printf(out, "Compared over their overlap: about %.1f s from ",
-			      (double)periods_length_ms(overlap) / 1000);
-		buffer_add_time(out, periods_extent(overlap).start_ms / 1000 * 1000);
-		buffer_add(out, ".\n");
 	} else if (overlap) {
-		buffer_printf(out, "Compared over their overlap: %.3f s from ",
+		uint64_t start_ms = periods_extent(overlap).start_ms;
+
+		buffer_printf(out, "Compared over their overlap: %s%.*f s from ",
+			      is_rough ? "about " : "", is_rough ? 1 : 3,
 			      (double)periods_length_ms(overlap) / 1000);
-		buffer_add_time(out, periods_extent(overlap).start_ms);
+		buffer_add_time(out, is_rough ? start_ms / 1000 * 1000 : start_ms);
 		buffer_add(out, ".\n");
 	} else if (sides_have_one_host_each(sides)) {
 		const struct total *a = sides[0].totals.hosts.entries[0]->item;
@@ -55,6 +53,7 @@ void compare_add_notes(const struct side sides[2], const struct matching *matchi
 		       struct buffer *out)
 {
 	const struct pair *other_mode = NULL, *other_cpus = NULL;
+	bool has_cpu_time = false;
 	unsigned states = 0;
 
 	for (size_t i = 0; i < matching->common_count; i++) {
@@ -65,6 +64,7 @@ void compare_add_notes(const struct side sides[2], const struct matching *matchi
 			other_mode = &matching->pairs[i];
 		if (a->cpu_count && b->cpu_count && a->cpu_count != b->cpu_count)
 			other_cpus = &matching->pairs[i];
+		has_cpu_time |= strcmp(a->scope, "time") == 0;
 		states |= 1U << a->state | 1U << b->state;
 	}
 	add_overlap_note(sides, out);
@@ -72,6 +72,10 @@ void compare_add_notes(const struct side sides[2], const struct matching *matchi
 		buffer_add(
 			out,
 			"The uncertainty is what rounding and alignment can explain; within it the two agree.\n");
+	if (has_cpu_time && (sides[0].imitated || sides[1].imitated))
+		buffer_add(out,
+			   "CPU time is the share of the kernel's ticks times the elapsed time, "
+			   "on both sides.\n");
 	if (other_mode)
 		buffer_printf(
 			out,

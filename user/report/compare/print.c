@@ -74,11 +74,7 @@ static void fill_cells(struct buffer *cells, const struct pair *pair, bool with_
 		buffer_add_u64(&cells[CPU], (uint64_t)a->cpu);
 	add_both(&cells[METRIC], a->metric, b->metric);
 	for (size_t side = 0; side < 2; side++) {
-		enum state state = pair->sides[side]->state;
-
-		buffer_add(&cells[VALUE_A + side], state == STATE_OK	 ? "" :
-						   state == STATE_SCALED ? "~" :
-									   "*");
+		buffer_add(&cells[VALUE_A + side], state_mark(pair->sides[side]->state));
 		add_number(&cells[VALUE_A + side], pair->sides[side], true);
 	}
 	add_difference(&cells[DIFFERENCE], pair, true);

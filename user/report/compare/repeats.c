@@ -25,7 +25,7 @@ struct repeated_row {
 };
 
 struct repeats {
-	const struct repeats_request *request;
+	const struct side *sides; /* unread: they give the paths, the selection and the catalog */
 	struct column_cache columns;
 	struct index rows; /* by name; the first is the time */
 	struct buffer name;
@@ -67,7 +67,7 @@ static void take_value(void *context, const struct node_value *value)
 	buffer_clear(&repeats->name);
 	node_value_add_name(&repeats->name, value);
 	row = row_named(repeats, buffer_span(&repeats->name));
-	row->is_figure = strcmp(value->block->schema->scope, FIGURE_SCOPE) == 0;
+	row->is_figure = block_has_scope(value->block, FIGURE_SCOPE);
 	scatter_add(&row->sides[repeats->side],
 		    column->field ? field_number(column->field, value->row->values[column->index]) :
 				    value->row->metrics[column->index].number);
@@ -76,7 +76,7 @@ static void take_value(void *context, const struct node_value *value)
 static void take_run(void *context, const struct sample *sample)
 {
 	struct repeats *repeats = context;
-	struct sample shown = figure_rows_add(repeats->request->figures, sample);
+	struct sample shown = figure_rows_add(repeats->sides->figures, sample);
 	struct repeated_row *time = row_named(repeats, span_of(TIME_ROW));
 
 	if (sample->record->elapsed_ns)
@@ -92,15 +92,15 @@ static void add_to_grouping(void *grouping, const struct sample *sample)
 
 static int read_side(struct repeats *repeats)
 {
-	const struct repeats_request *request = repeats->request;
+	const struct side *side = &repeats->sides[repeats->side];
 	struct grouping grouping = { .keys = "",
-				     .selection = request->selection,
-				     .catalog = request->catalog,
+				     .selection = side->selection,
+				     .catalog = side->catalog,
 				     .gives_runs = true };
-	const char *path = request->paths[repeats->side];
+	const char *path = side->path;
 	struct stream stream = { .paths = { &path, 1 },
-				 .selection = request->selection,
-				 .catalog = request->catalog,
+				 .selection = side->selection,
+				 .catalog = side->catalog,
 				 .sink = { .take = add_to_grouping, .context = &grouping } };
 	int result = stream_read(&stream);
 	struct error unused;
@@ -161,7 +161,7 @@ static void add_text(const struct repeats *repeats, struct repeated_row *const *
 
 	for (size_t side = 0; side < 2; side++) {
 		buffer_printf(out, "%c: ", "AB"[side]);
-		buffer_add_printable(out, repeats->request->paths[side]);
+		buffer_add_printable(out, repeats->sides[side].path);
 		buffer_printf(out, ", %zu runs\n", repeats->run_counts[side]);
 	}
 	buffer_add(
@@ -232,9 +232,9 @@ static bool have_row_in_common(const struct repeats *repeats)
 	return false;
 }
 
-static enum repeats_result print_and_check(const struct repeats *repeats)
+static enum repeats_result print_and_check(const struct repeats *repeats, enum row_format format,
+					   double tolerance_percent)
 {
-	const struct repeats_request *request = repeats->request;
 	AUTO_FREE struct repeated_row **rows = xcalloc(repeats->rows.count, sizeof(void *));
 	struct output out = output_to(NULL);
 	size_t count = 0, judged_count = 0, failed_count = 0;
@@ -243,39 +243,40 @@ static enum repeats_result print_and_check(const struct repeats *repeats)
 		if (judge(repeats->rows.entries[i]->item))
 			rows[count++] = repeats->rows.entries[i]->item;
 	qsort(rows, count, sizeof(void *), compare_rows);
-	if (request->format == ROW_TEXT)
+	if (format == ROW_TEXT)
 		add_text(repeats, rows, count, &out.text);
 	else
-		add_rows(request->format, rows, count, &out.text);
+		add_rows(format, rows, count, &out.text);
 	output_close(&out);
-	for (size_t i = 0; request->tolerance_percent >= 0 && i < count; i++) {
-		if (strcmp(rows[i]->name, TIME_ROW) == 0 && !selects_time(request->selection))
+	for (size_t i = 0; tolerance_percent >= 0 && i < count; i++) {
+		if (strcmp(rows[i]->name, TIME_ROW) == 0 &&
+		    !selects_time(repeats->sides->selection))
 			continue;
 		judged_count++;
-		failed_count += rows[i]->is_beyond &&
-				fabs(rows[i]->percent) > request->tolerance_percent;
+		failed_count += rows[i]->is_beyond && fabs(rows[i]->percent) > tolerance_percent;
 	}
-	if (request->tolerance_percent >= 0 && !failed_count && !have_row_in_common(repeats)) {
+	if (tolerance_percent >= 0 && !failed_count && !have_row_in_common(repeats)) {
 		notice("no row but the time has whole values in two runs of each side, so --tolerance has nothing to check; see 'bpfsample report --total --format wide'");
 		return REPEATS_FAILED;
 	}
 	if (!failed_count)
 		return REPEATS_DONE;
 	notice("%zu of %zu rows differ by more than %g%%, and beyond their scatter", failed_count,
-	       judged_count, request->tolerance_percent);
+	       judged_count, tolerance_percent);
 	return REPEATS_FAILED;
 }
 
-enum repeats_result repeats_compare(const struct repeats_request *request)
+enum repeats_result repeats_compare(const struct side sides[2], enum row_format format,
+				    double tolerance_percent)
 {
-	struct repeats repeats = { .request = request, .columns.selection = request->selection };
+	struct repeats repeats = { .sides = sides, .columns.selection = sides->selection };
 	enum repeats_result result = REPEATS_TOO_FEW;
 	int status = 0;
 
 	for (; repeats.side < 2; repeats.side++)
 		status |= read_side(&repeats);
 	if (repeats.run_counts[0] > 1 && repeats.run_counts[1] > 1)
-		result = print_and_check(&repeats);
+		result = print_and_check(&repeats, format, tolerance_percent);
 	index_free(&repeats.rows, free);
 	column_cache_free(&repeats.columns);
 	buffer_free(&repeats.name);

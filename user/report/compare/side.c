@@ -9,40 +9,31 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"
-#include "lib/model/job.h"
+#include "report/import/cells.h"
+#include "report/read/rows.h"
 
 #define ROUNDING_MAX_MS 999
 
-static struct host_times *times_of(struct side *side, const char *host)
-{
-	return index_item(&side->times, span_of(host), sizeof(struct host_times));
-}
-
-/* A file that names no host may be of any. */
-static bool is_selected(const struct side *side, const struct sample *sample)
-{
-	return !sample->host[0] || selection_has_host(side->selection, sample->host);
-}
-
-/* Adds so much of the sample. */
-static void add_share(struct side *side, struct totals *totals, struct sample sample,
-		      uint64_t part_ms, uint64_t length_ms)
+/* Adds so much of the sample. Returns how long its host's total then is. */
+static uint64_t add_part(struct side *side, struct totals *totals, struct sample sample,
+			 uint64_t part_ms, uint64_t length_ms)
 {
 	if (!part_ms || !sample.record)
-		return;
+		return 0;
 	if (part_ms < length_ms) {
 		record_take_share(&side->part, sample.record, part_ms, length_ms);
 		sample.record = &side->part;
 	}
-	totals_add(totals, &sample);
+	totals->sums_job_cpus = side->selection->node_only;
+	return totals_add(totals, &sample)->sum.record.elapsed_ns;
 }
 
-static void add_with_rounding(struct side *side, struct sample sample, uint64_t part_ms,
-			      uint64_t length_ms)
+static void flush(struct side *side, struct totals *totals,
+		  void (*add)(void *, const struct sample *))
 {
-	add_share(side, &side->totals, sample, part_ms, length_ms);
-	sample.record = sample.rounding;
-	add_share(side, &side->rounding, sample, part_ms, length_ms);
+	totals->told_of_modes = true;
+	totals_give(totals, &(struct sink){ .take = add, .context = side });
+	totals_free(totals);
 }
 
 static void add_to_all_moves(void *context, const struct sample *sample)
@@ -53,11 +44,56 @@ static void add_to_all_moves(void *context, const struct sample *sample)
 		totals_add(&side->moved[i], sample);
 }
 
-static void flush_inside(struct side *side)
+/* User and nice time include the guests'. */
+double seconds_of_ticks(const struct schema *schema, const struct value *values)
 {
-	side->inside.told_of_modes = true;
-	totals_give(&side->inside, &(struct sink){ .take = add_to_all_moves, .context = side });
-	totals_free(&side->inside);
+	double seconds = 0;
+
+	for (size_t i = 0; i < schema->field_count; i++)
+		if (!span_starts(span_of(schema->fields[i].name), "guest"))
+			seconds += field_number(&schema->fields[i], values[i]);
+	return seconds;
+}
+
+/* Scales so many CPUs alike, so that their ticks add up to their time. */
+static void scale_to_elapsed(struct block *time, size_t first, size_t count)
+{
+	struct value *values = block_values(time, first);
+	double ticks_ns = 0, elapsed_ns = 0;
+
+	for (size_t row = first; row < first + count; row++) {
+		ticks_ns += 1e9 * seconds_of_ticks(time->schema, block_values(time, row));
+		elapsed_ns += (double)time->rows[row].elapsed_ns;
+	}
+	for (size_t i = 0; ticks_ns > 0 && i < count * schema_width(time->schema); i++)
+		values[i].count = value_of_number((double)values[i].count * elapsed_ns / ticks_ns,
+						  SHARE_DECIMALS)
+					  .count;
+}
+
+/*
+ * sar and collectl divide each interval's ticks by their sum, which is not its length: idle time is
+ * measured and the rest is sampled. So ours are divided likewise, over intervals as long as theirs.
+ */
+static void add_as_shares(void *context, const struct sample *sample)
+{
+	struct side *side = context;
+	struct sample scaled = *sample;
+
+	record_clear(&side->part);
+	for (size_t i = 0; i < sample->record->block_count; i++)
+		if (block_has_scope(&sample->record->blocks[i], "time") &&
+		    rows_are_of_cpus(&sample->record->blocks[i]))
+			record_add_later_block(&side->part, &sample->record->blocks[i]);
+	for (size_t i = 0; i < side->part.block_count; i++) {
+		struct block *time = &side->part.blocks[i];
+		size_t count = side->imitated->has_cpu_shares ? 1 : time->row_count;
+
+		for (size_t row = 0; row < time->row_count; row += count)
+			scale_to_elapsed(time, row, count);
+	}
+	scaled.record = &side->part;
+	totals_add(&side->shares, &scaled);
 }
 
 /* Only the few records near the overlap's ends are added once for each move. */
@@ -71,53 +107,55 @@ static void take_moves(struct side *side, const struct host_times *times,
 	uint64_t covered_ms = periods_cover_ms(&times->overlap, reach);
 
 	if (covered_ms == length_ms + range_ms) {
-		totals_add(&side->inside, sample);
+		add_part(side, &side->inside, *sample, 1, 1);
 		return;
 	}
 	if (covered_ms)
-		flush_inside(side);
+		flush(side, &side->inside, add_to_all_moves);
 	for (size_t i = 0; covered_ms && i < MOVES; i++) {
 		uint64_t start_ms = reach.start_ms + range_ms * i / (MOVES - 1);
 
-		add_share(side, &side->moved[i], *sample,
-			  periods_cover_ms(&times->overlap,
-					   (struct period){ start_ms, start_ms + length_ms }),
-			  length_ms);
+		add_part(side, &side->moved[i], *sample,
+			 periods_cover_ms(&times->overlap,
+					  (struct period){ start_ms, start_ms + length_ms }),
+			 length_ms);
 	}
 }
 
-static void take_whole(void *context, const struct sample *sample)
+static void note_times(struct side *side, struct host_times *times, const struct sample *sample)
 {
 	const struct record *rec = sample->record;
-	struct side *side = context;
-	struct host_times *times;
 
-	if (!is_selected(side, sample))
-		return;
-	add_with_rounding(side, *sample, 1, 1);
-	times = times_of(side, sample->host);
-	if (sample->since_boot)
-		return;
 	if (rec->start_ms)
 		periods_add(&times->covered, (struct period){ rec->start_ms, rec->end_ms });
 	if (rec->start_ms && rec->end_ms > rec->start_ms)
 		times->longest_ms = MAX(times->longest_ms, rec->end_ms - rec->start_ms);
 	times->lacks_times |= !rec->start_ms;
 	times->is_to_the_second |= sample->is_to_the_second;
+	for (size_t i = 0; sample->rounding && i < rec->block_count; i++) {
+		if (block_has_scope(&rec->blocks[i], "time")) {
+			side->shares_ns = rec->elapsed_ns;
+			side->has_cpu_shares |= rows_are_of_cpus(&rec->blocks[i]);
+		}
+	}
 }
 
-static void take_overlap(void *context, const struct sample *sample)
+static void take(void *context, const struct sample *sample)
 {
 	const struct record *rec = sample->record;
 	struct side *side = context;
 	/* One shorter than a millisecond is in or out as a whole. */
 	uint64_t length_ms = rec->end_ms > rec->start_ms ? rec->end_ms - rec->start_ms : 1;
 	uint64_t part_ms = length_ms;
+	struct sample rounding = *sample;
 	struct host_times *times;
 
-	if (!is_selected(side, sample))
+	/* A file that names no host may be of any. */
+	if (sample->host[0] && !selection_has_host(side->selection, sample->host))
 		return;
-	times = times_of(side, sample->host);
+	times = index_item(&side->times, span_of(sample->host), sizeof(*times));
+	if (!side->is_stale && !sample->since_boot)
+		note_times(side, times, sample);
 	if (times->overlap.count && !sample->since_boot) {
 		uint64_t start_ms = rec->start_ms + times->shift_ms;
 		struct period own = { start_ms, start_ms + length_ms };
@@ -131,10 +169,16 @@ static void take_overlap(void *context, const struct sample *sample)
 			periods_add(&times->whole,
 				    (struct period){ start_ms, rec->end_ms + times->shift_ms });
 	}
-	add_with_rounding(side, *sample, part_ms, length_ms);
+	add_part(side, &side->totals, *sample, part_ms, length_ms);
+	rounding.record = sample->rounding;
+	add_part(side, &side->rounding, rounding, part_ms, length_ms);
+	if (side->imitated && !sample->since_boot &&
+	    add_part(side, &side->window, *sample, part_ms, length_ms) + rec->elapsed_ns / 2 >=
+		    side->imitated->shares_ns)
+		flush(side, &side->window, add_as_shares);
 }
 
-static int read_into(struct side *side, void (*take)(void *, const struct sample *), bool is_quiet)
+static int read_input(struct side *side)
 {
 	bool is_standard_input = strcmp(side->path, "-") == 0;
 	AUTO_FREE char *spool_path = side->spool && !is_standard_input ?
@@ -146,7 +190,7 @@ static int read_into(struct side *side, void (*take)(void *, const struct sample
 				 .selection = &blocks,
 				 .catalog = side->catalog,
 				 .sink = { .take = take, .context = side },
-				 .is_quiet = is_quiet };
+				 .is_quiet = side->is_stale };
 
 	/* Metrics are selected once their synonyms are known. */
 	blocks.hosts = blocks.metrics = (struct string_list){ 0 };
@@ -184,10 +228,7 @@ int side_read(struct side *side)
 	if ((is_standard_input || (stat(side->path, &status) == 0 && S_ISFIFO(status.st_mode))) &&
 	    spool(side, is_standard_input) < 0)
 		return -1;
-	side->totals.sums_job_cpus = side->inside.sums_job_cpus = side->selection->node_only;
-	for (size_t i = 0; i < MOVES; i++)
-		side->moved[i].sums_job_cpus = side->selection->node_only;
-	result = read_into(side, take_whole, false);
+	result = read_input(side);
 	for (size_t i = 0; i < side->times.count; i++)
 		periods_settle(&((struct host_times *)side->times.entries[i]->item)->covered);
 	return result;
@@ -298,6 +339,7 @@ static void free_sums(struct side *side)
 {
 	totals_free(&side->totals);
 	totals_free(&side->rounding);
+	totals_free(&side->shares);
 	for (size_t i = 0; i < MOVES; i++)
 		totals_free(&side->moved[i]);
 }
@@ -310,8 +352,9 @@ static void free_sums(struct side *side)
 static void sum_over_overlap(struct side *side, struct side *other)
 {
 	free_sums(side);
-	read_into(side, take_overlap, true);
-	flush_inside(side);
+	read_input(side);
+	flush(side, &side->inside, add_to_all_moves);
+	flush(side, &side->window, add_as_shares);
 	side->is_stale = false;
 	for (size_t i = 0; i < side->times.count; i++) {
 		struct host_times *times = side->times.entries[i]->item;
@@ -337,11 +380,11 @@ static struct span only_host(const struct side *side)
 	return span_of(((struct total *)side->totals.hosts.entries[0]->item)->run->host);
 }
 
-void sides_cut_to_overlap(struct side sides[2])
+void sides_align(struct side sides[2], bool whole)
 {
 	size_t turn = 0;
 
-	for (size_t i = 0; i < sides[0].times.count; i++) {
+	for (size_t i = 0; !whole && i < sides[0].times.count; i++) {
 		const struct index_entry *a = sides[0].times.entries[i];
 		struct host_times *b = index_find(&sides[1].times, a->key);
 
@@ -353,8 +396,11 @@ void sides_cut_to_overlap(struct side sides[2])
 		align(a->item, b);
 		turn |= b->keeps_records_whole;
 	}
-	sides[0].is_stale = needs_cutting(&sides[0]);
-	sides[1].is_stale = needs_cutting(&sides[1]);
+	for (size_t i = 0; i < 2; i++) {
+		if (!sides[i].shares_ns && sides[!i].shares_ns)
+			sides[i].imitated = &sides[!i];
+		sides[i].is_stale = sides[i].imitated || needs_cutting(&sides[i]);
+	}
 	/* The side with the longer records goes first, so that as a rule each is read once more. */
 	for (; sides[0].is_stale || sides[1].is_stale; turn = !turn)
 		if (sides[turn].is_stale)

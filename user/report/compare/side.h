@@ -10,6 +10,7 @@
 
 /* At how many places within its uncertainty the overlap is summed. */
 #define MOVES 17
+#define SHARE_DECIMALS 2
 
 struct host_times {
 	struct periods covered;
@@ -36,8 +37,14 @@ struct side {
 	struct totals rounding; /* how far each may be off, for a tool that rounds */
 	struct totals moved[MOVES]; /* over the overlap as it may also lie */
 	struct totals inside; /* of records that belong to all of those, and are yet to be added */
+	/* For a tool that gives CPU time as shares of the ticks: of how long, and of each CPU? */
+	uint64_t shares_ns;
+	bool has_cpu_shares;
+	const struct side *imitated; /* the other side, if only that gives shares */
+	struct totals window; /* records that make up less than one of its intervals */
+	struct totals shares; /* CPU time as it would give it, with SHARE_DECIMALS more */
 	struct index times; /* of struct host_times, by host */
-	bool is_stale; /* the totals are not yet those of the overlap */
+	bool is_stale; /* it is to be read again, now that the other side is known */
 	struct record part;
 };
 
@@ -47,7 +54,13 @@ int side_read(struct side *side);
 /* Then their names do not matter. */
 bool sides_have_one_host_each(const struct side sides[2]);
 
-/* Sums again, over their overlap, the hosts that both sides saw at the same time. */
-void sides_cut_to_overlap(struct side sides[2]);
+/*
+ * Sums again what must be made alike: CPU time if one side has it as shares, and unless `whole`,
+ * the hosts that both saw at the same time, over their overlap.
+ */
+void sides_align(struct side sides[2], bool whole);
+
+/* All of a row of CPU time. */
+double seconds_of_ticks(const struct schema *schema, const struct value *values);
 
 void side_free(struct side *side);

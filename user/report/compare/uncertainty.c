@@ -33,18 +33,27 @@ static void take_move(struct entry *entry, const struct entry *moved, const stru
 	entry->uncertainty = fmax(entry->uncertainty, (double)fabsl(number - entry_number(entry)));
 }
 
+static void take_share(struct entry *entry, const struct entry *share)
+{
+	entry->count = share->count;
+	entry->decimals = share->decimals + SHARE_DECIMALS;
+	entry->number = share->number;
+}
+
 void entries_set_uncertainty(struct entries *entries, const struct side *side)
 {
 	AUTO_BUFFER struct buffer key = { 0 };
 	struct entries others = { 0 };
 	struct index by_key = { 0 };
 
-	if (!side->rounding.hosts.count && !side->moved[MOVES / 2].hosts.count)
+	if (!side->rounding.hosts.count && !side->imitated && !side->moved[MOVES / 2].hosts.count)
 		return;
 	for (size_t i = 0; i < entries->count; i++)
 		index_entry(&by_key, key_of(&key, &entries->items[i]))->item = &entries->items[i];
 	for (size_t move = 0; move <= MOVES; move++) {
-		const struct totals *totals = move < MOVES ? &side->moved[move] : &side->rounding;
+		const struct totals *totals = move < MOVES   ? &side->moved[move] :
+					      side->imitated ? &side->shares :
+							       &side->rounding;
 
 		others.count = 0;
 		entries_of_totals(&others, side, totals);
@@ -56,6 +65,8 @@ void entries_set_uncertainty(struct entries *entries, const struct side *side)
 				continue;
 			if (move < MOVES)
 				take_move(entry, other, side, totals);
+			else if (side->imitated)
+				take_share(entry, other);
 			else if (!other->is_ratio)
 				entry->uncertainty += (double)entry_number(other);
 		}

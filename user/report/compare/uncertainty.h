@@ -3,4 +3,5 @@
 
 #include "report/compare/flatten.h"
 
+/* Also puts CPU time as the other side gives it in the place of the ticks. */
 void entries_set_uncertainty(struct entries *entries, const struct side *side);

@@ -21,12 +21,6 @@ static void views_add(struct views *views, struct view view)
 	*ARRAY_APPEND(views->items, views->count, views->capacity) = view;
 }
 
-static bool has_scope(const struct block *block, const char *scope)
-{
-	return block->row_count && block->schema->scope[0] == scope[0] &&
-	       strcmp(block->schema->scope, scope) == 0;
-}
-
 /* NULL for what is no CPU's number. The CPUs may move. */
 static struct cpu_interval *reach_cpu(struct node_interval *node, double cpu)
 {
@@ -130,26 +124,26 @@ static void add_block(struct node_interval *node, const struct block *block)
 	struct view view = view_of(&node->schemas, block);
 	struct job_interval *job = find_job(node, view_get(view, Q_JOB_NUMBER));
 
-	if (has_scope(block, JOB_CPU_SCOPE)) {
+	if (block_has_scope(block, JOB_CPU_SCOPE)) {
 		add_job_cpus(node, view);
-	} else if (has_scope(block, PROCESS_SCOPE)) {
+	} else if (block_has_scope(block, PROCESS_SCOPE)) {
 		views_add(&node->processes, view);
 		if (job)
 			views_add(&job->processes, view);
-	} else if (has_scope(block, PROFILE_SCOPE)) {
+	} else if (block_has_scope(block, PROFILE_SCOPE)) {
 		add_profile_row(node, view);
-	} else if (has_scope(block, VICTIM_SCOPE) && job) {
+	} else if (block_has_scope(block, VICTIM_SCOPE) && job) {
 		views_add(&job->victims, view);
-	} else if (has_scope(block, "time")) {
+	} else if (block_has_scope(block, "time")) {
 		add_times(node, view);
-	} else if (has_scope(block, "memory")) {
+	} else if (block_has_scope(block, "memory")) {
 		node->memory = view;
-	} else if (has_scope(block, JOB_GPU_SCOPE)) {
+	} else if (block_has_scope(block, JOB_GPU_SCOPE)) {
 		node->has_job_gpus = true;
 		job = find_job_by_name(node, block->name);
 		if (job)
 			views_add(&job->gpus, view);
-	} else if (has_scope(block, GPU_SCOPE)) {
+	} else if (block_has_scope(block, GPU_SCOPE)) {
 		views_add(&node->gpus, view);
 	} else if (view_has(view, Q_READ_TIME)) {
 		views_add(&node->storage, view);
