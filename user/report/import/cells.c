@@ -11,6 +11,8 @@
 #define NARROW_NO_BREAK_SPACE "\xe2\x80\xaf"
 #define COLOUR_START "\033["
 #define NUMBER_TEXT_MAX_BYTES 48
+/* With these two limits, every number fits a double. */
+#define EXPONENT_MAX 250
 
 /* The length of a start in which separators do not count: a quoted text, or perf's <not counted>.
  */
@@ -57,7 +59,7 @@ static bool is_blank(char letter)
 	return letter == ' ' || letter == '\t';
 }
 
-bool cells_split_words(struct cells *cells, struct span line)
+static bool split_words(struct cells *cells, struct span line)
 {
 	const char *at = line.data, *end = at + line.length;
 
@@ -68,7 +70,10 @@ bool cells_split_words(struct cells *cells, struct span line)
 			at++;
 		if (at == end)
 			return true;
-		for (start = at; at < end && !is_blank(*at);)
+		start = at;
+		if (*at == '<')
+			at += quoted_length((struct span){ at, (size_t)(end - at) });
+		while (at < end && !is_blank(*at))
 			at++;
 		if (cells->count == cells->capacity)
 			cells->items = array_reserve(cells->items, &cells->capacity,
@@ -78,9 +83,51 @@ bool cells_split_words(struct cells *cells, struct span line)
 	return false;
 }
 
+bool cells_split_by(struct cells *cells, struct span line, char separator)
+{
+	if (!separator || separator == ' ')
+		return split_words(cells, line);
+	return cells_split(cells, line, (struct span){ &separator, 1 });
+}
+
+struct span cells_read(struct cells *cells, struct span line)
+{
+	line = line_as_typed(line, &cells->line);
+	cells_split_by(cells, line, cells->separator);
+	return line;
+}
+
+bool cells_split_heading(struct cells *cells, struct span line, const char *key)
+{
+	struct span rest = line;
+	char separator = (char)(take_key(&rest, key) ?: take_key(&rest, key + 1));
+
+	if (!separator)
+		return false;
+	cells->separator = (char)(separator == ' ' ? 0 : separator);
+	cells_split_by(cells, line, separator);
+	return true;
+}
+
+bool head_has_sign(struct span head, bool (*is_sign)(struct cells *, struct span line, void *state),
+		   void *state)
+{
+	struct cells cells = { 0 };
+	bool found = false;
+	struct span line;
+
+	if (!memchr(head.data, '\n', head.length) && memchr(head.data, '\r', head.length))
+		return false; /* until its line ends are mended */
+	while (!found && span_take_line(&head, &line))
+		found = is_sign(&cells, line_as_typed(line, &cells.line), state);
+	cells_free(&cells);
+	return found;
+}
+
 void cells_free(struct cells *cells)
 {
 	free(cells->items);
+	buffer_free(&cells->line);
 	buffer_free(&cells->name);
 	*cells = (struct cells){ 0 };
 }
@@ -128,6 +175,32 @@ bool take_prefix(struct span *text, const char *prefix)
 	return true;
 }
 
+char take_key(struct span *line, const char *key)
+{
+	struct span rest = *line;
+
+	take_prefix(&rest, "\"");
+	if (key[0] == '#' && !take_prefix(&rest, "#"))
+		return 0;
+	rest = span_trim(rest);
+	if (!take_prefix(&rest, key + (key[0] == '#')))
+		return 0;
+	take_prefix(&rest, "\"");
+	if (span_starts(span_trim(rest), ",") || span_starts(span_trim(rest), ";"))
+		rest = span_trim(rest);
+	if (!rest.length || !holds(span_of(" \t,;|:"), rest.data[0]))
+		return 0;
+	*line = span_trim(span_after(rest, 1));
+	return rest.data[0];
+}
+
+bool is_one_of(struct span word, const char *const *words)
+{
+	while (*words && !span_is(word, *words))
+		words++;
+	return *words;
+}
+
 /* Only what sar and perf write on a terminal: ESC [ 1;32 m. */
 static bool take_colour(struct span *line)
 {
@@ -161,62 +234,87 @@ struct span line_as_typed(struct span line, struct buffer *room)
 	return span_trim(buffer_span(room));
 }
 
+struct decimal {
+	long double value;
+	int last_place; /* the power of ten of its last digit */
+	char group_mark; /* its point or comma, if three digits follow it as in 6,000; else 0 */
+};
+
+static long double times_power_of_ten(long double number, int exponent)
+{
+	unsigned size = (unsigned)abs(exponent);
+	long double power = size <= DECIMALS_MAX ? power_of_ten(size) : powl(10, size);
+
+	return exponent < 0 ? number / power : number * power;
+}
+
+/* strtold takes five times as long, and knows no decimal comma. */
+static bool take_decimal(struct span *text, struct decimal *decimal)
+{
+	bool is_negative = span_starts(*text, "-");
+	const char *start = text->data + is_negative, *end = text->data + text->length, *at = start,
+		   *mark = NULL;
+	uint64_t digits = 0, exponent;
+	int dropped = 0;
+
+	for (; at < end; at++) {
+		if (*at >= '0' && *at <= '9' && digits < UINT64_MAX / 10)
+			digits = digits * 10 + (uint64_t)(*at - '0');
+		else if (*at >= '0' && *at <= '9')
+			dropped++;
+		else if ((*at == '.' || *at == ',') && !mark && at > start)
+			mark = at;
+		else
+			break;
+	}
+	if (at == start || text->length > NUMBER_TEXT_MAX_BYTES)
+		return false;
+	*decimal = (struct decimal){ .last_place = mark ? (int)(mark + 1 - at) : 0 };
+	*text = (struct span){ at, (size_t)(end - at) };
+	if (at < end && take_prefix(text, "e")) {
+		int sign = take_prefix(text, "-") ? -1 : (take_prefix(text, "+"), 1);
+
+		if (span_starts(*text, " ") || !span_take_u64(text, &exponent) ||
+		    exponent > EXPONENT_MAX)
+			return false;
+		decimal->last_place += sign * (int)exponent;
+	} else if (mark && decimal->last_place == -3 && mark - start <= 3 && *start != '0') {
+		decimal->group_mark = *mark;
+	}
+	decimal->value = times_power_of_ten(is_negative ? -(long double)digits : digits,
+					    decimal->last_place + dropped);
+	return true;
+}
+
 bool cell_number(struct span cell, long double *number)
 {
-	char text[NUMBER_TEXT_MAX_BYTES], *end, *comma;
+	struct decimal decimal;
 
-	if (!span_copy(cell, text, sizeof(text)) || !isdigit((unsigned char)text[text[0] == '-']) ||
-	    strpbrk(text, "xX"))
+	/* 1,234 may be a thousand times what it seems. */
+	if (!take_decimal(&cell, &decimal) || cell.length || decimal.group_mark == ',')
 		return false;
-	comma = strchr(text, ',');
-	if (comma) {
-		/* 1,234 may be a thousand times what it seems. */
-		if (strlen(comma + 1) == 3 && comma - text <= 3 && text[0] != '0')
-			return false;
-		*comma = '.';
-	}
-	*number = strtold(text, &end);
-	return end == text + cell.length && isfinite((double)*number);
+	*number = decimal.value;
+	return true;
 }
 
 bool cell_shown_number(struct span cell, struct shown_number *number)
 {
 	static const char units[] = "BKMGTP";
-	bool is_negative = span_starts(cell, "-");
-	const char *at = cell.data + is_negative, *end = cell.data + cell.length, *start = at,
-		   *unit;
-	double digits = 0, divisor = 1;
-	bool may_be_grouped;
+	struct decimal decimal;
+	const char *unit;
+	double scale;
 
-	if (cell.length > NUMBER_TEXT_MAX_BYTES)
+	if (!take_decimal(&cell, &decimal))
 		return false;
-	for (; at < end && *at >= '0' && *at <= '9'; at++)
-		digits = digits * 10 + (*at - '0');
-	if (at == start)
-		return false;
-	if (at < end && (*at == '.' || *at == ','))
-		for (at++; at < end && *at >= '0' && *at <= '9'; at++) {
-			digits = digits * 10 + (*at - '0');
-			divisor *= 10;
-		}
-	may_be_grouped = divisor == 1000 && *start != '0' && at - start <= (long)strlen("999,000");
-	if (at < end && (*at == 'e' || *at == 'E')) {
-		struct span rest = { at + 1, (size_t)(end - at) - 1 };
-		double sign = take_prefix(&rest, "-") ? 1 : (take_prefix(&rest, "+"), -1);
-		uint64_t exponent;
-
-		if (!span_to_u64(rest, &exponent) || exponent > DECIMALS_MAX)
-			return false;
-		divisor *= pow(10, sign * (double)exponent);
-		may_be_grouped = false;
-		at = end;
-	}
-	unit = at + 1 == end && *at ? strchr(units, toupper((unsigned char)*at)) : NULL;
-	if (unit)
-		divisor = ldexp(divisor, -10 * (int)(unit - units));
-	*number = (struct shown_number){ (is_negative ? -digits : digits) / divisor, 0.5 / divisor,
-					 may_be_grouped, unit };
-	return at == end || unit || (at + 1 == end && *at == '%');
+	unit = cell.length == 1 && cell.data[0] ?
+		       strchr(units, toupper((unsigned char)cell.data[0])) :
+		       NULL;
+	scale = unit ? ldexp(1, 10 * (int)(unit - units)) : 1;
+	*number =
+		(struct shown_number){ (double)decimal.value * scale,
+				       (double)times_power_of_ten(0.5, decimal.last_place) * scale,
+				       decimal.group_mark, unit };
+	return !cell.length || unit || span_is(cell, "%");
 }
 
 size_t count_whole_numbers(struct span text)

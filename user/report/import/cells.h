@@ -1,4 +1,7 @@
-/* The lines of other tools, as they wrote them or a spreadsheet saved them: cells and numbers. */
+/*
+ * The table reading of all importers: lines as a tool wrote them or a spreadsheet saved them, their
+ * headings, cells and numbers.
+ */
 #pragma once
 
 #include "lib/base/buffer.h"
@@ -12,14 +15,26 @@ struct cells {
 	struct span *items; /* within the line; trimmed, and without quotes around them */
 	size_t count; /* without the empty ones at the end */
 	size_t capacity;
-	struct buffer name;
+	char separator; /* of the last heading; 0 for blanks */
+	struct buffer line, name;
 };
 
 /* False if there are more than CELLS_MAX. */
 bool cells_split(struct cells *cells, struct span line, struct span separator);
 
-/* The same for cells with any blanks between them. */
-bool cells_split_words(struct cells *cells, struct span line);
+/* The same for a separator of one character, where 0 or a blank stands for any blanks. */
+bool cells_split_by(struct cells *cells, struct span line, char separator);
+
+/* Splits the line as the last heading was. Returns it as line_as_typed() does. */
+struct span cells_read(struct cells *cells, struct span line);
+
+/* If the line starts with `key`, with or without its #, splits it by what follows that. */
+bool cells_split_heading(struct cells *cells, struct span line, const char *key);
+
+/* True if `is_sign` is true for a line at the head of a file. It gets cells to work with. */
+bool head_has_sign(struct span head, bool (*is_sign)(struct cells *, struct span line, void *state),
+		   void *state);
+
 void cells_free(struct cells *cells);
 
 /* Empty past the last. */
@@ -36,6 +51,15 @@ struct span cells_name(struct cells *cells, size_t first, size_t last, bool has_
 
 /* Takes a prefix, in any case, off the text. */
 bool take_prefix(struct span *text, const char *prefix);
+
+/*
+ * Takes a key, maybe in quotes, and the separator after it. Gives that separator, or else 0. Blanks
+ * may follow a # that starts the key.
+ */
+char take_key(struct span *line, const char *key);
+
+/* `words` ends with NULL. */
+bool is_one_of(struct span word, const char *const *words);
 
 /* The line trimmed, without a terminal's colours or a web page's no-break spaces; maybe in `room`.
  */

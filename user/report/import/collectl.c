@@ -13,30 +13,29 @@ struct collectl_reader {
 	size_t time_cells; /* Date and Time, or UTC */
 	uint64_t interval_ms; /* 0 if the file does not say */
 	struct period period; /* of the line before */
-	bool told_of_first;
 };
 
-static size_t split_heading(struct rate_table *table, struct span line)
+static size_t split_heading(struct cells *cells, struct span line)
 {
-	char separator = table->separator;
-	size_t time_cells = rate_table_split_heading(table, line, "Date") ? 2 :
-			    rate_table_split_heading(table, line, "UTC")  ? 1 :
-									    0;
+	char separator = cells->separator;
+	size_t time_cells = cells_split_heading(cells, line, "#Date") ? 2 :
+			    cells_split_heading(cells, line, "#UTC")  ? 1 :
+									0;
 
-	if (time_cells && span_starts(cells_at(&table->cells, time_cells), "["))
+	if (time_cells && span_starts(cells_at(cells, time_cells), "["))
 		return time_cells;
-	table->separator = separator;
+	cells->separator = separator;
 	return 0;
 }
 
-static bool is_sign(struct rate_table *table, struct span line)
+static bool is_sign(struct cells *cells, struct span line, void *unused)
 {
-	return span_starts(line, "# Collectl:") || split_heading(table, line);
+	return span_starts(line, "# Collectl:") || split_heading(cells, line);
 }
 
 static bool recognises(struct span head)
 {
-	return rate_table_recognises(head, is_sign);
+	return head_has_sign(head, is_sign, NULL);
 }
 
 static void *open_collectl(struct input *input)
@@ -84,14 +83,6 @@ static void set_zone(struct zone *zone, struct span text)
 	zone->offset_s = (int64_t)(hhmm / 100 * 3600 + hhmm % 100 * 60) * (is_west ? -1 : 1);
 }
 
-static void refuse(struct collectl_reader *reader, const char *cause, const char *cure)
-{
-	struct error err;
-
-	error_format(&err, cure, "%s", cause);
-	input_refuse(reader->table.rates.input, &err);
-}
-
 static void take_banner_line(struct collectl_reader *reader, struct span line)
 {
 	struct rates *rates = &reader->table.rates;
@@ -110,7 +101,8 @@ static void take_banner_line(struct collectl_reader *reader, struct span line)
 			rates_set_cpu_count(rates, value);
 		else if (has_subsystems && span_is(key, "Options:") &&
 			 !span_is(value, "Interval:") && memchr(value.data, 'n', value.length))
-			refuse(reader, "its numbers are no rates", "run collectl without -on");
+			input_refuse_for(rates->input, "run collectl without -on",
+					 "its numbers are no rates");
 	}
 }
 
@@ -125,11 +117,10 @@ static void start_interval(struct collectl_reader *reader, uint64_t end_ms, bool
 	rates_give(&reader->table.rates);
 	reader->table.rates.has_milliseconds = has_milliseconds;
 	reader->period = (struct period){ follows ? last_ms : end_ms - length_ms, end_ms };
-	if (follows || length_ms || reader->told_of_first)
-		return;
-	input_notice(input, input->lines.number,
-		     "left out this first line, as nothing says how long its interval was");
-	reader->told_of_first = true;
+	if (!follows && !length_ms)
+		input_notice_once(
+			input,
+			"left out this first line, as nothing says how long its interval was");
 }
 
 static void take_row(struct collectl_reader *reader)
@@ -143,7 +134,8 @@ static void take_row(struct collectl_reader *reader)
 	bool has_milliseconds;
 
 	if (end_ms <= reader->interval_ms) {
-		rate_table_skip_row(table, "it starts with no time such as 20270104 14:26:41");
+		input_skip_line(table->rates.input,
+				"it starts with no time such as 20270104 14:26:41");
 		return;
 	}
 	has_milliseconds = stamp.length > 4 && stamp.data[stamp.length - 4] == '.';
@@ -162,17 +154,18 @@ static void take_line(void *state, struct span line)
 	struct span first, rest;
 	size_t time_cells;
 
-	rest = line = rate_table_split(&reader->table, line);
+	rest = line = cells_read(&reader->table.cells, line);
 	first = cells_at(&reader->table.cells, 0);
 	if (first.length && isdigit((unsigned char)first.data[0])) {
 		if (reader->time_cells)
 			take_row(reader);
-	} else if ((time_cells = split_heading(&reader->table, line))) {
+	} else if ((time_cells = split_heading(&reader->table.cells, line))) {
 		reader->time_cells = time_cells;
 		rate_table_start(&reader->table, time_cells);
 	} else if (span_starts(line, ">>> ")) {
-		refuse(reader, "it is a raw file of collectl",
-		       "convert it with 'collectl -p FILE -P -sCDNm'");
+		input_refuse_for(reader->table.rates.input,
+				 "convert it with 'collectl -p FILE -P -sCDNm'",
+				 "it is a raw file of collectl");
 	} else if (take_prefix(&rest, "waiting for ")) {
 		set_interval(reader, span_take_word(&rest));
 	} else if (span_starts(first, "#")) {

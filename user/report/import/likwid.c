@@ -24,7 +24,6 @@ struct likwid_reader {
 	struct input *input;
 	struct likwid_run run;
 	struct likwid_timeline timeline;
-	struct buffer line;
 	struct cells cells;
 	char separator; /* of `cells`; '|' in a box */
 	struct likwid_title title;
@@ -58,34 +57,35 @@ static char split(struct cells *cells, struct span line)
 		separator = ';';
 	else if (memchr(line.data, '\t', line.length))
 		separator = '\t';
-	if (!cells_split(cells, line, (struct span){ &separator, 1 }))
-		return 0;
-	return separator;
+	return (char)(cells_split_by(cells, line, separator) ? separator : 0);
+}
+
+struct signs {
+	struct likwid_table table;
+	bool is_long, after_name, after_cpus;
+};
+
+static bool is_sign(struct cells *cells, struct span line, void *state)
+{
+	struct signs *signs = state;
+	bool found;
+
+	split(cells, line);
+	found = likwid_table_start(&signs->table, cells) != LIKWID_NO_HEADING &&
+		(signs->table.column_count || signs->table.has_counters);
+	likwid_table_clear(&signs->table);
+	found |= signs->after_cpus && (span_starts(line, "# GID") || span_starts(line, "#GID"));
+	signs->after_cpus |= likwid_timeline_starts(line);
+	/* The frame is enough where a program's output may fill the rest of the head. */
+	found |= signs->is_long && signs->after_name && span_starts(line, "CPU type:");
+	signs->after_name = span_starts(line, "CPU name:");
+	return found;
 }
 
 static bool recognises(struct span head)
 {
-	AUTO_BUFFER struct buffer room = { 0 };
-	AUTO_FREE struct likwid_table *table = xcalloc(1, sizeof(*table));
-	bool found = false, after_name = false, after_cpus = false;
-	struct cells cells = { 0 };
-	struct span line;
-
-	while (!found && span_take_line(&head, &line)) {
-		line = line_as_typed(line, &room);
-		split(&cells, line);
-		/* The frame is enough, as a program's output may fill the rest of the head. */
-		found = likwid_table_start(table, &cells) != LIKWID_NO_HEADING &&
-			(table->column_count || table->has_counters);
-		found |= after_cpus && (span_starts(line, "# GID") || span_starts(line, "#GID"));
-		after_cpus |= likwid_timeline_starts(line);
-		found |= after_name && span_starts(line, "CPU type:") &&
-			 head.length > INPUT_HEAD_MAX_BYTES / 2;
-		after_name = span_starts(line, "CPU name:");
-	}
-	likwid_table_clear(table);
-	cells_free(&cells);
-	return found;
+	return head_has_sign(head, is_sign,
+			     &(struct signs){ .is_long = head.length > INPUT_HEAD_MAX_BYTES / 2 });
 }
 
 static void *open_likwid(struct input *input)
@@ -114,7 +114,6 @@ static void close_likwid(void *state)
 	likwid_run_free(&reader->run);
 	likwid_timeline_free(&reader->timeline);
 	cells_free(&reader->cells);
-	buffer_free(&reader->line);
 	free(reader);
 }
 
@@ -377,7 +376,7 @@ static void take_line(void *state, struct span line)
 	bool follows_box = reader->just_closed_box, follows_title = reader->just_had_title;
 	enum likwid_heading heading;
 
-	line = line_as_typed(line, &reader->line);
+	line = line_as_typed(line, &reader->cells.line);
 	if (likwid_timeline_take_line(&reader->timeline, &reader->run, line))
 		return;
 	reader->separator = split(&reader->cells, line);
@@ -409,15 +408,12 @@ static void take_line(void *state, struct span line)
 static void finish(void *state)
 {
 	struct likwid_reader *reader = state;
-	struct error err;
 
 	end_table(reader);
 	close_section(reader);
 	likwid_run_give(&reader->run);
-	if (!reader->had_table && !reader->timeline.had_line) {
-		error_format(&err, NULL, "LIKWID wrote no table into it");
-		input_refuse(reader->input, &err);
-	}
+	if (!reader->had_table && !reader->timeline.had_line)
+		input_refuse_for(reader->input, NULL, "LIKWID wrote no table into it");
 }
 
 const struct input_kind likwid_input = {

@@ -13,7 +13,7 @@
 /* The cells that start each line. */
 enum { GROUP, NAME_COUNT, CPU_COUNT, TOTAL_RUNTIME, FIRST_VALUE };
 
-static bool take_key(struct span *line, const char *key)
+static bool take_own_key(struct span *line, const char *key)
 {
 	struct span rest = *line;
 
@@ -28,7 +28,7 @@ static bool take_key(struct span *line, const char *key)
 
 static bool take_cpu_key(struct span *line)
 {
-	return take_key(line, "HWThreads") || take_key(line, "Cores");
+	return take_own_key(line, "HWThreads") || take_own_key(line, "Cores");
 }
 
 bool likwid_timeline_starts(struct span line)
@@ -144,7 +144,7 @@ static bool take_values(struct likwid_timeline *timeline, struct likwid_run *run
 	if (!timeline->cpus.column_count || !span_take_u64(&rest, counts) || !rest.length)
 		return false;
 	if (rest.data[0] == ' ')
-		cells_split_words(&timeline->cells, line);
+		cells_split_by(&timeline->cells, line, ' ');
 	else
 		cells_split(&timeline->cells, line, (struct span){ rest.data, 1 });
 	for (size_t i = 0; i < TOTAL_RUNTIME; i++)
@@ -167,7 +167,7 @@ bool likwid_timeline_take_line(struct likwid_timeline *timeline, struct likwid_r
 {
 	if (likwid_timeline_starts(line))
 		take_cpus(timeline, run->input, line);
-	else if (timeline->cpus.column_count && take_key(&line, "GID"))
+	else if (timeline->cpus.column_count && take_own_key(&line, "GID"))
 		take_group(timeline, run->input, line);
 	else
 		return take_values(timeline, run, line);

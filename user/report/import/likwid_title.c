@@ -71,13 +71,15 @@ bool likwid_title_of_text(struct span line, struct likwid_title *title)
 	return true;
 }
 
-static bool take_key(struct span *line, const char *key)
+/* After a blank it would be a program's own sentence. */
+static bool take_part_key(struct span *line, const char *key)
 {
 	struct span rest = *line;
+	char separator = take_key(&rest, key);
 
-	if (!take_prefix(&rest, key) || !rest.length || !strchr(":,;", rest.data[0]))
+	if (!separator || !strchr(":,;", separator))
 		return false;
-	*line = span_trim(span_after(rest, 1));
+	*line = rest;
 	return true;
 }
 
@@ -85,7 +87,7 @@ bool likwid_title_take_part(struct span line, bool follows_title, struct likwid_
 {
 	uint64_t number;
 
-	if (take_key(&line, "Region")) {
+	if (take_part_key(&line, "Region")) {
 		set_part(title->region, line);
 		/* likwid-mpirun numbers the group again for each region, on the next line. */
 		if (span_starts(span_of(title->group), NUMBERED_GROUP))
@@ -93,7 +95,7 @@ bool likwid_title_take_part(struct span line, bool follows_title, struct likwid_
 	} else if (take_prefix(&line, "Measuring group ")) {
 		*title = (struct likwid_title){ 0 };
 		set_part(title->group, line);
-	} else if (take_key(&line, "Group") && span_to_u64(line, &number)) {
+	} else if (take_part_key(&line, "Group") && span_to_u64(line, &number)) {
 		if (!follows_title)
 			title->region[0] = '\0';
 		snprintf(title->group, sizeof(title->group), NUMBERED_GROUP "%llu",

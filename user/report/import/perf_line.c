@@ -2,14 +2,13 @@
 
 #include <ctype.h>
 
-#include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 #include "lib/model/schema.h"
 
 #define NS_DECIMALS 9
 #define COUNT_LINE_MAX_BYTES 4096
 
-static bool parse_count(struct span text, struct perf_line *parsed)
+bool perf_line_take_count(struct span text, struct perf_line *parsed)
 {
 	parsed->is_counted = !span_is_any_case(text, "<not counted>") &&
 			     !span_is_any_case(text, "<not supported>");
@@ -43,24 +42,19 @@ static bool is_whole_number(struct span text)
 	return span_to_u64(text, &number);
 }
 
-bool perf_is_place(struct span text)
+static bool is_place(struct span text)
 {
 	return (take_prefix(&text, "S") || take_prefix(&text, "N")) &&
 	       is_whole_number(span_take_until(&text, '-'));
 }
 
 /* As solver-4711. */
-bool perf_is_thread(struct span word)
+static bool is_thread(struct span word)
 {
 	const char *dash = memrchr(word.data, '-', word.length);
 
 	return dash && dash > word.data &&
 	       is_whole_number(span_after(word, (size_t)(dash - word.data) + 1));
-}
-
-bool perf_line_take_cpu(struct span word, struct perf_line *parsed)
-{
-	return take_prefix(&word, "CPU") && parse_cpu(word, parsed);
 }
 
 static bool has_fraction(struct span text)
@@ -110,25 +104,57 @@ static bool is_unit(struct span text)
 	struct span rest = text;
 
 	return !text.length || (isalpha((unsigned char)text.data[0]) &&
-				!take_prefix(&rest, "CPU") && !perf_is_place(text));
+				!take_prefix(&rest, "CPU") && !is_place(text));
 }
 
-static bool is_clock(struct span event)
+bool perf_is_usual_unit(struct span word)
 {
-	static const char *const clocks[] = { "cpu-clock", "task-clock", "duration_time",
-					      "user_time", "system_time" };
-	struct span name = span_take_until(&event, ':');
+	return is_one_of(word, (const char *[]){ "msec", "ns", "Joules", "MiB", "Bytes", NULL });
+}
 
-	for (size_t i = 0; i < ARRAY_SIZE(clocks); i++)
-		if (span_is(name, clocks[i]))
-			return true;
-	return false;
+static bool starts_count(struct span cell)
+{
+	return cell.length && (isdigit((unsigned char)cell.data[0]) || cell.data[0] == '<');
+}
+
+/* A CPU, a socket or the like and its number of CPUs, or a thread. */
+size_t perf_line_take_counter(const struct cells *cells, size_t at, struct perf_line *parsed)
+{
+	struct span word = cells_at(cells, at), third = cells_at(cells, at + 2);
+
+	if (is_place(word)) {
+		third = third.length ? third : cells_at(cells, at + 3);
+		parsed->place = word;
+		/* An event that is counted once a core lacks that number, so a name comes sooner.
+		 */
+		parsed->is_of_core = third.length && isalpha((unsigned char)third.data[0]);
+		return at + 2 - parsed->is_of_core;
+	}
+	if (take_prefix(&word, "CPU") && parse_cpu(word, parsed))
+		return at + 1;
+	/* A thread's name may hold the separator. */
+	for (size_t last = at; last + 2 < cells->count && last < at + 4; last++) {
+		struct span next = cells->items[last + 1];
+
+		if (is_thread(cells->items[last]) && !is_numeric(cells->items[last]) &&
+		    (!next.length || starts_count(next))) {
+			parsed->place = cells_join(cells, at, last);
+			parsed->is_of_thread = true;
+			return last + 1;
+		}
+		if (starts_count(cells->items[last]))
+			break;
+	}
+	return at;
 }
 
 /* Converts times to nanoseconds. False for a clock whose unit is none of perf's. */
 static bool convert_unit(struct perf_line *parsed, bool is_fractional)
 {
-	bool is_time = is_clock(parsed->event);
+	static const char *const clocks[] = { "cpu-clock", "task-clock",  "duration_time",
+					      "user_time", "system_time", NULL };
+	struct span event = parsed->event;
+	bool is_time = is_one_of(span_take_until(&event, ':'), clocks);
 
 	/* Where perf names no unit, old versions give milliseconds and new ones whole nanoseconds.
 	 */
@@ -150,8 +176,9 @@ static void drop_usual_pmu(struct span *event)
 	if (!open || open == event->data || open[-1] != ' ')
 		return;
 	pmu = span_after(*event, (size_t)(open - event->data));
-	if (span_is(pmu, "[software]") || span_is(pmu, "[tracepoint]") || span_is(pmu, "[tool]") ||
-	    span_is(pmu, "[cpu]") || span_starts(pmu, "[armv"))
+	if (is_one_of(pmu,
+		      (const char *[]){ "[software]", "[tracepoint]", "[tool]", "[cpu]", NULL }) ||
+	    span_starts(pmu, "[armv"))
 		event->length -= pmu.length + 1;
 }
 
@@ -201,21 +228,7 @@ static enum perf_line_kind parse_cells(struct cells *cells, struct perf_line *pa
 		return PERF_OTHER;
 	if (has_nine_decimals(cell) || (has_fraction(cell) && !is_unit(cells_at(cells, 1))))
 		at += parse_end(cell, parsed);
-	cell = cells_at(cells, at);
-	if (perf_line_take_cpu(cell, parsed)) {
-		at++;
-	} else if (perf_is_place(cell)) {
-		parsed->place = cell;
-		/* How many CPUs it has comes next, except for an event that is counted once a core.
-		 */
-		parsed->is_of_core = is_unit(cells_at(cells, at + 2)) &&
-				     is_name(cells_at(cells, at + 3));
-		at += parsed->is_of_core ? 1 : 2;
-	} else if (perf_is_thread(cell) && !is_numeric(cell)) {
-		parsed->place = cell;
-		parsed->is_of_thread = true;
-		at++;
-	}
+	at = perf_line_take_counter(cells, at, parsed);
 	/* A program's own table may start with a number too, but not with so many digits. */
 	is_marked = cells->count >= at + 4 &&
 		    (parsed->has_cpu || has_nine_decimals(cells->items[0]));
@@ -231,14 +244,15 @@ static enum perf_line_kind parse_cells(struct cells *cells, struct perf_line *pa
 	}
 	parsed->is_rounded = is_rounded(count);
 	parsed->unit = cells_at(cells, at++);
-	if (parse_count(count, parsed) && is_unit(parsed->unit) &&
+	if (perf_line_take_count(count, parsed) && is_unit(parsed->unit) &&
 	    parse_from_event(cells, at, parsed))
 		return convert_unit(parsed, has_fraction(count)) ? PERF_COUNT : PERF_DAMAGED;
 	for (size_t i = at; i < cells->count; i++)
 		is_marked |= span_is(cells->items[i], "100.00");
 	if (is_marked)
 		return PERF_DAMAGED;
-	return parse_count(count, parsed) && is_unit(parsed->unit) && is_name(cells_at(cells, at)) ?
+	return perf_line_take_count(count, parsed) && is_unit(parsed->unit) &&
+			       is_name(cells_at(cells, at)) ?
 		       PERF_UNREAD :
 		       PERF_OTHER;
 }
@@ -366,7 +380,7 @@ static enum perf_line_kind parse_object(struct span line, struct perf_line *pars
 	parsed->is_of_thread = member(line, "\"thread\"").length;
 	parsed->is_of_core = member(line, "\"core\"").length &&
 			     !member(line, "\"aggregate-number\"").length;
-	if (parse_count(count, parsed) && perf_line_settle(parsed, false) &&
+	if (perf_line_take_count(count, parsed) && perf_line_settle(parsed, false) &&
 	    (!end.length || parse_end(end, parsed)) && (!cpu.length || parse_cpu(cpu, parsed)) &&
 	    cell_number(member(line, "\"event-runtime\""), &parsed->running_ns) &&
 	    cell_number(member(line, "\"pcnt-running\""), &parsed->running_percent))

@@ -44,11 +44,15 @@ struct perf_parser {
 enum perf_line_kind perf_line_parse(struct perf_parser *parser, struct span line,
 				    struct perf_line *parsed);
 
+/* One that perf's own drivers use. */
+bool perf_is_usual_unit(struct span word);
+
 /* For the parser of tables. */
-bool perf_is_place(struct span word);
-bool perf_is_thread(struct span word);
 bool perf_line_take_end(struct span word, struct perf_line *parsed);
-bool perf_line_take_cpu(struct span word, struct perf_line *parsed);
+bool perf_line_take_count(struct span text, struct perf_line *parsed);
+
+/* Takes what stands before the count, from cell `at` on. Gives the place of the count. */
+size_t perf_line_take_counter(const struct cells *cells, size_t at, struct perf_line *parsed);
 
 /* Checks the event's name, and converts times to nanoseconds. False if it cannot be a count. */
 bool perf_line_settle(struct perf_line *parsed, bool is_fractional);

@@ -13,11 +13,10 @@
 struct perf_reader {
 	struct input *input;
 	struct perf_parser parser;
-	struct buffer line;
 	struct run run;
 	struct record record;
 	const struct schema *last_schema;
-	bool told_of_unit, told_of_guess, told_of_unread, told_of_summary;
+	bool told_of_guess;
 	/* Of the run. */
 	bool has_heading, has_title;
 	bool is_guessed_run; /* only its first event says that it is another */
@@ -63,19 +62,18 @@ static bool is_plausible(const struct perf_line *line)
 	       (line->running_percent == 100 && !line->unit.length);
 }
 
+static bool is_sign(struct cells *unused, struct span line, void *parser)
+{
+	struct perf_line parsed;
+
+	return parse(parser, line, &parsed) == PERF_COUNT && is_plausible(&parsed);
+}
+
 static bool recognises(struct span head)
 {
-	AUTO_BUFFER struct buffer room = { 0 };
 	struct perf_parser parser = { 0 };
-	struct perf_line parsed;
-	bool found = false;
-	struct span line;
+	bool found = head_has_sign(head, is_sign, &parser);
 
-	if (!memchr(head.data, '\n', head.length) && memchr(head.data, '\r', head.length))
-		return false; /* until its line ends are mended */
-	while (!found && span_take_line(&head, &line))
-		found = parse(&parser, line_as_typed(line, &room), &parsed) == PERF_COUNT &&
-			is_plausible(&parsed);
 	cells_free(&parser.cells);
 	return found;
 }
@@ -96,7 +94,6 @@ static void close_perf(void *state)
 	perf_counts_free(&reader->counts);
 	perf_counts_free(&reader->of_cores);
 	cells_free(&reader->parser.cells);
-	buffer_free(&reader->line);
 	record_free(&reader->record);
 	free(reader);
 }
@@ -233,23 +230,6 @@ static void take_heading(struct perf_reader *reader, struct span date)
 		reader->started_ms = (uint64_t)seconds * 1000;
 }
 
-/* Any driver may bring a unit of its own, so an unknown one need not be damage. */
-static void check_unit(struct perf_reader *reader, const struct perf_line *line)
-{
-	static const char *const usual[] = { "Joules", "MiB", "Bytes" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(usual); i++)
-		if (!line->unit.length || span_is(line->unit, usual[i]))
-			return;
-	if (!reader->told_of_unit)
-		input_notice(
-			reader->input, reader->input->lines.number,
-			"the unit '%.*s' is unknown, so '%.*s' and any like it get rows of their own, "
-			"with the values as written",
-			SPAN_ARG(line->unit), SPAN_ARG(line->event));
-	reader->told_of_unit = true;
-}
-
 static void add_count(struct perf_reader *reader, const struct perf_line *line)
 {
 	const struct value *value =
@@ -285,15 +265,18 @@ static void take_count(struct perf_reader *reader, const struct perf_line *line)
 		return;
 	}
 	if (reader->end_ns && !line->end_ns) {
-		if (!reader->told_of_summary)
-			input_notice(
-				reader->input, reader->input->lines.number,
-				"left out these counts after the intervals, as --summary repeats "
-				"their sums; give another run a file of its own");
-		reader->told_of_summary = true;
+		input_notice_once(reader->input,
+				  "left out these counts after the intervals, as --summary repeats "
+				  "their sums; give another run a file of its own");
 		return;
 	}
-	check_unit(reader, line);
+	/* Any driver may bring a unit of its own, so an unknown one need not be damage. */
+	if (line->unit.length && !perf_is_usual_unit(line->unit))
+		input_notice_once(
+			reader->input,
+			"the unit '%.*s' is unknown, so '%.*s' and any like it get rows of their own, "
+			"with the values as written",
+			SPAN_ARG(line->unit), SPAN_ARG(line->event));
 	if (line->end_ns < reader->end_ns ||
 	    (count_of(reader) &&
 	     (has_cpus != reader->has_cpus || !line->end_ns != !reader->end_ns))) {
@@ -325,17 +308,6 @@ static void take_gap(void *state)
 	reader->is_damaged = true;
 }
 
-static void refuse_rounded(struct input *input)
-{
-	struct error err;
-
-	error_format(
-		&err, "use the file as perf wrote it, or save it with all digits shown",
-		"a spreadsheet has rounded the numbers of line %llu to a form such as 8.25E+11",
-		(unsigned long long)input->lines.number);
-	input_refuse(input, &err);
-}
-
 static void take_title(struct perf_reader *reader, const struct perf_line *line)
 {
 	if (reader->end_ns && !reader->has_ended)
@@ -354,32 +326,25 @@ static void take_usage(struct perf_reader *reader, const struct perf_line *line)
 		perf_counts_add(reader->has_cpus ? &reader->of_cores : &reader->counts, line);
 }
 
-static void tell_of_unread(struct perf_reader *reader)
-{
-	if (!reader->told_of_unread)
-		input_notice(
-			reader->input, reader->input->lines.number,
-			"left out this line and any like it, which has a number but is no count "
-			"as perf stat writes it");
-	reader->told_of_unread = true;
-}
-
 static void take_line(void *state, struct span line)
 {
 	struct perf_reader *reader = state;
 	struct perf_line parsed;
 	struct span rest;
 
-	rest = line = line_as_typed(line, &reader->line);
-	take_prefix(&rest, "\"");
-	if (take_prefix(&rest, "# started on")) {
+	rest = line = line_as_typed(line, &reader->parser.cells.line);
+	if (take_key(&rest, "#started on")) {
 		take_heading(reader, rest);
 		return;
 	}
 	switch (parse(&reader->parser, line, &parsed)) {
 	case PERF_COUNT:
 		if (parsed.is_rounded)
-			refuse_rounded(reader->input);
+			input_refuse_for(
+				reader->input,
+				"use the file as perf wrote it, or save it with all digits shown",
+				"a spreadsheet has rounded the numbers of line %llu to a form such as 8.25E+11",
+				(unsigned long long)reader->input->lines.number);
 		else
 			take_count(reader, &parsed);
 		break;
@@ -391,7 +356,10 @@ static void take_line(void *state, struct span line)
 		take_gap(reader);
 		break;
 	case PERF_UNREAD:
-		tell_of_unread(reader);
+		input_notice_once(
+			reader->input,
+			"left out this line and any like it, which has a number but is no count "
+			"as perf stat writes it");
 		break;
 	case PERF_TITLE:
 		take_title(reader, &parsed);

@@ -2,13 +2,10 @@
 
 #include <ctype.h>
 
-#include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 
 #define DIGITS_MAX 40
 #define GROUP_DIGITS 3
-
-static const char *const units[] = { "msec", "ns", "Joules", "MiB", "Bytes", NULL };
 
 /* They show a table that was pasted without its title. */
 static const char *const usual_events[] = { "task-clock",	"cpu-clock",
@@ -18,13 +15,6 @@ static const char *const usual_events[] = { "task-clock",	"cpu-clock",
 					    "cache-references", "branch-misses",
 					    "page-faults",	"duration_time",
 					    "cpu-migrations",	NULL };
-
-static bool is_one_of(struct span word, const char *const *words)
-{
-	while (*words && !span_is(word, *words))
-		words++;
-	return *words;
-}
 
 static size_t count_digits(struct span text)
 {
@@ -52,13 +42,9 @@ static bool take_count(const struct cells *cells, size_t *at, struct perf_line *
 	char digits[DIGITS_MAX];
 	struct span text;
 
-	if (span_is(cells_at(cells, last), "<not") && ++last < cells->count) {
-		*at = last + 1;
-		return span_is(cells->items[last], "counted>") ||
-		       span_is(cells->items[last], "supported>");
-	}
 	if (!count_digits(cells_at(cells, last)))
-		return false;
+		return span_starts(cells_at(cells, last), "<") &&
+		       perf_line_take_count(cells->items[(*at)++], parsed);
 	while (last + 2 < cells->count && count_digits(cells->items[last + 1]) == GROUP_DIGITS &&
 	       follows_one_blank(cells, last + 1))
 		last++;
@@ -83,7 +69,7 @@ static bool take_count(const struct cells *cells, size_t *at, struct perf_line *
 		}
 	}
 	*at = last + 1;
-	return parsed->is_counted = cell_number((struct span){ digits, length }, &parsed->number);
+	return perf_line_take_count((struct span){ digits, length }, parsed);
 }
 
 /* The share of the time in which it counted ends the line, as (49.98%), or once [49.98%]. */
@@ -110,7 +96,8 @@ static bool parse_event(struct cells *cells, size_t at, bool keeps_blanks, struc
 	size_t last;
 
 	if (!starts_remark(cells_at(cells, at + 1)) &&
-	    (is_one_of(cells->items[at], units) || (keeps_blanks && follows_one_blank(cells, at))))
+	    (perf_is_usual_unit(cells->items[at]) ||
+	     (keeps_blanks && follows_one_blank(cells, at))))
 		parsed->unit = cells->items[at++];
 	if (starts_remark(cells_at(cells, at)))
 		return false;
@@ -121,34 +108,6 @@ static bool parse_event(struct cells *cells, size_t at, bool keeps_blanks, struc
 		parsed->cgroup = cells->items[++last];
 	find_running_share(cells, parsed);
 	return starts_remark(cells_at(cells, last + 1));
-}
-
-/* What stands before the count: a CPU, a socket or the like and its number of CPUs, or a thread. */
-static size_t take_counter(const struct cells *cells, size_t at, struct perf_line *parsed)
-{
-	struct span word = cells_at(cells, at);
-
-	if (perf_line_take_cpu(word, parsed))
-		return at + 1;
-	if (perf_is_place(word)) {
-		parsed->place = word;
-		parsed->is_of_core = true;
-		return at + 1;
-	}
-	/* A thread's name may have blanks. */
-	for (size_t last = at; last + 2 < cells->count && last < at + 4; last++) {
-		struct span next = cells->items[last + 1];
-
-		if (perf_is_thread(cells->items[last]) &&
-		    (count_digits(next) || span_is(next, "<not"))) {
-			parsed->place = cells_join(cells, at, last);
-			parsed->is_of_thread = true;
-			return last + 1;
-		}
-		if (count_digits(cells->items[last]) || span_is(cells->items[last], "<not"))
-			break;
-	}
-	return at;
 }
 
 /* "1.0001 [+- 0.0002] seconds time elapsed", "0.9 seconds user" and "0.1 seconds sys". */
@@ -182,13 +141,7 @@ static enum perf_line_kind parse_count_line(struct perf_parser *parser, struct s
 
 	if (starts_remark(cells_at(cells, at)))
 		return PERF_OTHER;
-	first = at = take_counter(cells, at, parsed);
-	/* Only an event that perf counts once a core lacks the number of CPUs. */
-	if (parsed->is_of_core &&
-	    (count_digits(cells_at(cells, at + 1)) || span_is(cells_at(cells, at + 1), "<not"))) {
-		parsed->is_of_core = false;
-		at++;
-	}
+	first = at = perf_line_take_counter(cells, at, parsed);
 	is_marked = parsed->end_ns || parser->is_in_table;
 	if (take_count(cells, &at, parsed, &has_fraction) &&
 	    parse_event(cells, at, memmem(line.data, line.length, "   ", 3), parsed) &&
@@ -219,7 +172,7 @@ enum perf_line_kind perf_table_parse(struct perf_parser *parser, struct span lin
 		parser->is_in_table = true;
 		return PERF_TITLE;
 	}
-	cells_split_words(&parser->cells, line);
+	cells_split_by(&parser->cells, line, ' ');
 	if (parser->cells.count < 2)
 		return PERF_OTHER;
 	kind = parse_seconds(&parser->cells, parsed);

@@ -4,40 +4,6 @@
 
 #include "lib/base/alloc.h"
 
-static void split(struct rate_table *table, struct span line)
-{
-	if (table->separator)
-		cells_split(&table->cells, line, (struct span){ &table->separator, 1 });
-	else
-		cells_split_words(&table->cells, line);
-}
-
-struct span rate_table_split(struct rate_table *table, struct span line)
-{
-	line = line_as_typed(line, &table->line);
-	split(table, line);
-	return line;
-}
-
-bool rate_table_split_heading(struct rate_table *table, struct span line, const char *word)
-{
-	struct span rest = line;
-
-	take_prefix(&rest, "\"");
-	take_prefix(&rest, "#");
-	rest = span_trim(rest);
-	if (!take_prefix(&rest, word))
-		return false;
-	take_prefix(&rest, "\"");
-	if (span_trim(rest).length && strchr(",;", span_trim(rest).data[0]))
-		rest = span_trim(rest);
-	if (!rest.length || !strchr(" \t,;|:", rest.data[0]))
-		return false;
-	table->separator = (char)(rest.data[0] == ' ' ? 0 : rest.data[0]);
-	split(table, line);
-	return true;
-}
-
 /* collectl's headings are such as [NET:eth0]RxKB. */
 static struct span take_section(struct span *heading, struct span *name)
 {
@@ -75,14 +41,6 @@ void rate_table_start(struct rate_table *table, size_t first)
 			table->cells.items[first + (!table->name_cell && table->width > 1)]);
 }
 
-void rate_table_skip_row(struct rate_table *table, const char *why)
-{
-	struct input *input = table->rates.input;
-
-	if (!input->stopped)
-		input_damage(input, input->lines.number, "skipped a damaged line: %s", why);
-}
-
 /* NULL if the row is sound. */
 static const char *read_row(struct rate_table *table, size_t first)
 {
@@ -115,7 +73,7 @@ void rate_table_add_row(struct rate_table *table, size_t first, struct period pe
 		fault = instance ? NULL : "it names no CPU or device";
 	}
 	if (fault) {
-		rate_table_skip_row(table, fault);
+		input_skip_line(table->rates.input, fault);
 		return;
 	}
 	rates_select(&table->rates, period);
@@ -123,24 +81,9 @@ void rate_table_add_row(struct rate_table *table, size_t first, struct period pe
 		rates_add(&table->rates, cell->instance ?: instance, cell->column, &cell->number);
 }
 
-bool rate_table_recognises(struct span head, bool (*is_sign)(struct rate_table *, struct span line))
-{
-	struct rate_table table = { 0 };
-	bool found = false;
-	struct span line;
-
-	if (!memchr(head.data, '\n', head.length))
-		return false; /* until its line ends are mended */
-	while (!found && span_take_line(&head, &line))
-		found = is_sign(&table, line_as_typed(line, &table.line));
-	rate_table_free(&table);
-	return found;
-}
-
 void rate_table_free(struct rate_table *table)
 {
 	rates_free(&table->rates);
 	cells_free(&table->cells);
-	buffer_free(&table->line);
 	free(table->read);
 }

@@ -6,9 +6,7 @@
 /* Set rates.input and rates.tool; all else starts as zero. */
 struct rate_table {
 	struct rates rates;
-	struct buffer line;
 	struct cells cells; /* of the present line */
-	char separator; /* or 0 for blanks */
 	size_t width; /* the heading's cells after those of the time; 0 outside a table */
 	size_t name_cell; /* that has the CPU or device; `width` if there is none */
 	struct rate_cell {
@@ -20,22 +18,10 @@ struct rate_table {
 	size_t read_count, read_capacity;
 };
 
-/* Cleans the line, and splits it into `cells`. Returns it as cleaned. */
-struct span rate_table_split(struct rate_table *table, struct span line);
-
-/* If the line starts with `word`, maybe after # or in quotes, splits it by what follows that. */
-bool rate_table_split_heading(struct rate_table *table, struct span line, const char *word);
-
 /* Takes the cells from `first` on as the heading. */
 void rate_table_start(struct rate_table *table, size_t first);
 
 /* Takes the cells from `first` on as a row, or tells of the damage. */
 void rate_table_add_row(struct rate_table *table, size_t first, struct period period);
-
-void rate_table_skip_row(struct rate_table *table, const char *why);
-
-/* True if a line of the head makes `is_sign` true. */
-bool rate_table_recognises(struct span head,
-			   bool (*is_sign)(struct rate_table *, struct span line));
 
 void rate_table_free(struct rate_table *table);

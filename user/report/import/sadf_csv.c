@@ -15,16 +15,16 @@ struct sadf_reader {
 	bool had_heading;
 };
 
-static bool is_heading(struct rate_table *table, struct span line)
+static bool is_heading(struct cells *cells, struct span line, void *unused)
 {
-	return rate_table_split_heading(table, line, "hostname") &&
-	       span_is_any_case(cells_at(&table->cells, INTERVAL), "interval") &&
-	       span_is_any_case(cells_at(&table->cells, TIMESTAMP), "timestamp");
+	return cells_split_heading(cells, line, "#hostname") &&
+	       span_is_any_case(cells_at(cells, INTERVAL), "interval") &&
+	       span_is_any_case(cells_at(cells, TIMESTAMP), "timestamp");
 }
 
 static bool recognises(struct span head)
 {
-	return rate_table_recognises(head, is_heading);
+	return head_has_sign(head, is_heading, NULL);
 }
 
 static void *open_sadf(struct input *input)
@@ -51,16 +51,13 @@ static void take_gap(void *state)
 
 static void take_heading(struct sadf_reader *reader, struct span line)
 {
-	struct error err;
-
 	rate_table_start(&reader->table, FIRST_COLUMN);
 	reader->had_heading = true;
 	reader->end_ms = 0;
 	buffer_clear(&reader->stamp);
-	if (!memmem(line.data, line.length, "[...]", strlen("[...]")))
-		return;
-	error_format(&err, "run sadf without -h", "its heading does not name all its columns");
-	input_refuse(reader->table.rates.input, &err);
+	if (memmem(line.data, line.length, "[...]", strlen("[...]")))
+		input_refuse_for(reader->table.rates.input, "run sadf without -h",
+				 "its heading does not name all its columns");
 }
 
 static void take_row(struct sadf_reader *reader, const struct shown_number *interval_s)
@@ -75,8 +72,8 @@ static void take_row(struct sadf_reader *reader, const struct shown_number *inte
 		buffer_add_span(&reader->stamp, stamp);
 	}
 	if (!length_ms || reader->end_ms <= length_ms) {
-		rate_table_skip_row(table, "it needs an interval and a time such as "
-					   "2027-01-04 14:26:41");
+		input_skip_line(table->rates.input, "it needs an interval and a time such as "
+						    "2027-01-04 14:26:41");
 		return;
 	}
 	rates_set_host(&table->rates, table->cells.items[HOST]);
@@ -88,7 +85,7 @@ static void take_row(struct sadf_reader *reader, const struct shown_number *inte
 static bool split_row(struct rate_table *table, struct span line, struct shown_number *interval_s)
 {
 	for (const char *separator = ";\t,|"; *separator; separator++) {
-		cells_split(&table->cells, line, (struct span){ separator, 1 });
+		cells_split_by(&table->cells, line, *separator);
 		if (table->cells.count > TIMESTAMP &&
 		    cell_shown_number(table->cells.items[INTERVAL], interval_s))
 			return true;
@@ -102,17 +99,18 @@ static void take_line(void *state, struct span line)
 	struct rate_table *table = &reader->table;
 	struct shown_number interval_s;
 
-	line = line_as_typed(line, &table->line);
-	if (is_heading(table, line)) {
+	line = line_as_typed(line, &table->cells.line);
+	if (is_heading(&table->cells, line, NULL)) {
 		take_heading(reader, line);
 	} else if (reader->had_heading && split_row(table, line, &interval_s)) {
 		/* Restarts and comments have -1. */
 		if (interval_s.value >= 0)
 			take_row(reader, &interval_s);
 	} else if (table->width) {
-		rate_table_split(table, line);
+		cells_split_by(&table->cells, line, table->cells.separator);
 		if (table->cells.count > FIRST_COLUMN)
-			rate_table_skip_row(table, "it does not start with a host and an interval");
+			input_skip_line(table->rates.input,
+					"it does not start with a host and an interval");
 	}
 }
 

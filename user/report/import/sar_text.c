@@ -24,7 +24,7 @@ struct sar_reader {
 	struct zone zone;
 	struct index clocks; /* by heading */
 	struct table_clock *clock;
-	bool has_twelve_hours, told_of_date;
+	bool has_twelve_hours;
 };
 
 /* How many cells the line's time takes; 0 if it has none. */
@@ -47,26 +47,28 @@ static bool is_banner(const struct cells *cells)
 	       host.data[host.length - 1] == ')' && cells->count >= 4 && cells->count <= 9;
 }
 
-static bool is_sign(struct rate_table *table, struct span line)
+static bool is_sign(struct cells *cells, struct span line, void *rates)
 {
-	const struct cells *cells = &table->cells;
 	uint64_t of_day_ms;
 	size_t first;
 
 	if (!time_of_day_take(&(struct span){ line.data, line.length }, &of_day_ms))
 		return false;
-	cells_split_words(&table->cells, line);
+	cells_split_by(cells, line, ' ');
 	first = find_time(cells, &of_day_ms);
 	for (size_t i = first; first && i < cells->count; i++)
-		if (rates_find_column(&table->rates, span_of(""), cells->items[i]) !=
-		    RATES_NO_COLUMN)
+		if (rates_find_column(rates, span_of(""), cells->items[i]) != RATES_NO_COLUMN)
 			return true;
 	return false;
 }
 
 static bool recognises(struct span head)
 {
-	return rate_table_recognises(head, is_sign);
+	struct rates rates = { 0 };
+	bool found = head_has_sign(head, is_sign, &rates);
+
+	rates_free(&rates);
+	return found;
 }
 
 static void *open_sar(struct input *input)
@@ -130,12 +132,12 @@ static void settle_date(struct sar_reader *reader, struct span row)
 
 	if (memchr(row.data, ',', row.length)) {
 		*date = (struct date){ date->year, date->day, date->month, false };
-	} else if (!reader->has_twelve_hours && !reader->told_of_date) {
-		input_notice(input, input->lines.number,
-			     "the date is taken month first, as %u-%02u-%02u; to be sure, run sar "
-			     "with S_TIME_FORMAT=ISO",
-			     date->year, date->month, date->day);
-		reader->told_of_date = true;
+	} else if (!reader->has_twelve_hours) {
+		input_notice_once(
+			input,
+			"the date is taken month first, as %u-%02u-%02u; to be sure, run sar "
+			"with S_TIME_FORMAT=ISO",
+			date->year, date->month, date->day);
 	}
 	date->is_ambiguous = false;
 }
@@ -197,8 +199,8 @@ static void take_row(struct sar_reader *reader, struct span line, size_t first, 
 	if (clock->period.start_ms < end_ms)
 		rate_table_add_row(&reader->table, first, clock->period);
 	else
-		rate_table_skip_row(&reader->table,
-				    "its time is not after that of the line before");
+		input_skip_line(reader->table.rates.input,
+				"its time is not after that of the line before");
 }
 
 static bool has_number(const struct cells *cells, size_t first)
@@ -218,7 +220,7 @@ static void take_line(void *state, struct span line)
 	uint64_t of_day_ms;
 	size_t first;
 
-	line = rate_table_split(&reader->table, line);
+	line = cells_read(&reader->table.cells, line);
 	first = find_time(cells, &of_day_ms);
 	if (!first) {
 		/* "Average:", in any language, only repeats the lines above it. */
@@ -226,7 +228,7 @@ static void take_line(void *state, struct span line)
 			take_banner(reader);
 		else if (reader->clock && cells->count > 2 && has_number(cells, cells->count - 1) &&
 			 line.data[0] >= '0' && line.data[0] <= '9')
-			rate_table_skip_row(&reader->table, "it starts with no time");
+			input_skip_line(reader->table.rates.input, "it starts with no time");
 	} else if (span_is_any_case(cells_at(cells, first), "LINUX")) {
 		take_gap(reader); /* RESTART */
 	} else if (span_is_any_case(cells_at(cells, first), "COM")) {

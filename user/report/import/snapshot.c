@@ -75,19 +75,17 @@ static bool parse_moment(struct span line, uint64_t *offset_s, uint64_t *time_ms
 	       span_to_u64(span_trim(line), time_ms) && *time_ms < TIME_MAX_MS;
 }
 
-static bool recognises(struct span head)
+static bool is_sign(struct cells *cells, struct span line, void *unused)
 {
-	AUTO_BUFFER struct buffer room = { 0 };
 	struct port_heading heading;
 	uint64_t offset_s, time_ms;
-	struct span line;
 
-	while (span_take_line(&head, &line)) {
-		line = line_as_typed(line, &room);
-		if (parse_moment(line, &offset_s, &time_ms) || parse_port_heading(line, &heading))
-			return true;
-	}
-	return false;
+	return parse_moment(line, &offset_s, &time_ms) || parse_port_heading(line, &heading);
+}
+
+static bool recognises(struct span head)
+{
+	return head_has_sign(head, is_sign, NULL);
 }
 
 static void *open_snapshot(struct input *input)
@@ -229,20 +227,16 @@ static void finish(void *state)
 	close_moment(state, false);
 }
 
-static void skip_line(struct snapshot_reader *reader, const char *why)
-{
-	input_damage(reader->input, reader->input->lines.number, "skipped a damaged line: %s", why);
-}
-
 static void take_moment(struct snapshot_reader *reader, struct span line)
 {
 	uint64_t offset_s = 0, time_ms = 0;
 
 	if (!parse_moment(line, &offset_s, &time_ms)) {
-		skip_line(reader, "PERFQUERY needs seconds and a time in milliseconds");
+		input_skip_line(reader->input,
+				"PERFQUERY needs seconds and a time in milliseconds");
 		offset_s = time_ms = 0;
 	} else if (offset_s && time_ms <= reader->now.time_ms) {
-		skip_line(reader, "its time is not after that of the reading before");
+		input_skip_line(reader->input, "its time is not after that of the reading before");
 		offset_s = time_ms = 0;
 	}
 	close_moment(reader, offset_s && reader->now.time_ms);
@@ -279,7 +273,7 @@ static bool is_cut_short(struct snapshot_reader *reader)
 {
 	if (!reader->input->lines.unterminated || !reader->now.time_ms)
 		return false;
-	skip_line(reader, "the file ends within it");
+	input_skip_line(reader->input, "the file ends within it");
 	return true;
 }
 
@@ -295,7 +289,7 @@ static bool take_port_counter(struct snapshot_reader *reader, struct span line)
 		while (take_prefix(&line, ".") || take_prefix(&line, " "))
 			;
 		if (!span_to_u64(line, &count))
-			skip_line(reader, "the counter is no whole number");
+			input_skip_line(reader->input, "the counter is no whole number");
 		else if (port->values[i].state == STATE_MISSING && !is_cut_short(reader))
 			port->values[i] = port_counter_value(
 				count, port->wide_errors ? 64 : port_counters[i].narrow_bits);
@@ -312,7 +306,7 @@ static void take_memory(struct snapshot_reader *reader, struct span line)
 		return;
 	fault = free_output_take(&reader->memory, line);
 	if (fault)
-		skip_line(reader, fault);
+		input_skip_line(reader->input, fault);
 }
 
 /* Two numbers after the colon tell an interface from other text. */
@@ -346,8 +340,8 @@ static void take_proc_line(struct snapshot_reader *reader, struct span line)
 	if (is_cut_short(reader))
 		return;
 	if (!count_whole_numbers(numbers) || !proc_take_line(reader->proc, line))
-		skip_line(reader, is_cpu ? "it lacks the numbers of /proc/stat" :
-					   "it lacks the 16 numbers of /proc/net/dev");
+		input_skip_line(reader->input, is_cpu ? "it lacks the numbers of /proc/stat" :
+							"it lacks the 16 numbers of /proc/net/dev");
 }
 
 static void take_title(struct snapshot_reader *reader, struct span line)

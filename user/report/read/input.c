@@ -49,12 +49,43 @@ void input_notice(const struct input *input, uint64_t line_number, const char *f
 	va_end(args);
 }
 
+void input_notice_once(struct input *input, const char *format, ...)
+{
+	struct index_entry *entry = index_entry(&input->told, span_of(format));
+	va_list args;
+
+	va_start(args, format);
+	if (!entry->item)
+		tell(input, input->lines.number, format, args);
+	va_end(args);
+	entry->item = input;
+}
+
+void input_skip_line(struct input *input, const char *why)
+{
+	if (!input->stopped)
+		input_damage(input, input->lines.number, "skipped a damaged line: %s", why);
+}
+
 void input_refuse(struct input *input, struct error *err)
 {
 	error_prefix(err, "%s", input->path);
 	if (!input->is_quiet)
 		error_print(err);
 	input->failed = input->stopped = true;
+}
+
+void input_refuse_for(struct input *input, const char *cure, const char *format, ...)
+{
+	struct error err;
+	char cause[sizeof(err.cause)];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(cause, sizeof(cause), format, args);
+	va_end(args);
+	error_format(&err, cure, "%s", cause);
+	input_refuse(input, &err);
 }
 
 static void tell_gzip_damage(struct input *input)
@@ -125,28 +156,26 @@ static const struct {
 	{ 0, "\xfe\xed\xbe\xef", "a raw file of atop", NO_CONVERTER },
 	{ 4, "\x50\x05\x26", "an archive of PCP", NO_CONVERTER },
 	{ 0, "PERFILE2", "a binary file of perf",
-	  "if 'perf stat record' wrote it, convert it with 'perf stat report -i FILE'" },
+	  "if 'perf stat record' wrote it, convert it with 'perf stat report -i FILE 2>&1'" },
 };
 
 void input_refuse_unknown(struct input *input)
 {
 	struct span head = lines_ahead(&input->lines);
 	AUTO_BUFFER struct buffer cure = { 0 };
-	struct error err;
 
 	for (size_t i = 0; i < ARRAY_SIZE(binaries); i++) {
 		if (head.length > binaries[i].offset &&
 		    span_starts(span_after(head, binaries[i].offset), binaries[i].bytes)) {
-			error_format(&err, binaries[i].cure, "it is %s", binaries[i].name);
-			input_refuse(input, &err);
+			input_refuse_for(input, binaries[i].cure, "it is %s", binaries[i].name);
 			return;
 		}
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
 		buffer_printf(&cure, "%s%s", i ? ", " : "these can be read: ", kinds[i]->name);
-	error_format(&err, buffer_string(&cure), "%s",
-		     input->lines.read_offset ? "its content is of no known kind" : "it is empty");
-	input_refuse(input, &err);
+	input_refuse_for(input, buffer_string(&cure), "%s",
+			 input->lines.read_offset ? "its content is of no known kind" :
+						    "it is empty");
 }
 
 bool input_step(struct input *input)
@@ -184,5 +213,6 @@ void input_close(struct input *input)
 	if (input->kind)
 		input->kind->close(input->state);
 	input->kind = NULL;
+	index_free(&input->told, NULL);
 	lines_free(&input->lines);
 }

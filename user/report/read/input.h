@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "lib/base/index.h"
 #include "lib/log/catalog.h"
 #include "lib/log/lines.h"
 #include "report/read/sample.h"
@@ -22,6 +23,7 @@ struct input {
 	bool stopped; /* no more lines are fed */
 	bool failed; /* something was skipped or refused: the exit status will be 1 */
 	bool damaged_since_sample;
+	struct index told; /* the formats of notices that are given once */
 };
 
 struct input_kind {
@@ -63,8 +65,17 @@ void input_damage(struct input *input, uint64_t line_number, const char *format,
 void input_notice(const struct input *input, uint64_t line_number, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
+/* For kinds. A notice about the present line, unless the file has had one with this format. */
+void input_notice_once(struct input *input, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+/* For kinds. Tells of the present line as damage. */
+void input_skip_line(struct input *input, const char *why);
+
 /* For kinds. Prints "PATH: cause; cure", makes the exit status 1, and reads no further. */
 void input_refuse(struct input *input, struct error *err);
+void input_refuse_for(struct input *input, const char *cure, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
 
 /* Sets input->kind and opens it, if the content is of a known kind. */
 bool input_recognise(struct input *input);

@@ -30,9 +30,6 @@ bool origin_is(const struct run *run, const char *tool)
 
 void origin_refuse_excess(struct input *input, const char *what, int limit)
 {
-	struct error err;
-
-	error_format(&err, NULL, "line %llu goes beyond the limit of %d %s",
-		     (unsigned long long)input->lines.number, limit, what);
-	input_refuse(input, &err);
+	input_refuse_for(input, NULL, "line %llu goes beyond the limit of %d %s",
+			 (unsigned long long)input->lines.number, limit, what);
 }
