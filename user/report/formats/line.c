@@ -34,10 +34,8 @@ static void *begin(const struct report *report)
 	struct line *line = xcalloc(1, sizeof(*line));
 
 	line->report = report;
-	for (size_t i = 0; i < figure_count; i++)
-		if (report->selection->metrics.count ? report->figures->wanted & FIGURE_BIT(i) :
-						       figure_table[i].is_headline)
-			line->wanted |= FIGURE_BIT(i);
+	line->wanted = report->selection->metrics.count ? report->figures->wanted :
+							  headline_figures();
 	/* A group's metric has no row among the figures, but may be chosen by its name. */
 	for (size_t i = 0; report->selection->metrics.count && i < figure_count; i++)
 		if (figure_table[i].metric &&
@@ -68,10 +66,7 @@ static void add_heading(struct line *line, uint64_t time_ms, struct buffer *out)
 		buffer_printf(out, "%-*s", heading->has_ms ? 12 : 8, buffer_string(&line->cell));
 		if (heading->host_width)
 			buffer_printf(out, " %-*s", heading->host_width, row ? "" : "Host");
-		for (size_t i = 0; i < figure_count; i++)
-			if (heading->figures & FIGURE_BIT(i))
-				buffer_printf(out, " %*.*s", readable_column_width(i),
-					      SPAN_ARG(readable_heading(i, row)));
+		readable_heading(out, heading->figures, row);
 		end_line(out);
 	}
 	line->lines_left = rows > 2 * FIGURE_HEADING_LINES ? rows - FIGURE_HEADING_LINES - 1 :
@@ -85,9 +80,7 @@ static void update_heading(struct line *line, const struct sample *sample,
 	struct heading *heading = &line->heading, before = *heading;
 	uint64_t interval_ns = sample->run->interval_ns ?: sample->record->elapsed_ns;
 
-	for (size_t i = 0; i < figure_count; i++)
-		if (values[i].state != STATE_ELSEWHERE)
-			heading->figures |= FIGURE_BIT(i);
+	heading->figures |= present_figures(values);
 	if (!line->first_host)
 		line->first_host = xstrdup(sample->host);
 	if (line->report->host_count > 1 || strcmp(line->first_host, sample->host) != 0)
@@ -128,13 +121,7 @@ static void take(void *state, const struct sample *sample)
 		buffer_add_printable(cell, sample->host[0] ? sample->host : "-");
 		buffer_printf(out, " %-*s", heading->host_width, buffer_string(cell));
 	}
-	for (size_t i = 0; i < figure_count; i++) {
-		if (!(heading->figures & FIGURE_BIT(i)))
-			continue;
-		buffer_clear(cell);
-		readable_number(cell, values[i]);
-		buffer_printf(out, " %*s", readable_column_width(i), buffer_string(cell));
-	}
+	readable_figures(out, heading->figures, values, false);
 	readable_alarms(out, sample->record, "  ! ");
 	end_line(out);
 	output_spill(line->report->out);

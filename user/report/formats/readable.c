@@ -6,25 +6,70 @@
 #include <time.h>
 
 #include "lib/base/number.h"
-#include "report/analysis/figure_table.h"
+#include "report/analysis/figures.h"
 
 #define ALARMS_NAMED_MAX 16
 #define COLUMN_WIDTH_MIN 5
 
-struct span readable_heading(size_t figure, int line)
+uint64_t headline_figures(void)
+{
+	uint64_t figures = 0;
+
+	for (size_t i = 0; i < figure_count; i++)
+		figures |= figure_table[i].is_headline ? FIGURE_BIT(i) : 0;
+	return figures;
+}
+
+uint64_t present_figures(const struct real *values)
+{
+	uint64_t figures = 0;
+
+	for (size_t i = 0; i < figure_count; i++)
+		figures |= values[i].state != STATE_ELSEWHERE ? FIGURE_BIT(i) : 0;
+	return figures;
+}
+
+static struct span heading_of(size_t figure, int line)
 {
 	struct span rest = span_of(figure_table[figure].name), first = span_take_until(&rest, ' ');
 
 	return line == 0 ? first : line == 1 ? rest : span_of(figure_table[figure].unit ?: "");
 }
 
-int readable_column_width(size_t figure)
+static int column_width(size_t figure)
 {
 	size_t width = COLUMN_WIDTH_MIN;
 
 	for (int line = 0; line < FIGURE_HEADING_LINES; line++)
-		width = MAX(width, readable_heading(figure, line).length);
+		width = MAX(width, heading_of(figure, line).length);
 	return (int)width;
+}
+
+void readable_heading(struct buffer *out, uint64_t figures, int line)
+{
+	for (size_t i = 0; i < figure_count; i++)
+		if (figures & FIGURE_BIT(i))
+			buffer_printf(out, " %*.*s", column_width(i),
+				      SPAN_ARG(heading_of(i, line)));
+}
+
+void readable_figures(struct buffer *out, uint64_t figures, const struct real *values,
+		      bool is_tight)
+{
+	AUTO_BUFFER struct buffer cell = { 0 };
+
+	for (size_t i = 0; i < figure_count; i++) {
+		if (!(figures & FIGURE_BIT(i)))
+			continue;
+		buffer_clear(&cell);
+		readable_number(&cell, values[i]);
+		if (is_tight && (int)cell.length > column_width(i)) {
+			buffer_clear(&cell);
+			buffer_printf(&cell, "%.0fk%s", values[i].number / 1000,
+				      state_mark(values[i].state));
+		}
+		buffer_printf(out, " %*s", column_width(i), buffer_string(&cell));
+	}
 }
 
 static int decimals_of(double number)

@@ -6,9 +6,17 @@
 
 #define FIGURE_HEADING_LINES 3
 
-/* A line over a figure's narrow column: its name's first word, the rest of it, or its unit. */
-struct span readable_heading(size_t figure, int line);
-int readable_column_width(size_t figure);
+/* Sets of figures: the headlines, and those that a record has. */
+uint64_t headline_figures(void);
+uint64_t present_figures(const struct real *values);
+
+/*
+ * These add a narrow column for each of the figures. Its heading is the first word of the name, the
+ * rest, and the unit. With `is_tight`, a number that is too long is given in thousands.
+ */
+void readable_heading(struct buffer *out, uint64_t figures, int line);
+void readable_figures(struct buffer *out, uint64_t figures, const struct real *values,
+		      bool is_tight);
 
 /* Three digits or so, with figure_format's marks: 0, 0.25, 12.5, 1250, 99*, -. */
 void readable_number(struct buffer *out, struct real value);

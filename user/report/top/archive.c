@@ -152,7 +152,7 @@ static void hand_over(struct frames *found, struct point *edge, enum direction d
 	found->count = 0;
 }
 
-/* Of those that reach beyond the edge, the nearest; of several that hold it, the first run's. */
+/* The stretch to read next: the first that holds the edge, or else the nearest beyond it. */
 static const struct stretch *next_stretch(const struct archive *archive, const char *name,
 					  struct point edge, enum direction direction)
 {
@@ -196,7 +196,7 @@ static void read_beyond(struct reader like, const struct stretch *stretch, struc
 					       at_ms <= far.wall_ms + span_ms);
 		hand_over(&reader.found, edge, direction, out);
 		reader_close(&reader);
-		/* All that it had room for lay before the edge, as after a step of the clock. */
+		/* After a clock step, no span of time may find a record beyond the edge. */
 		is_all |= out->count == count && span_ms > at_ms;
 	}
 	if (is_all && is_beyond(far, *edge, direction))

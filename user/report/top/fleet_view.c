@@ -47,11 +47,9 @@ static const struct host_row *row_of(struct fleet_view *view, struct archive *ar
 	row = entry->item = xcalloc(1, sizeof(*row) + note.length + 1);
 	row->name = name;
 	span_copy(buffer_span(&note), row->note, note.length + 1);
-	for (size_t i = 0; i < figure_count; i++) {
+	for (size_t i = 0; i < figure_count; i++)
 		row->figures[i] = frame ? frame->figures[i] : (struct real){ 0, STATE_ELSEWHERE };
-		if (figure_table[i].is_headline && row->figures[i].state != STATE_ELSEWHERE)
-			view->figures |= FIGURE_BIT(i);
-	}
+	view->figures |= present_figures(row->figures) & headline_figures();
 	frames_free(&found);
 	return row;
 }
@@ -59,7 +57,6 @@ static const struct host_row *row_of(struct fleet_view *view, struct archive *ar
 void fleet_view_forget(struct fleet_view *view)
 {
 	index_free(&view->rows, free);
-	view->rows = (struct index){ 0 };
 }
 
 /* figure_count while the order is by name. */
@@ -122,22 +119,32 @@ static void move_selection(struct fleet_view *view, const struct listed *list, s
 		view->scroll = (size_t)at + 1 - room;
 }
 
+/* Draws the columns that fit whole, and empties `text`. Gives the place after them all. */
+static int draw_columns(struct area line, int left, enum style style, struct buffer *text)
+{
+	int end = left + (int)text->length, width = MIN(end, line.width) - left;
+
+	while (width > 0 && left + width < end && text->data[width] != ' ')
+		width--;
+	screen_text(line.top, left, MAX(width, 0), style, buffer_string(text));
+	buffer_clear(text);
+	return end;
+}
+
 static void draw_heading(const struct fleet_view *view, int left, struct area area)
 {
-	for (int line = 0; line < area.height; line++) {
-		enum style style = line + 1 == FIGURE_HEADING_LINES ? HEADING : PLAIN;
-		int column = left;
+	uint64_t ordering = FIGURE_BIT(ordering_figure(view));
+	const uint64_t parts[] = { ordering - 1, ordering, ~(2 * ordering - 1) };
+	AUTO_BUFFER struct buffer text = { 0 };
 
-		screen_text(area.top + line, 0, area.width, style, style == HEADING ? "Host" : "");
-		for (size_t i = 0; i < figure_count; i++) {
-			char word[32];
+	for (int row = 0; area.height; row++) {
+		enum style style = row + 1 == FIGURE_HEADING_LINES ? HEADING : PLAIN;
+		struct area line = area_take(&area, 1);
 
-			if (!(view->figures & FIGURE_BIT(i)))
-				continue;
-			span_copy(readable_heading(i, line), word, sizeof(word));
-			screen_text(area.top + line, column + 1, -readable_column_width(i),
-				    i == ordering_figure(view) ? BAR : style, word);
-			column += 1 + readable_column_width(i);
+		screen_text(line.top, 0, line.width, style, style == HEADING ? "Host" : "");
+		for (int i = 0, at = left; i < (int)ARRAY_SIZE(parts); i++) {
+			readable_heading(&text, view->figures & parts[i], row);
+			at = draw_columns(line, at, parts[i] == ordering ? BAR : style, &text);
 		}
 	}
 }
@@ -147,33 +154,18 @@ static void draw_row(const struct fleet_view *view, const struct host_row *row, 
 {
 	enum style style = row->name == view->selected ? SELECTED : PLAIN;
 	bool has_alarm = row->note[0] == '!';
+	enum style note_style = has_alarm ? ALARM : WARM;
 	AUTO_BUFFER struct buffer text = { 0 };
+	int end;
 
 	screen_text(line.top, 0, line.width, style, "");
 	screen_text(line.top, 0, left, style == PLAIN && has_alarm ? ALARM : style,
 		    row->name[0] ? row->name : "-");
+	if (has_alarm || !row->note[0])
+		readable_figures(&text, view->figures, row->figures, true);
+	end = draw_columns(line, left, style, &text) + 2;
 	screen_text(line.top, left, 1, style == PLAIN ? ALARM : style, has_alarm ? "!" : "");
-	for (size_t i = 0; (has_alarm || !row->note[0]) && i < figure_count; i++) {
-		int width = readable_column_width(i);
-
-		if (!(view->figures & FIGURE_BIT(i)))
-			continue;
-		buffer_clear(&text);
-		readable_number(&text, row->figures[i]);
-		if ((int)text.length > width && state_has_number(row->figures[i].state)) {
-			buffer_clear(&text);
-			buffer_printf(&text, "%.0fk%s", row->figures[i].number / 1000,
-				      state_mark(row->figures[i].state));
-		}
-		screen_text(line.top, left + 1, -width, style, buffer_string(&text));
-		left += 1 + width;
-	}
-	if (line.width > left + 2)
-		screen_text(line.top, left + 2, line.width - left - 2,
-			    style != PLAIN ? style :
-			    has_alarm	   ? ALARM :
-					     WARM,
-			    row->note);
+	screen_text(line.top, end, line.width, style == SELECTED ? style : note_style, row->note);
 }
 
 void fleet_view_draw(struct fleet_view *view, struct archive *archive, const char *filter,

@@ -1,3 +1,5 @@
+#define NCURSES_NOMACROS
+#include <curses.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -7,6 +9,8 @@
 #include "report/top/top.h"
 
 #define CONTROL(letter) ((letter)&0x1f)
+#define ESCAPE 27
+#define DELETE 127
 
 /* Besides what --from takes: a time of the day shown, and a distance from the time shown. */
 static int parse_time(const struct top *top, const char *typed, uint64_t *time_ms,
@@ -54,19 +58,19 @@ static void take_typed_key(struct top *top, int key)
 	size_t length = strlen(top->typed);
 	bool is_filter = top->prompt == '/';
 
-	if (key == PRESSED_BACKSPACE) {
+	if (key == KEY_BACKSPACE || key == '\b' || key == DELETE) {
 		/* A whole UTF-8 character. */
 		while (length && (top->typed[--length] & 0xc0) == 0x80)
 			;
-	} else if (key == PRESSED_ESCAPE || key == CONTROL('U')) {
+	} else if (key == ESCAPE || key == CONTROL('U')) {
 		length = 0;
-	} else if (key >= ' ' && key < PRESSED_NOTHING && length + 1 < TYPED_MAX) {
+	} else if (key >= ' ' && key < KEY_CODE_YES && length + 1 < TYPED_MAX) {
 		top->typed[length++] = (char)key;
 	}
 	top->typed[length] = '\0';
 	if (is_filter)
 		memcpy(top->filter, top->typed, TYPED_MAX);
-	if (key == '\n' || key == PRESSED_ESCAPE)
+	if (key == '\n' || key == ESCAPE)
 		top->prompt = 0;
 	if (key == '\n' && !is_filter && length)
 		go_to_typed_time(top);
@@ -98,7 +102,7 @@ static void go_back(struct top *top)
 		show_host(top, NULL);
 }
 
-static void move(struct top *top, int rows)
+static void move_rows(struct top *top, int rows)
 {
 	struct node_view *node = &top->node;
 
@@ -139,14 +143,14 @@ static void take_key_of_host(struct top *top, int key)
 		show_who(top, true);
 	} else if (key == 'w') {
 		show_who(top, !top->node.shows_who);
-	} else if (key == '\t' || key == PRESSED_BACK_TAB) {
+	} else if (key == '\t' || key == KEY_BTAB) {
 		node_view_zoom(&top->node, key == '\t' ? 1 : -1);
 	}
 }
 
 bool top_take_key(struct top *top, int key)
 {
-	if (key == PRESSED_QUIT || key == PRESSED_OTHER)
+	if (key == PRESSED_QUIT || key == KEY_RESIZE)
 		return key != PRESSED_QUIT;
 	top->message = (struct error){ 0 };
 	if (top->prompt) {
@@ -165,19 +169,19 @@ bool top_take_key(struct top *top, int key)
 		top->shows_help = true;
 		break;
 	case 't':
-	case PRESSED_RIGHT:
+	case KEY_RIGHT:
 		step(top, LATER);
 		break;
 	case 'T':
-	case PRESSED_LEFT:
+	case KEY_LEFT:
 		step(top, EARLIER);
 		break;
 	case 'r':
-	case PRESSED_HOME:
+	case KEY_HOME:
 		top_go_to(top, 1);
 		break;
 	case 'z':
-	case PRESSED_END:
+	case KEY_END:
 		top_go_to(top, 0);
 		break;
 	case ' ':
@@ -194,15 +198,15 @@ bool top_take_key(struct top *top, int key)
 		*(top->history.host ? &top->node.order_shift : &top->fleet.order) +=
 			key == '>' ? 1 : -1;
 		break;
-	case PRESSED_UP:
-	case PRESSED_DOWN:
-		move(top, key == PRESSED_DOWN ? 1 : -1);
+	case KEY_UP:
+	case KEY_DOWN:
+		move_rows(top, key == KEY_DOWN ? 1 : -1);
 		break;
-	case PRESSED_PAGE_UP:
-	case PRESSED_PAGE_DOWN:
-		move(top, key == PRESSED_PAGE_DOWN ? top->page_rows : -top->page_rows);
+	case KEY_PPAGE:
+	case KEY_NPAGE:
+		move_rows(top, key == KEY_NPAGE ? top->page_rows : -top->page_rows);
 		break;
-	case PRESSED_ESCAPE:
+	case ESCAPE:
 		go_back(top);
 		break;
 	default:

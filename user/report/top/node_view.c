@@ -4,13 +4,15 @@
 #include <sys/param.h>
 
 #include "lib/base/alloc.h"
+#include "lib/model/job.h"
+#include "report/diagnosis/diagnosis.h"
 #include "report/formats/readable.h"
 #include "report/top/charts.h"
-#include "report/top/job_notes.h"
 
 #define DEVICE_WIDTH_MIN 40
 #define DEVICE_WIDTH_FULL 64
 #define PANEL_HEIGHT_MIN 2
+#define JOB_NOTE_RECORDS 10
 /* Of the rows to spare, jobs and processes get so many for each that a band of devices gets. */
 #define WORKLOAD_WEIGHT 2
 
@@ -20,17 +22,43 @@ struct band {
 	int count, height, wanted;
 };
 
-static uint64_t headline_figures(const struct history *history, size_t length)
+static uint64_t charted_figures(const struct history *history, size_t length)
 {
 	const struct frame *frame;
 	uint64_t figures = 0;
 
 	for (size_t back = 0; back <= length && (frame = history_before(history, back)); back++)
-		for (size_t i = 0; i < figure_count; i++)
-			if (figure_table[i].is_headline &&
-			    frame->figures[i].state != STATE_ELSEWHERE)
-				figures |= FIGURE_BIT(i);
-	return figures;
+		figures |= present_figures(frame->figures);
+	return figures & headline_figures();
+}
+
+/* What `explain` finds in the last few records: a line under the id of each job with a finding. */
+static void find_job_notes(const struct history *history, struct index *notes)
+{
+	const struct record *shown = &history_before(history, 0)->record;
+	struct job_evidence evidence = { 0 };
+	struct diagnoses diagnoses;
+	double seconds = 0;
+
+	for (size_t back = JOB_NOTE_RECORDS; back--;) {
+		const struct frame *frame = history_before(history, back);
+
+		if (!frame)
+			continue;
+		job_evidence_add(&evidence, &frame->sample);
+		seconds += (double)frame->record.elapsed_ns / 1e9;
+	}
+	diagnoses = job_diagnoses(&evidence);
+	for (size_t i = 0; i < diagnoses.count; i++) {
+		const struct job_case *job = &diagnoses.jobs[i];
+		struct index_entry *entry = index_entry(notes, job_id_of(job->total->id));
+
+		/* An earlier attempt's findings are not those of the one that is shown. */
+		if (job->sickness > 0 && job->to_ms >= shown->start_ms && !entry->item)
+			entry->item = xasprintf("in %.0f s: %s", seconds, job->summary);
+	}
+	diagnoses_free(&diagnoses);
+	job_evidence_free(&evidence);
 }
 
 /* An alarm stays for as long as its interval is in the charts. */
@@ -52,7 +80,7 @@ static void draw_alarm(const struct history *history, size_t length, struct area
 
 static void share_rows(struct band *bands, size_t count, int rows)
 {
-	/* Who runs comes last, and must not be what is left out. */
+	/* From the last band on: jobs and processes must not be the ones left out. */
 	for (size_t i = count; i-- && rows >= PANEL_HEIGHT_MIN; rows -= PANEL_HEIGHT_MIN)
 		bands[i].height = PANEL_HEIGHT_MIN;
 	for (int before = rows + 1; rows < before;) {
@@ -143,7 +171,7 @@ void node_view_draw(struct node_view *view, struct history *history, const char 
 	view->history_length = charts_history_length(area, is_overview ? figure_count : 1);
 	history_recall(history, MAX(view->history_length, JOB_NOTE_RECORDS));
 	frame = history_before(history, 0);
-	view->figures = headline_figures(history, view->history_length);
+	view->figures = charted_figures(history, view->history_length);
 	if (!(view->figures & FIGURE_BIT(view->figure)))
 		node_view_select(view, 1);
 	charted = view->figures & (is_overview ? ALL_FIGURES : FIGURE_BIT(view->figure));
@@ -153,7 +181,7 @@ void node_view_draw(struct node_view *view, struct history *history, const char 
 	charts_draw_figures(history, charted, view->figure, &area);
 	charts_draw_steps(history->archive, frame, charted, &area);
 	draw_alarm(history, view->history_length, &area);
-	job_notes_find(history, &notes);
+	find_job_notes(history, &notes);
 	panels_fill(&panels, &frame->record, filter, &notes);
 	draw_chosen_panels(view, &panels, filter, area);
 	panels_free(&panels);

@@ -35,24 +35,6 @@ static const struct {
 	[ALARM] = { A_BOLD, A_BOLD, COLOR_RED },
 };
 
-static const struct {
-	int code, pressed;
-} keys[] = {
-	{ KEY_UP, PRESSED_UP },
-	{ KEY_DOWN, PRESSED_DOWN },
-	{ KEY_LEFT, PRESSED_LEFT },
-	{ KEY_RIGHT, PRESSED_RIGHT },
-	{ KEY_PPAGE, PRESSED_PAGE_UP },
-	{ KEY_NPAGE, PRESSED_PAGE_DOWN },
-	{ KEY_HOME, PRESSED_HOME },
-	{ KEY_END, PRESSED_END },
-	{ KEY_BTAB, PRESSED_BACK_TAB },
-	{ KEY_BACKSPACE, PRESSED_BACKSPACE },
-	{ '\b', PRESSED_BACKSPACE },
-	{ 127, PRESSED_BACKSPACE },
-	{ KEY_ENTER, '\n' },
-};
-
 /* A process has one terminal. */
 static SCREEN *terminal;
 static bool has_colours, is_ascii;
@@ -232,10 +214,7 @@ int screen_key(int timeout_ms)
 	if (stop_signal || !is_there)
 		return PRESSED_QUIT;
 	code = code == ERR ? getch() : code;
-	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-		if (keys[i].code == code)
-			return keys[i].pressed;
 	if (code == ('L' & 0x1f))
 		clearok(curscr, true);
-	return code == ERR ? PRESSED_NOTHING : code > 255 ? PRESSED_OTHER : code;
+	return code == ERR ? PRESSED_NOTHING : code == KEY_ENTER ? '\n' : code;
 }

@@ -7,23 +7,8 @@
 
 enum style { PLAIN, FAINT, BAR, HEADING, SELECTED, GRAPH, WARM, ALARM, STYLES };
 
-/* What screen_key gives besides the bytes typed. */
-enum {
-	PRESSED_ESCAPE = 27,
-	PRESSED_NOTHING = 256,
-	PRESSED_QUIT, /* a signal, or the terminal has gone */
-	PRESSED_OTHER, /* also a change of size */
-	PRESSED_UP,
-	PRESSED_DOWN,
-	PRESSED_LEFT,
-	PRESSED_RIGHT,
-	PRESSED_PAGE_UP,
-	PRESSED_PAGE_DOWN,
-	PRESSED_HOME,
-	PRESSED_END,
-	PRESSED_BACKSPACE,
-	PRESSED_BACK_TAB,
-};
+/* What screen_key gives besides the bytes typed and ncurses' KEY_ codes. */
+enum { PRESSED_NOTHING = -1, PRESSED_QUIT = -2 /* a signal, or the terminal has gone */ };
 
 struct area {
 	int top, left, height, width;
