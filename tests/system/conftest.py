@@ -20,7 +20,8 @@ os.environ["PATH"] = ":".join([*sorted(glob.glob("/usr/lib/linux-tools/*"))[-1:]
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "alone: needs the CPUs to itself; `make test` runs it last")
+    config.addinivalue_line("markers", "alone: needs an idle machine, or would upset other tests; "
+                            "`make test` runs these last, one at a time")
     if os.environ.get("QUICK_TESTS"):
         config.pluginmanager.register(quick)
 

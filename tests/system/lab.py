@@ -79,6 +79,18 @@ def wait_until(condition, timeout=60):
     return result
 
 
+def steal_meter():
+    """Gives a function for the most seconds that a hypervisor can have taken from all CPUs since.
+
+    A task's CPU time leaves those out, and a clock does not.
+    """
+    def ticks():
+        return int(Path("/proc/stat").read_text().split()[8])
+
+    before = ticks()
+    return lambda: (ticks() + 1 - before) / os.sysconf("SC_CLK_TCK")
+
+
 class Rows(list):
     """The rows of `report --format csv`, as dictionaries."""
 

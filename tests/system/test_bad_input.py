@@ -119,7 +119,9 @@ def test_file_that_is_not_our_log(tmp_path, name, content):
 
 
 @needs_root
+@pytest.mark.alone
 def test_disk_is_not_overwritten(tmp_path):
+    """A new disk makes the other tests' samplers open files and write a new header."""
     image, content = tmp_path / "image", b"data" * 16384
     image.write_bytes(content)
     device = run("losetup", "--find", "--show", image, status=None).stdout.strip()

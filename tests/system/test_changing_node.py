@@ -22,7 +22,7 @@ def hotplug(request, tmp_path_factory):
         online 1 0
         start cpus -I lo; await cpus 3
         online 2 0; await cpus 3
-        online 2 1; online 1 1; await cpus 4
+        kill -STOP $sampler; online 2 1; online 1 1; kill -CONT $sampler; await cpus 4
         taskset -c 1 ping -qc 5 -i 0.01 127.0.0.1
         kill -STOP $sampler; online 2 0; online 2 1; kill -CONT $sampler; await cpus 25
         stop

@@ -201,6 +201,7 @@ def test_snapshot_against_a_log(table):
 
 @needs_root
 @pytest.mark.skipif(not shutil.which("perf"), reason="perf is not installed")
+@pytest.mark.alone
 def test_a_log_agrees_with_perf_beside_it(log, tmp_path):
     # A million switches drown those of other programs. perf states its start to the second, so a
     # second's rest on each side keeps the load inside the overlap.

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import BPFSAMPLE, bpfsample, needs_root, report, run, wait_until
+from lab import BPFSAMPLE, bpfsample, needs_root, report, run, steal_meter, wait_until
 
 CPU = max(os.sched_getaffinity(0))
 NOBODY = 65534
@@ -61,6 +61,7 @@ def listening(*options, listener=LISTENER, **popen_options):
                          ids=["host", "pid namespace"])
 def test_the_job_is_the_command_and_all_its_descendants(prefix, log, program):
     spin = f"{program('spin_in')} self 0.3"
+    stolen_s = steal_meter()
     with subprocess.Popen(["sh", "-c", "while :; do :; done"]) as stranger:
         try:
             # The second loses its parent and its session. cat waits for it.
@@ -69,7 +70,7 @@ def test_the_job_is_the_command_and_all_its_descendants(prefix, log, program):
         finally:
             stranger.kill()
     job = job_of(log)
-    assert job.value(metric="cpu_s", state=None) == pytest.approx(0.62, abs=0.12)
+    assert 0.5 < job.value(metric="cpu_s", state=None) < 0.74 + stolen_s()
     assert job.value(metric="allocated_cpus") == 1
     assert "\nINFO jobs.kind command\n" in log.read_text()
     assert job.value(metric="end_s") - job.value(metric="start_s") > 0.6

@@ -1,9 +1,11 @@
 """explain on real processes in a guest, for scenes that need controllers or cores that are idle."""
 
+import time
+
 import pytest
 
 from explained import Verdicts
-from lab import PROGRAMS, guest_files
+from lab import PROGRAMS, guest_files, steal_meter
 
 # The guest's two CPUs share one thread of ours, so any other load shows in it as lost time.
 pytestmark = pytest.mark.alone
@@ -19,10 +21,10 @@ job() {
     name=$1 script=$2; shift 2; mkdir $C/$name
     for setting; do echo "${setting#*=}" >"$C/$name/${setting%%=*}"; done
     sh -c "echo 0 >$C/$name/cgroup.procs; $script" >$name || true
-    cp $C/$name/cpu.stat $name.stat; rmdir $C/$name
+    [ $name != both ] || cp $C/$name/cpu.stat $name.stat; rmdir $C/$name
 }
 job throttled 'exec app spin 3' cpuset.cpus=0-1 'cpu.max=30000 100000'
-job serial 'exec app spin 2' cpuset.cpus=0-1
+job serial 'exec app spin 4' cpuset.cpus=0-1
 job asleep 'exec sleep 1.5' cpuset.cpus=1
 job pinned 'taskset -c 1 app spin 3 & taskset -c 1 app spin 3; wait' cpuset.cpus=0-1
 taskset -c 1 backupd spin 100 & daemon=$!; echo $daemon >daemon
@@ -37,8 +39,14 @@ kill $sampler; wait $sampler
 
 @pytest.fixture(scope="module")
 def played(tmp_path_factory):
-    return guest_files(tmp_path_factory.mktemp("scenes"), SCENES, "--cpus", 2, "--module", "loop",
-                       "--add", PROGRAMS / "sick_job.c")
+    """Played again if a hypervisor took enough from this machine to show as such lost time."""
+    for _ in range(3):
+        stolen_s, started_s = steal_meter(), time.monotonic()
+        folder = guest_files(tmp_path_factory.mktemp("scenes"), SCENES, "--cpus", 2,
+                             "--module", "loop", "--add", PROGRAMS / "sick_job.c")
+        if stolen_s() < 0.03 * (time.monotonic() - started_s):
+            break
+    return folder
 
 
 def truth(played, job):

@@ -1,6 +1,7 @@
 """explain on real processes, whose own measure of the same run is the truth."""
 
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -28,6 +29,8 @@ AHEAD = """#!/bin/sh
 [ ! -e /proc/self/autogroup ] || echo -20 >/proc/self/autogroup
 exec nice -n -40 "$@"
 """
+NOTICEABLE = 0.05  # of a CPU
+TAKES = 5
 Truth = namedtuple("Truth", "pid run wait elapsed")
 
 
@@ -56,6 +59,22 @@ class Stage:
 
     def play(self, cpus, script, beside=None, sources="processes,profile"):
         """`beside` has the arguments of a second start. Gives the verdicts and all output."""
+        # Time that a hypervisor takes changes every share, and so makes it another scene.
+        for _ in range(TAKES):
+            output, foreign, stolen = self.take(cpus, script, beside, sources)
+            if stolen < NOTICEABLE / 2:
+                break
+        verdicts = Verdicts("scene", self.log)
+        # The machine that runs the tests may have real neighbours, and steal that lasts.
+        if foreign > NOTICEABLE and not beside:
+            verdicts.set_aside("neighbour")
+        if stolen >= NOTICEABLE / 2:
+            verdicts.set_aside("steal")
+        return verdicts, output
+
+    def take(self, cpus, script, beside, sources):
+        """Gives all output, and the CPUs that others and a hypervisor took on average."""
+        self.log.unlink(missing_ok=True)
         with Sampler(self.log, "--no-tables", "-I", "none", "-i", "0.25", self.tree.option,
                      *["--with", sources] * bool(sources), prefix=[self.folder / "ahead"],
                      start_new_session=True):
@@ -64,17 +83,11 @@ class Stage:
             output = started[0].communicate(timeout=120)[0]
             busy_s, stolen_s = (now - then for now, then in zip(cpu_times(), before))
             foreign_s = busy_s - self.tree.cpu_s("scene")
-            noticeable_s = 0.05 * (time.monotonic() - before_s)
+            elapsed_s = time.monotonic() - before_s
             (self.tree.top / "scene").rmdir()
             output += "".join(each.communicate(timeout=120)[0] for each in started[1:])
         assert [each.returncode for each in started] == [0] * len(started), output
-        verdicts = Verdicts("scene", self.log)
-        # The machine that runs the tests may have real neighbours, and a real hypervisor.
-        if foreign_s > noticeable_s and not beside:
-            verdicts.set_aside("neighbour")
-        if stolen_s > noticeable_s / 2:
-            verdicts.set_aside("steal")
-        return verdicts, output
+        return output, foreign_s / elapsed_s, stolen_s / elapsed_s
 
 
 @pytest.fixture
@@ -222,9 +235,15 @@ HEALTHY = {
     "hpcc": f"{MPIRUN['openmpi']} hpcc",
     "fio": "fio --name=f --directory=. --size=64M --bs=1M --rw=read --numjobs=2 --invalidate=0 "
            "--time_based --runtime=3 --fallocate=none --create_fsync=0",
-    "make": f"env -u MAKEFLAGS CCACHE_DISABLE=1 make -s -j2 -C {ROOT} BUILD=$PWD/b SKELETONS= "
-            "$PWD/b/libshared.a",
+    "make": f"rm -rf b; env -u MAKEFLAGS CCACHE_DISABLE=1 make -s -j2 -C {ROOT} BUILD=$PWD/b "
+            "SKELETONS= $PWD/b/libshared.a",
 }
+
+
+def lammps_waited(folder):
+    """By its own timers. A virtual CPU that shares its core can hold the other rank up."""
+    text = (folder / "log.lammps").read_text()
+    return float(re.search(r"^Comm .*\| *(\S+)$", text, re.M)[1]) > 8
 
 
 @pytest.mark.parametrize("name", HEALTHY)
@@ -236,6 +255,7 @@ def test_healthy_programs(stage, name):
     verdicts, _ = stage.play(BOTH, f"export OMP_NUM_THREADS=1; {HEALTHY[name]}")
     # Half of hpcc's benchmarks measure communication, so it does spend its time in MPI. Its
     # "Single" ones run on one rank while the other waits.
-    true = {"mpi_wait", "imbalance"} if name == "hpcc" else set()
+    waited = name == "hpcc" or name == "lmp" and lammps_waited(stage.folder)
+    true = {"mpi_wait", "imbalance"} if waited else set()
     assert set(verdicts.found()) <= true, verdicts.screen
     assert "not_checked" not in {verdicts[each]["state"] for each in ("idle_cores", "imbalance")}

@@ -73,6 +73,7 @@ def wave(program, namespace, log):
 
 
 @needs_root
+@pytest.mark.alone
 def test_square_wave_in_packets_is_recovered(wave, log):
     sent = wave(14, 70, "-i", "0.3", "--fine", "1ms")
     steps = check_steps(log)
@@ -95,6 +96,7 @@ def test_square_wave_in_packets_is_recovered(wave, log):
 
 
 @needs_root
+@pytest.mark.alone
 def test_peak_of_a_burst_is_right(wave, log):
     sent = wave(1400, 1, "-i", 10, "--peaks")
     # The truth depends a little on where the steps begin.
@@ -109,6 +111,7 @@ def test_peak_of_a_burst_is_right(wave, log):
 
 
 @needs_root
+@pytest.mark.alone
 def test_peak_is_of_the_sum_over_cpus_and_interfaces_at_one_time(namespace, log):
     near, far = namespace(), namespace()
     connect(near, far)
@@ -126,6 +129,7 @@ def test_peak_is_of_the_sum_over_cpus_and_interfaces_at_one_time(namespace, log)
 
 
 @needs_root
+@pytest.mark.alone
 def test_stalled_sampler_marks_lost_steps_and_keeps_its_totals(namespace, log):
     home = namespace()
     home.ip("link set lo up")
@@ -270,6 +274,7 @@ def test_steps_are_missing_while_the_group_yields(arm64):
     assert "missing" in peaks.states() and 0 not in peaks.numbers()
 
 
+@pytest.mark.alone
 def test_steps_go_on_after_a_cpu_was_offline(tmp_path):
     guest_files(tmp_path, """
         count() { cat log 2>/dev/null | grep -c ^END || true; }

@@ -221,7 +221,9 @@ def test_every_query_of_the_dashboard_finds_data(prometheus, live, tmp_path):
             Sampler(live / "fixture.log", "--root", node.root, "--only", "fs,gpu", "-i", 1,
                     prefix=renamed):
         wait_until(lambda: has_history("fixture") and has_history(os.uname().nodename))
-        assert [query for query in queries if not prometheus.query(query)] == []
+        # A scrape may have met a record that lacks a value.
+        for query in queries:
+            wait_until(lambda: has_history("fixture") and prometheus.query(query))
     assert "node0001" in [it["metric"][label] for it in prometheus.query(series)]
 
 

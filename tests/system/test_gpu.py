@@ -57,9 +57,9 @@ class Node:
         return rows.where(end=rows[-1]["end"]) if rows else rows
 
     def await_state(self, name, state, metric="busy_s", scope="gpu"):
-        """Gives the rows of a record in which the metric has that state."""
+        """Gives the rows of a record of full length in which the metric has that state."""
         return wait_until(lambda: (rows := self.latest(name, scope)).where(
-            metric=metric, state=state) and rows)
+            metric=metric, state=state) and seconds(rows) > 0.08 and rows)
 
 
 @pytest.fixture
@@ -67,10 +67,13 @@ def node(tmp_path, libraries):
     return Node(tmp_path, libraries)
 
 
+def seconds(rows):
+    """A record's time, which is known to a millisecond."""
+    return float(rows[0]["end"]) - float(rows[0]["start"])
+
+
 def share(rows, metric):
-    """Of a record's time, which is known to a millisecond."""
-    return rows.value(metric=metric, state="scaled") / (
-        float(rows[0]["end"]) - float(rows[0]["start"]))
+    return rows.value(metric=metric, state="scaled") / seconds(rows)
 
 
 def helpers(sampler):
@@ -83,6 +86,7 @@ def test_values_and_units(node, driver, used_gib):
     node.write("gpu1", reasons=0x4)
     with node.sampler(driver=driver) as sampler:
         rows = node.await_state("gpu1", "scaled")
+        sampler.wait_for_records(4)
         assert "libnvidia" not in Path(f"/proc/{sampler.process.pid}/maps").read_text()
     assert share(rows, "busy_s") == pytest.approx(0.4, abs=0.03)
     assert share(rows, "power_throttled_s") == pytest.approx(1, abs=0.03)
@@ -310,9 +314,8 @@ def test_pause_returns_only_once_the_gpus_are_closed(node, sources):
 def test_rows_reach_the_summary_and_the_figures(node):
     node.write("gpu1", busy=80, temperature=70)
     with node.sampler():
-        node.await_state("gpu1", "scaled")
-    figures = {row["metric"]: float(row["value"]) for row in report(node.log, "--scope", "figure")
-               if row["state"] in ("ok", "scaled")}
+        rows = node.await_state("", "scaled", "GPU busy [%]", "figure")
+    figures = {row["metric"]: float(row["value"]) for row in rows if row["value"]}
     assert figures["GPU busy [%]"] == pytest.approx(60, abs=0.01)
     assert (figures["GPU memory [GiB]"], figures["GPU temperature [C]"]) == (40, 70)
     assert "GPU busy [%]" in bpfsample("report", node.log).stdout

@@ -392,6 +392,7 @@ def test_where_the_chosen_host_has_no_log_is_shaded(browser, show):
 
 
 @needs_root
+@pytest.mark.alone
 def test_a_real_job_shows_when_it_was_busy(browser, show, log, tree):  # noqa: F811
     tree.make("early")
     options = ["-i", "100ms", "-I", "none", tree.option, "--with", "processes,profile"]
@@ -502,6 +503,7 @@ def test_a_percentage_past_its_usual_range_has_its_line(browser, show, percents)
 
 
 @needs_root
+@pytest.mark.alone
 def test_zooming_shows_a_real_logs_fine_steps(browser, show, log, tmp_path):
     def step_ms(panel):
         number, unit = browser.step(panel).split()[2:]

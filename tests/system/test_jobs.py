@@ -1,6 +1,7 @@
 """--jobs against real cgroups, here and in guests."""
 
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -10,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from lab import (BPFSAMPLE, PROGRAMS, Sampler, bpfsample, guest, needs_root, report, run,
-                 wait_until)
+from lab import (BPFSAMPLE, PROGRAMS, Rows, Sampler, bpfsample, guest, needs_root, report, run,
+                 steal_meter, wait_until)
 
 CPU = max(os.sched_getaffinity(0))
 SOFT_EVENTS = ["CPU_CLOCK", "CONTEXT_SWITCHES", "CPU_MIGRATIONS", "PAGE_FAULTS"]
@@ -66,11 +67,6 @@ def tree():
     made.remove()
 
 
-def stolen_s():
-    """A hypervisor's share of the CPUs, which cpu.stat leaves out and a clock does not."""
-    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
-
-
 def assert_jobs_sum_to_node(rows, events):
     """In each record."""
     node, jobs = Counter(), Counter()
@@ -96,11 +92,12 @@ def job_names(rows):
     return set(rows.where(scope="job").column("name"))
 
 
+@pytest.mark.alone
 def test_cpu_time_and_faults_of_jobs_on_one_cpu(tree, log, program):
     on_cpu = ["taskset", "-c", CPU]
     touch_pages = program("touch_pages")
     tree.make("early/step")
-    stolen_before_s = stolen_s()
+    stolen_s = steal_meter()
     with Sampler(log, *QUICK, tree.option, "-i", "0.1"):
         started_s = time.time()
         tree.start("early/step/task", *on_cpu, "sh", "-c", SPIN)
@@ -108,9 +105,9 @@ def test_cpu_time_and_faults_of_jobs_on_one_cpu(tree, log, program):
                    "import time\nwhile True: sum(range(200000)); time.sleep(0.005)")
         tree.start("faults", *on_cpu, "setpriv", f"--reuid={NOBODY}", "sh", "-c", SPIN)
         tree.start("faults", *on_cpu, touch_pages, 100000).wait()
-        wait_until(lambda: tree.cpu_s("naps") > 0.3)
+        wait_until(lambda: tree.cpu_s("naps") > 0.5)
         tree.kill_all()
-    stolen = stolen_s() - stolen_before_s
+    stolen = stolen_s()
     assert_jobs_sum_to_node(report(log), SOFT_EVENTS)
     rows = report(log, "--total").where(scope="job")
     assert job_names(rows) == {"early", "naps", "faults", "other"}
@@ -147,25 +144,29 @@ def footprint(pid):
     return int(status.split("RssAnon:")[1].split()[0]), len(infos), entries
 
 
+@pytest.mark.alone
 def test_a_thousand_short_jobs_are_reported_and_forgotten(tree, log, program):
     burst = program("job_burst")
     with Sampler(log, *QUICK, tree.option, "-i", "0.25") as sampler:
-        sampler.wait_for_records()
+        # The buffers of the fullest record stay, so make one that is fuller than any below.
+        with sampler.between_records():
+            run(burst, tree.top, 1000, 300, 0)
+        sampler.wait_for_records(3)
         kib, files, entries = footprint(sampler.process.pid)
-        stolen_before_s = stolen_s()
+        stolen_s = steal_meter()
         streams = [subprocess.Popen([burst, tree.top, str(first), "125", "20"],
                                     stdout=subprocess.PIPE, text=True)
                    for first in range(0, 1000, 125)]
         truth_us = dict(line.split() for stream in streams
                         for line in stream.communicate()[0].splitlines())
-        stolen = stolen_s() - stolen_before_s
+        stolen = stolen_s()
         sampler.wait_for_records(3)
         kib_after, files_after, entries_after = footprint(sampler.process.pid)
-    # The buffers of the fullest record stay: about 550 KiB, and no more after further bursts.
-    assert kib_after < kib + 768 and files_after == files
+    assert kib_after < kib + 128 and files_after == files
     assert entries_after <= entries + 3 * os.cpu_count()
     assert_jobs_sum_to_node(report(log), SOFT_EVENTS)
-    rows = report(log, "--total").where(scope="job")
+    rows = Rows(row for row in report(log, "--total").where(scope="job")
+                if not re.fullmatch(r"1\d{3}", row["name"]))
     seconds = {row["name"]: float(row["value"]) for row in rows.where(metric="cpu_s")}
     rows = rows.where(state="ok")
     assert len(rows.where(metric="cpu_s")) > 990  # The rest met a switch that was not traced.
@@ -178,24 +179,24 @@ def test_a_thousand_short_jobs_are_reported_and_forgotten(tree, log, program):
     assert 0.9 * truth_s < sum(seconds.values()) < 1.1 * truth_s + stolen
 
 
+@pytest.mark.alone
 def test_a_job_that_is_gone_before_the_sampler_hears_of_it(tree, log, program):
     burst = program("job_burst")
-    with Sampler(log, *QUICK, tree.option, "-i", "1h") as sampler:
-        sampler.process.send_signal(signal.SIGSTOP)
-        runs = [run(burst, tree.top, 7, 1, 100).stdout for _ in range(2)]
-        sampler.process.send_signal(signal.SIGCONT)
+    with Sampler(log, *QUICK, tree.option, "-i", "1h", "-n", 1) as sampler:
+        with sampler.between_records():
+            runs = [run(burst, tree.top, 7, 1, 300).stdout for _ in range(2)]
     rows = report(log, "--total").where(scope="job")
     for name, text in zip(["7", "7/2"], runs):
         job = rows.where(name=name)
         assert counted(job, metric="cpu_s") > 0.9 * int(text.split()[1]) / 1e6
-        assert job.value(metric="end_s") - job.value(metric="start_s") >= 0.099
+        assert job.value(metric="end_s") - job.value(metric="start_s") >= 0.299
 
 
 @pytest.mark.parametrize("meeting", ["in one record", "in an unwritten record", "not at all"])
 def test_a_reused_id_is_another_attempt(tree, log, program, meeting):
     touch_pages = program("touch_pages")
-    interval = "1h" if meeting == "in one record" else "50ms"
-    with Sampler(log, *QUICK, tree.option, "-i", interval) as sampler:
+    timing = ["-i", "1h", "-n", 1] if meeting == "in one record" else ["-i", "50ms"]
+    with Sampler(log, *QUICK, tree.option, *timing) as sampler:
         pid, unlimited = sampler.process.pid, resource.RLIM_INFINITY
         if meeting == "in an unwritten record":
             resource.prlimit(pid, resource.RLIMIT_FSIZE, (1, unlimited))
@@ -228,8 +229,9 @@ def test_cgroups_with_one_id_at_one_time_are_one_job(tree, log):
     assert job_names(report(log, "--total")) == {"job", "other"}
 
 
+@pytest.mark.alone
 def test_jobs_without_the_counters(tree, log):
-    stolen_before_s = stolen_s()
+    stolen_s = steal_meter()
     with Sampler(log, "--only", "jobs", tree.option, "-i", "50ms"):
         tree.start("spin", "sh", "-c", SPIN)
         wait_until(lambda: tree.cpu_s("spin") > 0.3)
@@ -237,13 +239,14 @@ def test_jobs_without_the_counters(tree, log):
     rows, truth_s = report(log, "--total"), tree.cpu_s("spin")
     assert not rows.where(scope="counter")
     assert 0.95 * truth_s < counted(rows, scope="job", name="spin", metric="cpu_s") < (
-        1.05 * truth_s + stolen_s() - stolen_before_s)
+        1.05 * truth_s + stolen_s())
 
 
+@pytest.mark.alone
 def test_jobs_past_the_limit_go_to_other(tree, log):
     for number in range(JOBS_MAX):
         tree.make(str(number))
-    with Sampler(log, *QUICK, tree.option, "-i", "1h") as sampler:
+    with Sampler(log, *QUICK, tree.option, "-i", "1h", "-n", 1) as sampler:
         tree.start("late", "true").wait()
     rows = report(log, "--total")
     assert job_names(rows) == {*map(str, range(JOBS_MAX)), "other"}
@@ -253,6 +256,7 @@ def test_jobs_past_the_limit_go_to_other(tree, log):
     assert "ALARM joblimit refused_jobs 1" in bpfsample("report", log).stdout
 
 
+@pytest.mark.alone
 def test_a_full_map_is_owned_up_to(tree, log):
     for number in range(100):
         tree.start(str(number), "perl", "-e", "select undef, undef, undef, 0.005 while 1")
@@ -275,6 +279,7 @@ def test_a_full_map_is_owned_up_to(tree, log):
     assert "ALARM joblimit unplaced_s" in text and "refused_jobs" not in text
 
 
+@pytest.mark.alone
 def test_lost_events_are_made_up_for_by_a_scan(tree, log):
     with Sampler(log, *QUICK, f"{tree.option}/job", "-i", "0.2") as sampler:
         sampler.process.send_signal(signal.SIGSTOP)
@@ -303,6 +308,7 @@ def test_no_job_is_lost_while_the_log_cannot_be_written(tree, log, program):
         assert counted(job, metric="cpu_s") > 0
 
 
+@pytest.mark.alone
 def test_ticks_and_forced_reads_racing_with_switches(tree, log):
     with Sampler(log, *QUICK, tree.option, "-i", "10ms") as sampler:
         fifo = log.with_name("fifo")
@@ -451,8 +457,10 @@ def test_layouts_moves_io_pause_and_hotplug_in_a_guest(tmp_path):
         taskset -c 1 sh -c '{SPIN}' & spinner=$!
         echo $spinner >$C/from/cgroup.procs
         taskset -p 1 $$ >/dev/null
-        start moved -i 1h --jobs='/*'
-        sleep 0.5; echo $spinner >$C/to/cgroup.procs; sleep 1
+        start moved -i 1h -n 1 --jobs='/*'
+        used() {{ read key us <$C/$1/cpu.stat; }}
+        work() {{ used $1; end=$((us + $2)); until used $1; [ $us -gt $end ]; do sleep .1; done; }}
+        work from 600000; echo $spinner >$C/to/cgroup.procs; work to 1200000
         truncate -s 8M image; losetup /dev/loop0 image
         job disk dd if=/dev/zero of=/dev/loop0 bs=1M count=3 oflag=direct
         sleep 0.2; rmdir $C/disk
@@ -473,8 +481,8 @@ def test_layouts_moves_io_pause_and_hotplug_in_a_guest(tmp_path):
 
     rows = report(tmp_path / "moved", "--total").where(scope="job")
     older = rows.where(state="partial")  # They are older than the sampler.
-    assert 0.45 < counted(older, name="from", metric="cpu_s") < counted(
-        older, name="to", metric="cpu_s")
+    assert counted(older, name="from", metric="cpu_s") > 0.55
+    assert counted(older, name="to", metric="cpu_s") > 1.1
     assert rows.value(name="to", metric="allocated_cpus") == 2
     assert counted(older, name="disk", metric="write_bytes") == 3 << 20
     text = bpfsample("report", "--job", "to", tmp_path / "moved").stdout

@@ -199,7 +199,7 @@ def stacks(tmp_path_factory):
         losetup /dev/loop2 /dev/nullb0
         bpfsample --jobs='/job_*' -o job -- sh -c 'echo $$ >/sys/fs/cgroup/job_1/cgroup.procs
             dd if=/dev/zero of=/dev/loop2 bs=64k count=100 oflag=direct conv=fsync
-            cat /sys/fs/cgroup/job_1/io.stat >io.stat'
+            cat /sys/fs/cgroup/job_1/io.stat >io.stat; sleep 1'
         """, *(word for name in ("bonding", "8021q", "loop", "raid1", "null_blk")
                for word in ("--module", name)))
 

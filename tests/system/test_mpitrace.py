@@ -190,6 +190,7 @@ def test_the_profile_sums_up_the_ranks_by_time(job):
     assert "explain" not in text
 
 
+@pytest.mark.alone
 def test_the_profile_says_when_the_probes_slow_the_job():
     run("mpicc.mpich", "-O2", ROOT / "tools/bench/mpi_loop.c", "-o", "polls")
     text = mpitrace("mpirun.mpich", "-n", 1, "./polls", "poll", 200000).stdout

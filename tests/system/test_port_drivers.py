@@ -49,7 +49,7 @@ def add_adapter(sysfs, name, driver, **files):
 
 def run_across(sysfs, log, change):
     """One record, which holds the whole change. Gives its rows."""
-    with Sampler(log, "-i", "1h", *sysfs.options) as sampler:
+    with Sampler(log, "-i", "1h", "-n", 1, *sysfs.options) as sampler:
         change()
     assert not messages(sampler.stderr)
     return port_rows(log)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -55,10 +54,12 @@ def states(log, port, metric):
     return port_rows(log).where(name=port, metric=metric).column("state")
 
 
-def sample(log, prefix, *options):
+def sample(log, prefix, *options, answering=None):
     """Takes a few records, and gives the messages about ports."""
     with Sampler(log, *OPTIONS, *options, prefix=prefix) as sampler:
         sampler.wait_for_records(3)
+        if answering:
+            settle(sampler, answering)
     return messages(sampler.stderr)
 
 
@@ -197,7 +198,7 @@ def test_a_failing_port_is_asked_less_often(fabric, other_adapter, log):
 
 def test_error_counters_fail_alone(fabric, log):
     fabric.console('Error "Hca1"[1] 100 18')
-    told, = sample(log, fabric.prefix())
+    told, = sample(log, fabric.prefix(), answering=SIMULATED)
     assert "no error counters" in told
     assert "ok" in states(log, SIMULATED, "xmit_bytes")
     assert set(states(log, SIMULATED, "symbol_errors")) == {"missing"}
@@ -231,8 +232,9 @@ def test_sysfs_stands_in_for_an_agent_that_stops(fabric, log):
     """The files count something else than the agent, as mlx5's can."""
     with Sampler(log, *OPTIONS, prefix=fabric.prefix()) as sampler:
         seen = fabric.folder / f"sys-{sampler.process.pid}/sys/class/infiniband/ibsim0/ports/1"
-        write_files(seen, in_folder("counters", {**TRAFFIC, "port_xmit_data": 10**12})
-                    | in_folder("hw_counters", {"out_of_buffer": 0}))
+        with sampler.between_records():
+            write_files(seen, in_folder("counters", {**TRAFFIC, "port_xmit_data": 10**12})
+                        | in_folder("hw_counters", {"out_of_buffer": 0}))
         wait_until(lambda: "out_of_buffer" in descriptors(sampler))
         assert "CapMask" in closing_blocks(settle(sampler))
         fabric.console('Error "Hca1"[1] 100')
@@ -365,7 +367,7 @@ def test_ports_without_counters_or_that_block_cost_no_other(sysfs, log):
     os.mkfifo(sysfs.folder("a_stuck:1") / "counters/symbol_error")
     sysfs.add("mlx5_0:1", TRAFFIC)
     sysfs.add("siw0:1", link_layer="Ethernet")
-    told = sample(log, sysfs.prefix)
+    told = sample(log, sysfs.prefix, answering="mlx5_0:1")
     assert len(told) == 2 and "in time" in told[0] and "no counters" in told[1]
     assert "ok" in states(log, "mlx5_0:1", "xmit_bytes")
     assert set(states(log, "a_stuck:1", "xmit_bytes")) == {"missing"}
@@ -395,7 +397,7 @@ def test_adapters_come_and_go(sysfs, log, tmp_path):
         settle(sampler, "mlx5_0:1")
         plug_in("reloaded", {**TRAFFIC, "port_xmit_data": 10**9},
                 hw_counters={"np_cnp_sent": 99, "of_the_new_driver": 0})
-        shutil.rmtree(sysfs.adapters)
+        sysfs.adapters.rename(tmp_path / "unplugged")
         wait_until(lambda: "mlx5_0" not in last_record(log))
     assert total(log, "mlx5_0:1", "xmit_bytes") == 8
     assert total(log, "mlx5_0:1", "np_cnp_sent") == 5
@@ -443,7 +445,7 @@ def test_soft_roce():
         done
         kill $sampler; wait $sampler >/dev/null
         echo CSV; bpfsample report --format csv --total run.log
-        """, "--timeout", "120", "--add", PROGRAMS / "rdma_knock.c",
+        """, "--add", PROGRAMS / "rdma_knock.c",
                    "--module", "crc32_generic", "--module", "rdma_rxe", "--module", "rdma_ucm")
     lines, table = output.stdout.split("CSV\n")
     before, after = (map(int, line.split()) for line in lines.splitlines()[:2])

@@ -13,7 +13,7 @@ import pytest
 
 import test_jobs
 from lab import (BPFSAMPLE, PROGRAMS, PROMPTLY, Sampler, bpfsample, needs_root, report, run,
-                 wait_until)
+                 steal_meter, wait_until)
 from test_jobs import CPU, NOBODY, SPIN, counted, guest_logs
 
 tree = test_jobs.tree
@@ -57,6 +57,7 @@ def io_waiters(pid):
     return len(json.loads(run("bpftool", "-j", "map", "dump", "id", number).stdout))
 
 
+@pytest.mark.alone
 def test_time_and_waits_of_two_that_share_a_cpu(tree, log):
     with Sampler(log, *BOTH, tree.option) as sampler:
         user = tree.start("11", *ON_CPU, "setpriv", f"--reuid={NOBODY}", "sh", "-c", SPIN)
@@ -89,6 +90,7 @@ def test_time_and_waits_of_two_that_share_a_cpu(tree, log):
     assert rows.value(scope="process", name=f"sh/{user.pid}", metric="owner_uid") == NOBODY
 
 
+@pytest.mark.alone
 def test_reads_and_the_time_blocked_on_them(tree, log, tmp_path, program):
     data, blocks = tmp_path / "data", 3000
     if run("dd", "if=/dev/urandom", f"of={data}", "bs=4k", "count=1", "oflag=direct",
@@ -96,7 +98,9 @@ def test_reads_and_the_time_blocked_on_them(tree, log, tmp_path, program):
         pytest.skip("the folder for tests is on no disk")
     load = program("task_load")
     with Sampler(log, *BOTH, tree.option) as sampler:
+        stolen_s = steal_meter()
         times = run(*inside(tree.make("7"), load, "direct", blocks, data)).stdout
+        stolen = stolen_s()
         waiters = io_waiters(sampler.process.pid)
         run("sh", "-c", f"for i in $(seq 200); do {load} direct 3 {data}; done")
         wait_until(lambda: io_waiters(sampler.process.pid) < waiters + 50)
@@ -105,8 +109,9 @@ def test_reads_and_the_time_blocked_on_them(tree, log, tmp_path, program):
     wall_s, cpu_s, wait_s = map(float, times.split())
     rows = report(log, "--total")
     job = rows.where(scope="job", name=7)
-    assert counted(job, metric="io_wait_s") == pytest.approx(wall_s - cpu_s - wait_s, rel=0.2,
-                                                             abs=0.2 * cpu_s)
+    blocked_s = wall_s - cpu_s - wait_s
+    assert counted(job, metric="io_wait_s") == pytest.approx(
+        blocked_s, abs=0.2 * max(blocked_s, cpu_s) + stolen)
     assert blocks <= counted(job, metric="reads") < blocks + 100
     for metric in "file_read_bytes", "storage_read_bytes":
         assert counted(job, metric=metric) == pytest.approx(blocks * 4096, rel=0.1)
@@ -119,9 +124,10 @@ def test_reads_and_the_time_blocked_on_them(tree, log, tmp_path, program):
     assert job.value(metric="allowed_cpus") == len(os.sched_getaffinity(0))
 
 
+@pytest.mark.alone
 def test_short_processes_lose_no_time_and_take_no_room(tree, log, program):
     load = program("task_load")
-    with Sampler(log, *BOTH, "-i", "1h", tree.option) as sampler:
+    with Sampler(log, *BOTH, "-i", "1h", "-n", 1, tree.option) as sampler:
         run(*inside(tree.make("1"), *PROMPTLY, load, "short", 8000))
         before = resident_bytes(sampler.process.pid)
         run(*inside(tree.make("1"), *PROMPTLY, load, "short", 20000))
@@ -133,6 +139,7 @@ def test_short_processes_lose_no_time_and_take_no_room(tree, log, program):
     assert rows.value(scope="tasklimit", metric="lost_tasks") == 0
 
 
+@pytest.mark.alone
 def test_a_record_says_when_exits_were_lost(tree, log, program):
     load = program("task_load")
     with Sampler(log, *BOTH, tree.option) as sampler:
@@ -162,6 +169,7 @@ def test_the_record_after_a_failed_walk_is_partial_too(log):
     assert counts[mended:mended + 2] == ["partial", "ok"]
 
 
+@pytest.mark.alone
 def test_rows_are_few_and_add_up(tree, log, program):
     load = program("task_load")
     with Sampler(log, *BOTH, tree.option) as sampler, \
@@ -216,6 +224,7 @@ def test_a_total_that_lacks_records_of_a_process_is_partial(tree, log, program):
 
 
 @needs_root
+@pytest.mark.alone
 def test_names_stay_text(log, tmp_path):
     names = ["<b>&\"'</script>", "=1+cmd|' /C'!A0", "\x1b[2J\x1b]0;x\x07", "a b\nEND 1,%41",
              "\udcff/\\"]
@@ -293,7 +302,7 @@ def test_throttling_swap_and_victims_in_a_guest(kernel, tmp_path):
         mkfifo end; job 3 task_load leaderless 12 <end >ready & exec 3>end
         until [ -s ready ]; do kill -0 $! || exit; sleep 0.1; done; await 2
         stop; echo ==stat; cat $C/1/cpu.stat; echo ==times; cat times
-    """, tmp_path, "--kernel", kernel, "--timeout", 120, "--module", "loop",
+    """, tmp_path, "--kernel", kernel, "--module", "loop",
                "--module", "brd", "--add", PROGRAMS / "task_load.c")
     rows = report(tmp_path / "log", "--total")
     jobs = rows.where(scope="job")

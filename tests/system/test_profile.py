@@ -12,11 +12,13 @@ import pytest
 
 from lab import (BPFSAMPLE, PROGRAMS, PROMPTLY, ROOT, Sampler, bpfsample, guest_files, needs_root,
                  report, run)
-from test_jobs import tree  # noqa: F401
+from test_jobs import CPU, tree  # noqa: F401
 
 pytestmark = needs_root
 HZ = 19
 ONLY = ["--only", "profile,jobs", "-i", "0.5"]
+# A load that moves between CPUs meets their timers by chance; one that stays meets every tick.
+PINNED = [*PROMPTLY, "taskset", "-c", CPU]
 MPI_PATTERNS = [pattern
                 for line in (ROOT / "user/lib/model/binary_kinds.txt").read_text().splitlines()
                 if line.startswith("mpi ") for pattern in line.split()[1:]]
@@ -37,12 +39,15 @@ def binaries_of(found, pid):
     return Counter({binary: count for (_, its, binary), count in found.items() if its == pid})
 
 
+@pytest.mark.alone
 def test_samples_by_job_process_and_binary(tree, log, program):  # noqa: F811
     places = {"self": "spin_in", "anon": "[anon]", "kernel": "[kernel]", "vdso": "[vdso]"}
     spin_in = program("spin_in")
     with Sampler(log, *ONLY, tree.option):
-        started = {place: tree.start(place, *PROMPTLY, spin_in, place, 0.8) for place in places}
-        assert [process.wait() for process in started.values()] == [0] * 4
+        started = {}
+        for place in places:
+            started[place] = tree.start(place, *PINNED, spin_in, place, 1.2)
+            assert started[place].wait() == 0
     found = samples(log)
     for place, binary in places.items():
         assert binaries_of(found, started[place].pid).most_common(1)[0][0] == binary
@@ -53,6 +58,7 @@ def test_samples_by_job_process_and_binary(tree, log, program):  # noqa: F811
 
 
 @pytest.mark.parametrize("library", ["openmpi", "mpich"])
+@pytest.mark.alone
 def test_a_rank_that_spins_is_in_mpi_and_the_late_one_is_not(library, log, tmp_path):
     if not shutil.which(f"mpicc.{library}"):
         pytest.skip(f"needs mpicc.{library}")
@@ -75,11 +81,12 @@ def test_a_rank_that_spins_is_in_mpi_and_the_late_one_is_not(library, log, tmp_p
         assert in_mpi / binaries.total() == pytest.approx(1 - worked, abs=0.25), binaries
 
 
+@pytest.mark.alone
 def test_hostile_names_stay_names(tree, log, program, tmp_path):  # noqa: F811
     name, file_name = "=1/2 \x1b[2J\n<b>", "[kernel] \nEND 1" + "x" * 100
     shutil.copy(program("spin_in"), tmp_path / file_name)
     with Sampler(log, *ONLY, tree.option):
-        process = tree.start("a job", *PROMPTLY, tmp_path / file_name, "self", 0.5, name)
+        process = tree.start("a job", *PINNED, tmp_path / file_name, "self", 0.5, name)
         assert process.wait() == 0
     names = {json.loads(line)["name"] for line in bpfsample(
         "report", "--format=json", "--scope=profile", log).stdout.splitlines()}
@@ -87,10 +94,11 @@ def test_hostile_names_stay_names(tree, log, program, tmp_path):  # noqa: F811
     assert "\x1b" not in bpfsample("report", "--scope=profile", log).stdout + log.read_text()
 
 
+@pytest.mark.alone
 def test_short_processes_share_rows(tree, log, program):  # noqa: F811
     spin_in = program("spin_in")
     with Sampler(log, *ONLY, tree.option, "-i", "1h", "-n", 1):
-        tree.start("build", *PROMPTLY, "sh", "-c",
+        tree.start("build", *PINNED, "sh", "-c",
                    f"for i in $(seq 150); do {spin_in} self 0.01; done; sleep 1.5").wait()
     found = {key: count for key, count in samples(log).items() if key[0] == "build"}
     assert sum(found.values()) == pytest.approx(HZ * tree.cpu_s("build"), rel=0.4)
@@ -109,11 +117,12 @@ def pretend_keys_are_taken(sampler, count):
 
 
 @pytest.mark.parametrize("taken, binary", [(8192, "spin_in"), (9216, "[rest]")])
+@pytest.mark.alone
 def test_a_full_map_loses_detail_but_no_sample(taken, binary, tree, log, program):  # noqa: F811
     spin_in = program("spin_in")
     with Sampler(log, *ONLY, tree.option, "-i", "1h", "-n", 1) as sampler:
         pretend_keys_are_taken(sampler, taken)
-        tree.start("late", *PROMPTLY, spin_in, "self", 1).wait()
+        tree.start("late", *PINNED, spin_in, "self", 1).wait()
     found = Counter({key: count for key, count in samples(log).items() if key[0] == "late"})
     assert found.most_common(1)[0][0] == ("late", 0, binary)
     assert found.total() == pytest.approx(HZ, rel=0.5)

@@ -101,7 +101,7 @@ def test_signal_writes_a_last_short_record(log, number):
 def test_duration(log, duration_ms, count):
     bpfsample("-i", "0.5", "-S", f"{duration_ms}ms", "-o", log)
     found = records(log.read_bytes())
-    assert len(found) == count
+    assert len(found) <= count <= len(found) + report(log, "--total").value(metric="lost_records")
     assert times_ms(found[-1])[1] - times_ms(found[0])[0] > duration_ms - 100
 
 
@@ -156,11 +156,12 @@ def test_hardware_counts_agree_with_perf_stat(log, program):
 
 
 def test_memory_agrees_with_free(log):
-    bpfsample("-o", log, "--", "true")
+    before = bpfsample("--no-tables", "-o", log, "--", "free", "-b").stdout.splitlines()[1].split()
+    after = run("free", "-b").stdout.splitlines()[1].split()
     rows = report(log).where(scope="memory")
-    theirs = run("free", "-b").stdout.splitlines()[1].split()
-    assert rows.value(metric="total_bytes") == int(theirs[1])
-    assert rows.value(metric="available_bytes") == pytest.approx(int(theirs[6]), rel=0.1)
+    least, most = sorted(int(words[6]) for words in (before, after))
+    assert rows.value(metric="total_bytes") == int(after[1])
+    assert 0.9 * least < rows.value(metric="available_bytes") < 1.1 * most
 
 
 def test_resident_memory_is_small(log):
@@ -170,6 +171,7 @@ def test_resident_memory_is_small(log):
     assert int(re.search(r"VmRSS:\s+(\d+)", status)[1]) <= 6 * 1024
 
 
+@pytest.mark.alone
 def test_a_sample_opens_and_allocates_nothing(log, tmp_path, namespace):
     namespace().run("strace", "-o", tmp_path / "trace", BPFSAMPLE, "-i", "50ms", "-n", 20, "-I",
                     "lo", "-P", "none", "-o", log)

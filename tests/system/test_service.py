@@ -7,7 +7,7 @@ import zlib
 import pytest
 
 from fabric import Fabric
-from lab import BPFSAMPLE, PROGRAMS, Rows, guest, make, needs_root, records, run, sections
+from lab import PROGRAMS, Rows, Sampler, guest, make, needs_root, records, sections
 
 CAP_SYS_ADMIN, CAP_PERFMON, CAP_BPF = 1 << 21, 1 << 38, 1 << 39
 
@@ -112,12 +112,15 @@ def test_record_with_a_port_takes_at_most_2_kib_and_100_bytes_a_cpu(tmp_path):
     log, fabric = tmp_path / "run.log.gz", Fabric(tmp_path)
     try:
         fabric.start()
-        run(*fabric.prefix(), BPFSAMPLE, "--no-tables", "-o", log, "-I", "lo", "-i", 0.3, "-n", 4)
+        with Sampler(log, "--no-tables", "-I", "lo", "-i", 0.3, prefix=fabric.prefix()) as sampler:
+            sampler.wait_for_records(4)
     finally:
         fabric.stop()
-    rest = log.read_bytes()
+    rest, sizes = log.read_bytes(), []
     while rest:
-        last_bytes, member = len(rest), zlib.decompressobj(wbits=31)
-        last_record, rest = member.decompress(rest), member.unused_data
-    assert last_record.startswith(b"TIMESTAMP") and b"PortXmitData" in last_record
-    assert last_bytes <= 2048 + 100 * os.cpu_count()
+        member = zlib.decompressobj(wbits=31)
+        text = member.decompress(rest)
+        if text.startswith(b"TIMESTAMP") and b"PortXmitData" in text:
+            sizes.append(len(rest) - len(member.unused_data))
+        rest = member.unused_data
+    assert sizes[-1] <= 2048 + 100 * os.cpu_count()

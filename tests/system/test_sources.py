@@ -90,7 +90,7 @@ def test_a_fixture_is_read_in_place_of_the_node(log, tmp_path):
     (tmp_path / "proc").mkdir()
     (tmp_path / "proc/meminfo").write_text("MemTotal: 4000 kB\nMemFree: 1000 kB\n")
     (tmp_path / "proc/vmstat").write_text("pgfault 10\n")
-    with Sampler(log, "--only", "memory", "--root", tmp_path, "-i", "1h"):
+    with Sampler(log, "--only", "memory", "--root", tmp_path, "-i", "1h", "-n", 1):
         (tmp_path / "proc/vmstat").write_text("pgfault 52\n")
     rows = report(log, "--total").where(scope="memory")
     assert rows.value(metric="total_bytes") == 4000 * 1024

@@ -102,12 +102,19 @@ class Terminal:
         return self.tmux("capture-pane", "-p", *options)
 
     def shows(self, *patterns):
+        """Gives a screen that has them all. It is seen twice, as tmux may be halfway through."""
+        screens = [None]
+
+        def has_settled():
+            screens.append(self.screen())
+            return screens[-1] == screens[-2] and all(re.search(each, screens[-1], re.M)
+                                                      for each in patterns)
+
         with suppress(AssertionError):
-            wait_until(lambda: all(re.search(each, self.screen(), re.M) for each in patterns), 30)
-        screen = self.screen()
+            wait_until(has_settled, 30)
         for each in patterns:
-            assert re.search(each, screen, re.M), f"no {each} in\n{screen}"
-        return screen
+            assert re.search(each, screens[-1], re.M), f"no {each} in\n{screens[-1]}"
+        return screens[-1]
 
     def press(self, *keys):
         for key in keys:

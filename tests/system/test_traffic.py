@@ -1,7 +1,6 @@
 """The tracepoint programs, against known traffic and /proc/net/dev."""
 
 import os
-import signal
 import socket
 import struct
 import time
@@ -228,16 +227,18 @@ def test_device_replaced_while_the_sampler_is_stopped(log, pair, sources):
     assert rows.where(scope="netdev")[before]["state"] == "reset"
 
 
+@pytest.mark.alone
 def test_a_storm_of_interfaces_overflows_nothing(log, pair):
     near, far = pair
     with Sampler(log, "-i", "100ms", "-I", "a*", "-I", "ib0", prefix=near.prefix) as sampler:
         # Stopped, it must lose announcements and list the interfaces anew.
-        sampler.process.send_signal(signal.SIGSTOP)
-        near.ip(*(f"link add a{i} group 5 type veth peer name b{i}" for i in range(300)))
-        sampler.process.send_signal(signal.SIGCONT)
+        with sampler.between_records():
+            near.ip(*(f"link add a{i} group 5 type veth peer name b{i}" for i in range(300)))
         sampler.wait_for_records(3)
-        near.ip("link del group 5")
-        connect(near, far)
+        # So ib0 always comes while the interfaces that have gone still hold every slot.
+        with sampler.between_records():
+            near.ip("link del group 5")
+            connect(near, far)
         sampler.wait_for_records(3)
         near.send("10.0.0.2", 50, 10)
     assert totals(log, "ib0", state="partial") == counts(0, 0, 50, 10)

@@ -33,6 +33,7 @@ def validate(tmp_path):
     return falsified
 
 
+@pytest.mark.alone
 def test_right_counts_pass_and_the_rest_has_a_reason():
     # Other tests' tasks may upset the count of switches, and with it the status.
     seen = verdicts(make("-s", "validate", "VALIDATE=--scale 0.2 SOFT NONE", status=None).stdout)
