@@ -37,6 +37,24 @@ def diskstats(reads, busy_ms, name="dm-3", number="250 0"):
     return f"{number} {name} {reads} 0 {8 * reads} 7 0 0 0 0 0 {busy_ms} 0 0 0 0 0 0 0\n"
 
 
+@pytest.mark.parametrize("is_new, reads", [(True, ("", "reset")), (False, ("10", "ok"))])
+def test_a_disk_that_is_made_again_and_passes_its_old_counts(tmp_path, is_new, reads):
+    device = tmp_path / "root/sys/dev/block/250:0"
+    put(tmp_path, {"root/proc/diskstats": diskstats(10, 5), "root/sys/dev/block/250:0/dev": "",
+                   "successor/dev": ""})
+    log = tmp_path / "run.log"
+    with Sampler(log, "-i", "50ms", "--root", tmp_path / "root", "--only", "disk") as sampler:
+        with sampler.between_records():
+            index = sampler.record_count()
+            put(tmp_path, {"root/proc/diskstats": diskstats(20, 9)})
+            if is_new:
+                device.rename(tmp_path / "removed")
+                (tmp_path / "successor").rename(device)
+        sampler.wait_for_records(2)
+    found = [(row["value"], row["state"]) for row in report(log).where(metric="reads")]
+    assert found[index] == reads and set(found[index + 1:]) == {("0", "ok")}
+
+
 @pytest.mark.parametrize("before_ms, after_ms, reads, busy", [
     (300, 12, ("", "reset"), ("", "reset")),
     (2**32 - 10, 12, ("10", "ok"), ("0.022", "ok")),

@@ -1,15 +1,19 @@
 /* The source of block device traffic, from /proc/diskstats. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/file.h"
 #include "sampler/node/disk_layers.h"
 #include "sampler/sources/proc/proc_file.h"
 #include "sampler/sources/source.h"
 
 #define SECTOR_BYTES 512
 #define COLUMNS_USED 10
+#define DEVICE_PATH "%s/sys/dev/block/%lu:%lu"
+/* The file is read a little after the moment of its sample. */
+#define READ_LAG_MAX_MS 1000
 
 /* From BUSY on they are 32 bits of milliseconds, which wrap. */
 enum { READ_BYTES, WRITE_BYTES, READS, WRITES, BUSY, READ_TIME, WRITE_TIME, FIELD_TOTAL };
@@ -26,6 +30,7 @@ static const struct field fields[FIELD_TOTAL] = {
 
 struct disk {
 	uint64_t major, minor;
+	uint64_t inode; /* of its folder in sysfs, which is new with each device */
 	char name[40];
 	bool is_partition;
 	bool is_stacked; /* sysfs has named devices below it */
@@ -86,22 +91,36 @@ static const struct disk *find_known(const struct disk_list *known, const struct
 	return NULL;
 }
 
-static bool is_partition(const struct disk *disk)
+static uint64_t read_inode(const struct disk *disk)
 {
-	AUTO_FREE char *path = xasprintf("%s/sys/dev/block/%lu:%lu/partition", source_root(),
-					 disk->major, disk->minor);
+	AUTO_FREE char *path = xasprintf(DEVICE_PATH, source_root(), disk->major, disk->minor);
+	struct stat status;
 
-	return access(path, F_OK) == 0;
+	return stat(path, &status) == 0 ? status.st_ino : 0;
 }
 
-/* A device that was removed and made again between two samples has its old name and number. */
-static bool has_restarted(const struct disk *before, const struct disk *after)
+static bool has_fallen(const struct disk *before, const struct disk *after)
 {
 	for (int i = 0; i < FIELD_TOTAL; i++)
 		if (after->totals[i] < before->totals[i] &&
 		    (i < BUSY || (uint32_t)(after->totals[i] - before->totals[i]) > INT32_MAX))
 			return true;
 	return false;
+}
+
+/*
+ * A device that was removed and made again between two samples has its old name and number, and
+ * its counts may have passed the old ones. But it has been busy for an interval at most, so sysfs
+ * is asked only about such young devices. Sets `after->inode`.
+ */
+static bool has_restarted(const struct disk *before, struct disk *after, uint64_t elapsed_ns)
+{
+	bool fell = before && has_fallen(before, after);
+	bool is_young = before && after->totals[BUSY] > before->totals[BUSY] &&
+			after->totals[BUSY] <= elapsed_ns / NS_PER_MS + READ_LAG_MAX_MS;
+
+	after->inode = !before || fell || is_young ? read_inode(after) : before->inode;
+	return fell || (before && after->inode != before->inode);
 }
 
 /* A device that has just appeared has counted from zero. */
@@ -178,8 +197,12 @@ static void disks_sample(void *state, struct sampling *sample)
 		if (!parse_disk(line, &disk))
 			continue;
 		before = find_known(&disks->known, &disk, &next);
-		disk.is_partition = before ? before->is_partition : is_partition(&disk);
-		restarted = before && has_rows(before) && has_restarted(before, &disk);
+		disk.is_partition = before ? before->is_partition :
+					     file_exists(DEVICE_PATH "/partition", source_root(),
+							 disk.major, disk.minor);
+		restarted = !disk.is_partition &&
+			    has_restarted(before, &disk, sample->now_ns - sample->previous_ns) &&
+			    has_rows(before);
 		disk.is_stacked = before && before->is_stacked;
 		disk.needs_layers = !before || restarted || before->needs_layers;
 		values = add_values(disks, &disk, sample);
