@@ -75,7 +75,7 @@ def test_load_comes_from_the_text_of_proc_stat():
         for i, (running, blocked) in enumerate([(1, 3), (9, 0)]))
     assert figures("--total", text=text) == pytest.approx({
         "CPU busy [%]": 25, "I/O wait [%]": 5,
-        "Load [tasks]": 5.5, "Run queue [tasks]": 4, "Blocked [tasks]": 1.5})
+        "Active [tasks]": 5.5, "Run queue [tasks]": 4, "Blocked [tasks]": 1.5})
 
 
 def test_await_is_of_all_requests_and_undefined_without_any():
@@ -142,7 +142,7 @@ def test_text_does_not_list_idle_or_empty_blocks_one_by_one():
 def test_the_samplers_own_fields_give_their_figures(log):
     bpfsample("--only", "snapshot,memory,tcp", "-i", "50ms", "-n", 2, "-o", log)
     assert set(rows("--scope", "figure", log).column("metric")) == {
-        "CPU busy [%]", "I/O wait [%]", "Available [GiB]", "Load [tasks]", "Run queue [tasks]",
+        "CPU busy [%]", "I/O wait [%]", "Available [GiB]", "Active [tasks]", "Run queue [tasks]",
         "Blocked [tasks]", "TCP retransmissions [1/s]"}
     assert "TCP retransmissions [1/s] |" in read("--total", log).stdout
 
