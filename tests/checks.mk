@@ -66,14 +66,15 @@ lint:
 TIDY_NODES ?= 40000
 TIDY_FLAGS = -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
 
-$(BUILD)/tidy/%.bpf.ok: %.bpf.c .clang-tidy
+$(BUILD)/tidy/%.bpf.ok: %.bpf.c .clang-tidy $(wildcard include/*.h bpf/*.h)
 	clang-tidy --quiet $< -- $(BPF_CFLAGS) $(TIDY_FLAGS)
 	@mkdir -p $(@D) && touch $@
 
 # The analyzer assumes that functions of system headers never free memory, as libbpf's do.
 $(BUILD)/tidy/%.ok: %.c .clang-tidy | $(SKELETONS)
 	clang-tidy --quiet $< -- $(OUR_CFLAGS) --no-system-header-prefix=bpf/ $(TIDY_FLAGS)
-	@mkdir -p $(@D) && touch $@
+	@mkdir -p $(@D) && $(CLANG) $(OUR_CFLAGS) -w -MM -MP -MT $@ -MF $@.d $< && touch $@
+-include $(shell find $(BUILD)/tidy -name '*.d' 2>/dev/null)
 
 format:
 	clang-format -i $(C_FILES)
