@@ -1,5 +1,4 @@
-#include "sampler/check.h"
-
+/* `bpfsample check`: what this node can measure, found by trying it. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -11,6 +10,7 @@
 #include "lib/base/child.h"
 #include "lib/base/clock.h"
 #include "lib/bpf/loading.h"
+#include "sampler/commands.h"
 #include "sampler/jobs/layout.h"
 #include "sampler/settings.h"
 #include "sampler/sources/sources.h"

@@ -3,8 +3,6 @@
  * sampler beside it, and the reader. All of them end with it. Without --log the records go straight
  * to the reader, so a run of any length needs no disk space.
  */
-#include "sampler/explain.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -18,6 +16,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/log/output_file.h"
+#include "sampler/commands.h"
 #include "sampler/jobs/job_table.h"
 #include "sampler/sampler.h"
 #include "sampler/sources/sources.h"

@@ -1,5 +1,4 @@
-#include "sampler/groups.h"
-
+/* `bpfsample groups`: lists the groups, or explains one. */
 #include <errno.h>
 #include <sched.h>
 #include <stdio.h>
@@ -14,6 +13,7 @@
 #include "lib/pmu/event_names.h"
 #include "lib/pmu/group_file.h"
 #include "lib/pmu/machine.h"
+#include "sampler/commands.h"
 
 struct settings {
 	const struct cpu_model *model;
@@ -132,10 +132,13 @@ static void list_group(const struct machine *machine, const char *name, const ch
 		print_text(group->summary ? group->summary : "");
 		putchar('\n');
 	} else {
-		const char *after_context = strstr(err.cause, ": ");
+		/* The line starts with the group's name already. A file's path is kept. */
+		AUTO_FREE char *context = xasprintf("group %s: ", name);
 
 		buffer_printf(refused, "  %-12s %s\n", name,
-			      after_context ? after_context + 2 : err.cause);
+			      err.cause + (span_starts(span_of(err.cause), context) ?
+						   strlen(context) :
+						   0));
 	}
 	group_free(group);
 }

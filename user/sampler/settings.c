@@ -113,7 +113,7 @@ static void refuse_none_with_others(const struct command_spec *command,
 				    const struct string_list *list, char letter)
 {
 	for (size_t i = 0; list->count > 1 && i < list->count; i++)
-		if (strcmp(list->items[i], "none") == 0)
+		if (span_is_any_case(span_of(list->items[i]), "none"))
 			usage_error(command, "-%c none cannot stand with another -%c", letter,
 				    letter);
 }
@@ -133,11 +133,6 @@ static void check_steps(const struct command_spec *command, const struct source_
 			"peaks are found among the fine steps; give --peaks=TIME a step no shorter than that of --fine");
 }
 
-static bool asks_for_any(const struct string_list *list)
-{
-	return list->count && strcmp(list->items[0], "none") != 0;
-}
-
 /* An option of one source names that source, so it is never dropped in silence. */
 static void name_sources_of_options(struct source_config *cfg)
 {
@@ -151,8 +146,8 @@ static void name_sources_of_options(struct source_config *cfg)
 		{ "counters",
 		  cfg->groups.count || cfg->user_only || (cpuset_count(&cfg->cpus) && !has_jobs) },
 		{ "jobs", has_jobs },
-		{ "traffic", asks_for_any(&cfg->interfaces) },
-		{ "ports", asks_for_any(&cfg->ports) },
+		{ "traffic", cfg->interfaces.count && !list_is_none(&cfg->interfaces) },
+		{ "ports", cfg->ports.count && !list_is_none(&cfg->ports) },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(uses); i++)

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "lib/model/fs.h"
 #include "lib/model/gpu.h"
 #include "lib/model/job.h"
 #include "lib/model/profile.h"
@@ -43,10 +42,10 @@ const struct scope scopes[] = {
 	  .title = "Disks",
 	  .panel = { "busy_s", "read_bytes", "write_bytes", "reads", "writes" } },
 	/* Lustre counts no retransmissions, and before 2.14 no times. */
-	{ .name = FS_SCOPE,
+	{ .name = "fs",
 	  .title = "File systems",
 	  .reaches_back = true,
-	  .needed_field = FS_READ,
+	  .needed_field = "read_bytes",
 	  .panel = { "read_bytes", "write_bytes", "metadata_ops", "reads", "writes",
 		     "retransmissions" },
 	  .alarms = "@(retransmissions|timeouts)" },

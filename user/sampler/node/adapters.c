@@ -53,11 +53,10 @@ static void add_adapter(struct item *adapter, const char *folder)
 
 static void add_interface(struct item *interfaces, const char *folder)
 {
-	AUTO_FREE char *device = xasprintf("%s/device", folder);
 	const char *name = basename(folder);
 	struct item *interface;
 
-	if (access(device, F_OK) < 0)
+	if (!file_exists("%s/device", folder))
 		return;
 	interface = item_add_entry(interfaces);
 	/* udev makes names such as enx0a1b2c3d4e5f from the hardware address. */

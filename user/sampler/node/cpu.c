@@ -80,16 +80,13 @@ static void add_frequency_setting(struct item *cpu, const char *key, const struc
 {
 	AUTO_BUFFER struct buffer all = { 0 };
 
-	buffer_add_char(&all, ' ');
 	cpuset_for_each (number, online) {
-		char setting[64], word[sizeof(setting) + 2];
+		char setting[64];
 
 		if (file_read_line(setting, sizeof(setting), CPU_FOLDER "/cpu%d/cpufreq/%s", number,
-				   name) < 0)
-			continue;
-		snprintf(word, sizeof(word), " %s ", setting);
-		if (!strstr(buffer_string(&all), word))
-			buffer_add(&all, word + 1);
+				   name) == 0 &&
+		    !span_lists(buffer_span(&all), ' ', setting))
+			buffer_printf(&all, " %s", setting);
 	}
 	item_add_span(cpu, key, buffer_span(&all));
 }

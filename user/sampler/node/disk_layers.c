@@ -7,6 +7,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/directory.h"
+#include "lib/base/file.h"
 #include "lib/model/layers.h"
 
 #define DEVICE_PATH "%s/sys/dev/block/%.*s"
@@ -15,9 +16,8 @@
 /* The folder of the disk that has this device, which may be one of its partitions. Or NULL. */
 static char *whole_disk(const char *device)
 {
-	AUTO_FREE char *partition = xasprintf("%s/partition", device);
 	AUTO_FREE char *disk =
-		xasprintf("%s/%s", device, access(partition, F_OK) == 0 ? ".." : ".");
+		xasprintf("%s/%s", device, file_exists("%s/partition", device) ? ".." : ".");
 
 	return realpath(disk, NULL);
 }

@@ -58,13 +58,12 @@ static void add_huge_pages(struct item *pools)
 static void add_numa_node(struct item *entry, int id)
 {
 	AUTO_FREE char *folder = xasprintf(NODE_FOLDER "/node%d", id);
-	AUTO_FREE char *path = xasprintf("%s/meminfo", folder);
 	AUTO_FREE char *total = xasprintf("Node %d MemTotal", id);
 	AUTO_BUFFER struct buffer meminfo = { 0 };
 
 	item_add_number(entry, "id", (uint64_t)id);
 	add_file_text(entry, "cpus", folder, "cpulist");
-	file_read(path, MEMINFO_MAX_BYTES, &meminfo);
+	file_readf(&meminfo, MEMINFO_MAX_BYTES, "%s/meminfo", folder);
 	add_kib_field(entry, "total_bytes", buffer_span(&meminfo), total);
 	add_file_text(entry, "distances", folder, "distance");
 }

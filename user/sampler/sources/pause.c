@@ -116,11 +116,10 @@ bool pause_update(struct pause *pause)
 /* Anyone can take a read lock, but must not be able to hold up a job's prolog with it. */
 static bool could_be_sampler(pid_t pid)
 {
-	AUTO_FREE char *path = xasprintf("/proc/%d/status", pid);
 	AUTO_BUFFER struct buffer status = { 0 };
 	const char *line;
 
-	if (file_read(path, 1 << 20, &status) < 0)
+	if (file_readf(&status, 1 << 20, "/proc/%d/status", pid) < 0)
 		return true;
 	line = strstr(buffer_string(&status), "\nCapEff:");
 	return !line || strtoull(line + strlen("\nCapEff:"), NULL, 16) &

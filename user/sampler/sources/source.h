@@ -1,9 +1,6 @@
 /* A source of numbers: one file, and one row in the table in sources/sources.c. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
 #include "lib/base/cpuset.h"
 #include "lib/base/error.h"
 #include "lib/base/options.h"
@@ -36,8 +33,8 @@ struct source_config {
 	uint64_t interval_ns;
 	uint64_t fine_ns, peaks_ns; /* the steps of --fine and --peaks; 0 without */
 	struct string_list groups;
-	struct string_list interfaces; /* empty for the default; may hold "none" */
-	struct string_list ports; /* empty for all; may hold "none" */
+	struct string_list interfaces; /* empty for the default; may be "none" */
+	struct string_list ports; /* empty for all; may be "none" */
 	struct cpuset cpus; /* empty for all */
 	const char *jobs; /* NULL without --jobs; else its pattern, which may be "" */
 	struct job_command *command; /* the only job, in place of cgroups; or NULL */
@@ -47,13 +44,18 @@ struct source_config {
 	struct source_shared *shared; /* filled in by sources_open() */
 };
 
+/* For `interfaces` and `ports`. */
+static inline bool list_is_none(const struct string_list *list)
+{
+	return list->count == 1 && span_is_any_case(span_of(list->items[0]), "none");
+}
+
 /* One reading of all sources. Times are of the monotonic clock. */
 struct sampling {
 	uint64_t now_ns;
 	uint64_t previous_ns; /* of the sample before; 0 in the first, whose record is dropped */
 	uint64_t unlogged_ns; /* where the log ends: previous_ns, or earlier while writing fails */
-	uint64_t boundary_ns; /* when the CPUs' ticks were due; 0 if this sample is off the schedule
-			       */
+	uint64_t boundary_ns; /* when the CPUs' ticks were due; 0 for a sample off the schedule */
 	uint64_t deadline_ns; /* no source waits for a device beyond this */
 	uint64_t lost_records; /* since the sample before */
 	uint64_t forced_reads; /* sources add theirs */
@@ -75,6 +77,9 @@ struct checklist {
 		    const struct error *problem);
 };
 
+/* From `open`, with `err` filled: the node has no such thing. Only one who named it is told. */
+#define SOURCE_ABSENT (-2)
+
 /* Only name, open, sample and close are required. */
 struct source_ops {
 	const char *name; /* as in --with */
@@ -94,8 +99,7 @@ struct source_ops {
 	/* Starts slow queries, so that they run while the other sources are read. */
 	void (*request)(void *state, const struct sampling *sample);
 
-	/* Cannot fail: what it cannot read, it marks missing. Allocates only if the node changed.
-	 */
+	/* Marks what it cannot read as missing. Allocates only if the node has changed. */
 	void (*sample)(void *state, struct sampling *sample);
 
 	/* Called once all sources have been sampled. */

@@ -9,11 +9,8 @@
 #include "sampler/tasks/task_watch.h"
 
 extern const struct source_ops counters_source, jobs_source, traffic_source, snapshot_source,
-	memory_source, disks_source, pressure_source, ports_source, own_cost_source;
-extern const struct source_ops numa_source, tcp_source, fine_source;
-extern const struct source_ops processes_source;
-extern const struct source_ops fs_source, gpu_source;
-extern const struct source_ops profile_source;
+	memory_source, disks_source, pressure_source, numa_source, tcp_source, profile_source,
+	processes_source, ports_source, fs_source, gpu_source, fine_source, own_cost_source;
 
 enum { BY_DEFAULT = 1, ALWAYS = 2, NEEDS_BPF = 4 };
 
@@ -152,10 +149,12 @@ static int open_row(struct sources *sources, const struct source_row *row, struc
 {
 	struct open_source source = { row->ops, NULL };
 	size_t schemas_before = run->schema_count;
+	int result;
 
 	if (row->flags & NEEDS_BPF && loading_check_privilege(err) < 0)
 		return -1;
-	if (source.ops->open(&sources->cfg, run, &source.state, err) == 0) {
+	result = source.ops->open(&sources->cfg, run, &source.state, err);
+	if (result == 0) {
 		if (source.state)
 			sources->items[sources->count++] = source;
 		return 0;
@@ -164,7 +163,7 @@ static int open_row(struct sources *sources, const struct source_row *row, struc
 		source.ops->close(source.state);
 	while (run->schema_count > schemas_before)
 		schema_free(run->schemas[--run->schema_count]);
-	return -1;
+	return result;
 }
 
 /*
@@ -198,11 +197,14 @@ struct sources *sources_open(const struct source_config *cfg, struct run *run, s
 	sources->cfg.shared = &sources->shared;
 	source_set_root(cfg->root);
 	for (size_t i = 0; i < ROWS; i++) {
+		int result;
+
 		if (!(left & BIT(i) || table[i].flags & ALWAYS))
 			continue;
 		if (table[i].ops == &snapshot_source && !is_open(sources, &traffic_source))
 			watch_links_alone(sources, run);
-		if (open_row(sources, &table[i], run, err) == 0)
+		result = open_row(sources, &table[i], run, err);
+		if (result == 0 || (result == SOURCE_ABSENT && !(named & BIT(i))))
 			continue;
 		left &= ~BIT(i);
 		if (named & BIT(i) || table[i].flags & ALWAYS || !left) {

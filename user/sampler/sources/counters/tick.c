@@ -2,14 +2,15 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"
+#include "lib/bpf/cpu_timers.h"
 #include "lib/bpf/loading.h"
 #include "lib/bpf/mapped.h"
-#include "lib/pmu/group.h"
 #include "tick.skel.h"
 
 #define CACHE_LINE_BYTES 64
@@ -120,28 +121,11 @@ int tick_set_counter(struct tick *tick, int cpu, size_t event, int fd)
 			bpf_map_update_elem(map_fd, &key, &fd, BPF_ANY);
 }
 
-int tick_timer_open(int cpu, uint64_t period_ns, const struct bpf_program *program)
-{
-	/* Pinned, or it would lose its phase whenever the kernel rotates multiplexed events. */
-	const struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE,
-		.size = sizeof(attr),
-		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = period_ns,
-		.pinned = 1,
-	};
-	int fd = event_open(&attr, cpu, -1);
-
-	if (fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program)) < 0)
-		fd_close(&fd);
-	return fd;
-}
-
 int tick_start(struct tick *tick, int cpu)
 {
 	int *fd = &tick->timer_fds[cpu];
 
-	*fd = tick_timer_open(cpu, tick->interval_ns, tick->programs.on_tick);
+	*fd = cpu_timer_open(cpu, tick->interval_ns, tick->programs.on_tick);
 	if (*fd >= 0 &&
 	    bpf_map_update_elem(bpf_map__fd(tick->bpf->maps.timers), &cpu, fd, BPF_ANY) < 0)
 		fd_close(fd);

@@ -38,9 +38,6 @@ int tick_use_programs(struct tick *tick, const struct tick_programs *programs);
 /* Has the program read this perf event; -1 for none. Fails with errno set. */
 int tick_set_counter(struct tick *tick, int cpu, size_t event, int fd);
 
-/* A running timer for any program. Gives its descriptor, or -1 with errno set. */
-int tick_timer_open(int cpu, uint64_t period_ns, const struct bpf_program *program);
-
 /* Starts a CPU's timer, at any phase. Fails with errno set. */
 int tick_start(struct tick *tick, int cpu);
 void tick_stop(struct tick *tick, int cpu);

@@ -11,6 +11,8 @@
 #define RING_MAX_BYTES (256 << 20)
 /* The ring holds an interval and a quarter, and this, so that waking late loses nothing. */
 #define RING_SPARE_NS (250 * NS_PER_MS)
+/* A tick that is overdue by two steps and this is not merely late. */
+#define TICK_LATE_MAX_NS (50 * NS_PER_MS)
 
 static const struct field lost_field = { .name = "lost_steps" };
 
@@ -189,10 +191,8 @@ static void fine_sample(void *state, struct sampling *sample)
 	rec->elapsed_ns = sample->now_ns - sample->previous_ns;
 	steps_begin(&fine->steps, rec, sample->previous_ns);
 	lost = divide_rows(fine, sample);
-	if (fine->cfg->peaks_ns) {
-		peaks_find(&fine->peaks, &fine->steps);
-		peaks_add_blocks(&fine->peaks, rec);
-	}
+	if (fine->cfg->peaks_ns)
+		peaks_add_blocks(&fine->peaks, &fine->steps, rec);
 	if (fine->lost_schema) {
 		*record_add_values(rec, fine->lost_schema, "fine", rec->elapsed_ns) =
 			value_ok(lost);
@@ -210,7 +210,8 @@ static void fine_finish(void *state)
 	size_t interfaces = fine->traffic ? fine->traffic->slot_limit : 0;
 	struct error err;
 
-	ring_revive(fine->ring, monotonic_ns());
+	cpu_timers_revive(&fine->ring->timers, monotonic_ns(),
+			  2 * fine->layout.step_ns + TICK_LATE_MAX_NS);
 	if (interfaces <= MAX(fine->layout.interface_count, fine->refused_interfaces) ||
 	    make_ring(fine, &err) == 0)
 		return;
@@ -224,12 +225,12 @@ static void fine_set_phase(void *state, uint64_t boundary_ns)
 	struct fine *fine = state;
 
 	fine->steps.due_ns = fine->steps.due_ns ?: monotonic_ns();
-	ring_set_phase(fine->ring);
+	cpu_timers_set_phase(&fine->ring->timers);
 }
 
 static struct phase fine_phase(void *state)
 {
-	return (struct phase){ .wanted = ring_wants_phase(((struct fine *)state)->ring) };
+	return (struct phase){ .wanted = ((struct fine *)state)->ring->timers.wants_phase };
 }
 
 static void fine_close(void *state)

@@ -165,7 +165,7 @@ static void offer_step(struct peaks *peaks, struct peak_row *row)
 	}
 }
 
-void peaks_find(struct peaks *peaks, const struct steps *steps)
+static void find_highest(struct peaks *peaks, const struct steps *steps)
 {
 	struct peak_row *end = peaks->rows + peaks->row_count;
 
@@ -183,8 +183,9 @@ void peaks_find(struct peaks *peaks, const struct steps *steps)
 			offer_step(peaks, row);
 }
 
-void peaks_add_blocks(const struct peaks *peaks, struct record *rec)
+void peaks_add_blocks(struct peaks *peaks, const struct steps *steps, struct record *rec)
 {
+	find_highest(peaks, steps);
 	for (const struct peak_row *row = peaks->rows; row < peaks->rows + peaks->row_count;
 	     row++) {
 		struct value *values;

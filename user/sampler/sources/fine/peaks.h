@@ -18,8 +18,5 @@ struct peaks {
 void peaks_init(struct peaks *peaks, struct run *run, uint64_t step_ns);
 void peaks_free(struct peaks *peaks);
 
-/* Finds the highest steps. */
-void peaks_find(struct peaks *peaks, const struct steps *steps);
-
-/* Adds a block for each row that the steps had. */
-void peaks_add_blocks(const struct peaks *peaks, struct record *rec);
+/* Adds a block with the highest steps for each row that has any. `steps` are those of `rec`. */
+void peaks_add_blocks(struct peaks *peaks, const struct steps *steps, struct record *rec);

@@ -1,36 +1,11 @@
 #include "sampler/sources/fine/ring.h"
 
-#include <bpf/libbpf.h>
 #include <errno.h>
-#include <sys/ioctl.h>
 
 #include "fine.skel.h"
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
-#include "lib/base/file.h"
 #include "lib/bpf/loading.h"
-#include "lib/bpf/mapped.h"
-#include "lib/pmu/group.h"
-
-/* A tick that is overdue by two steps and this is not merely late. */
-#define TICK_LATE_MAX_NS (50 * NS_PER_MS)
-
-struct ring_cpu {
-	int timer_fd;
-	bool wants_phase;
-	uint64_t next; /* the number of the first tick that is still to be given */
-	uint64_t alive_ns; /* its latest tick, or its timer's start */
-};
-
-struct ring {
-	struct ring_config cfg;
-	struct fine_bpf *bpf;
-	struct mapped_array heads, rings;
-	bool wants_phase;
-	uint64_t *words;
-	size_t word_capacity;
-	struct ring_cpu cpus[];
-};
 
 static int load(struct ring *ring)
 {
@@ -58,35 +33,20 @@ static int load(struct ring *ring)
 	return mapped_array_open(&ring->rings, bpf->maps.rings);
 }
 
-static int start_timer(struct ring *ring, int number)
-{
-	struct ring_cpu *cpu = &ring->cpus[number];
-
-	fd_close(&cpu->timer_fd);
-	cpu->timer_fd = tick_timer_open(number, ring->cfg.step_ns, ring->bpf->progs.on_fine_tick);
-	cpu->alive_ns = monotonic_ns();
-	cpu->wants_phase = cpu->timer_fd >= 0;
-	ring->wants_phase |= cpu->wants_phase;
-	return cpu->timer_fd;
-}
-
 struct ring *ring_new(const struct ring_config *cfg, struct error *err)
 {
 	struct ring *ring =
-		xcalloc(1, sizeof(*ring) + (size_t)cfg->cpu_limit * sizeof(struct ring_cpu));
-	struct cpuset online;
-	int result;
+		xcalloc(1, sizeof(*ring) + (size_t)cfg->cpu_limit * sizeof(*ring->next));
 
 	ring->cfg = *cfg;
-	for (int cpu = 0; cpu < cfg->cpu_limit; cpu++)
-		ring->cpus[cpu].timer_fd = -1;
-	result = load(ring) < 0 ? loading_error(err, errno, "the BPF program for fine steps") : 0;
-	cpuset_read(CPUS_ONLINE_PATH, &online);
-	cpuset_for_each (cpu, &cfg->cpus)
-		if (result == 0 && cpuset_has(&online, cpu) && start_timer(ring, cpu) < 0)
-			result = event_open_error(err, errno, "for fine steps", cpu);
-	if (result == 0)
-		return ring;
+	if (load(ring) < 0) {
+		loading_error(err, errno, "the BPF program for fine steps");
+	} else {
+		ring->timers = (struct cpu_timers){ cfg->cpus, cfg->step_ns,
+						    .program = ring->bpf->progs.on_fine_tick };
+		if (cpu_timers_start(&ring->timers, "fine steps", err) == 0)
+			return ring;
+	}
 	ring_free(ring);
 	return NULL;
 }
@@ -95,8 +55,7 @@ void ring_free(struct ring *ring)
 {
 	if (!ring)
 		return;
-	for (int cpu = 0; cpu < ring->cfg.cpu_limit; cpu++)
-		fd_close(&ring->cpus[cpu].timer_fd);
+	cpu_timers_stop(&ring->timers);
 	mapped_array_close(&ring->heads);
 	mapped_array_close(&ring->rings);
 	fine_bpf__destroy(ring->bpf);
@@ -124,15 +83,14 @@ const uint64_t *ring_read(struct ring *ring, int number, uint64_t keep_ns, struc
 	uint64_t end = ((const volatile struct fine_head *)ring->heads.base)[number].count;
 	struct step_ticks *ticks = steps_begin_cpu(steps, number);
 	size_t word_count = ring_word_count(&ring->cfg);
-	struct ring_cpu *cpu = &ring->cpus[number];
-	uint64_t last_ns = 0;
+	uint64_t *next = &ring->next[number], last_ns = 0;
 
-	if (end - cpu->next > ring->cfg.capacity)
-		ticks->lost = end - cpu->next - ring->cfg.capacity;
-	cpu->next += ticks->lost;
+	if (end - *next > ring->cfg.capacity)
+		ticks->lost = end - *next - ring->cfg.capacity;
+	*next += ticks->lost;
 	ring->words = array_reserve(ring->words, &ring->word_capacity,
-				    (end - cpu->next) * word_count + 1, sizeof(uint64_t));
-	for (uint64_t tick = cpu->next; tick < end; tick++) {
+				    (end - *next) * word_count + 1, sizeof(uint64_t));
+	for (uint64_t tick = *next; tick < end; tick++) {
 		uint64_t time_ns =
 			copy_tick(ring, number, tick, ring->words + ticks->count * word_count);
 
@@ -141,8 +99,8 @@ const uint64_t *ring_read(struct ring *ring, int number, uint64_t keep_ns, struc
 			continue;
 		}
 		if (time_ns <= keep_ns)
-			cpu->next = tick + 1;
-		cpu->alive_ns = time_ns;
+			*next = tick + 1;
+		ring->timers.items[number].alive_ns = time_ns;
 		/* One that follows a very late one would make a sliver with a meaningless rate. */
 		if (time_ns < last_ns + ring->cfg.step_ns / 4)
 			continue;
@@ -150,39 +108,4 @@ const uint64_t *ring_read(struct ring *ring, int number, uint64_t keep_ns, struc
 		steps_add_tick(steps, ticks, time_ns - time_ns % NS_PER_US);
 	}
 	return ring->words;
-}
-
-/*
- * A CPU that goes offline silently loses its timer. One that has been idle for some hundred ticks
- * has it throttled until it next works; a new timer does no harm there.
- */
-void ring_revive(struct ring *ring, uint64_t now_ns)
-{
-	struct cpuset online;
-	bool knows_online = false;
-
-	cpuset_for_each (cpu, &ring->cfg.cpus) {
-		if (ring->cpus[cpu].alive_ns + 2 * ring->cfg.step_ns + TICK_LATE_MAX_NS > now_ns)
-			continue;
-		if (!knows_online)
-			cpuset_read(CPUS_ONLINE_PATH, &online);
-		knows_online = true;
-		if (cpuset_has(&online, cpu))
-			start_timer(ring, cpu);
-	}
-}
-
-bool ring_wants_phase(const struct ring *ring)
-{
-	return ring->wants_phase;
-}
-
-void ring_set_phase(struct ring *ring)
-{
-	for (struct ring_cpu *cpu = ring->cpus; cpu < ring->cpus + ring->cfg.cpu_limit; cpu++) {
-		if (cpu->wants_phase)
-			ioctl(cpu->timer_fd, PERF_EVENT_IOC_PERIOD, &ring->cfg.step_ns);
-		cpu->wants_phase = false;
-	}
-	ring->wants_phase = false;
 }

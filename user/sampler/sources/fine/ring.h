@@ -2,7 +2,8 @@
 #pragma once
 
 #include "fine_slot.h"
-#include "lib/base/cpuset.h"
+#include "lib/bpf/cpu_timers.h"
+#include "lib/bpf/mapped.h"
 #include "lib/model/steps.h"
 #include "sampler/sources/counters/tick.h"
 
@@ -38,7 +39,15 @@ static inline size_t ring_slot_bytes(const struct ring_config *cfg)
 	return sizeof(struct fine_slot) + ring_word_count(cfg) * sizeof(uint64_t);
 }
 
-struct ring;
+struct ring {
+	struct ring_config cfg;
+	struct cpu_timers timers;
+	struct fine_bpf *bpf;
+	struct mapped_array heads, rings;
+	uint64_t *words;
+	size_t word_capacity;
+	uint64_t next[]; /* by CPU: the number of the first tick that is still to be given */
+};
 
 /* Starts the timers, at any phase. NULL on failure. */
 struct ring *ring_new(const struct ring_config *cfg, struct error *err);
@@ -49,11 +58,3 @@ void ring_free(struct ring *ring);
  * until the next call. Those after `keep_ns` will be given once more.
  */
 const uint64_t *ring_read(struct ring *ring, int cpu, uint64_t keep_ns, struct steps *steps);
-
-/* After the CPUs have been read: gives a timer to each that is online and has stopped ticking. */
-void ring_revive(struct ring *ring, uint64_t now_ns);
-
-/* True while a timer has started at any phase. ring_set_phase() makes those tick a step from now.
- */
-bool ring_wants_phase(const struct ring *ring);
-void ring_set_phase(struct ring *ring);

@@ -2,11 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <poll.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"
@@ -26,10 +23,7 @@ static const char *const lustre_folders[] = { "/sys/kernel/debug/lustre/llite",
 
 static bool exists(const char *path)
 {
-	char whole[PATH_MAX];
-
-	snprintf(whole, sizeof(whole), "%s%s", source_root(), path);
-	return access(whole, F_OK) == 0;
+	return file_exists("%s%s", source_root(), path);
 }
 
 static bool has_lustre_module(void)
@@ -61,10 +55,7 @@ bool mounts_have_changed(int watch_fd)
 
 static int read_text(const char *path, struct buffer *out, struct error *problem)
 {
-	char whole[PATH_MAX];
-
-	snprintf(whole, sizeof(whole), "%s%s", source_root(), path);
-	if (file_read(whole, TEXT_MAX_BYTES, out) < 0)
+	if (file_readf(out, TEXT_MAX_BYTES, "%s%s", source_root(), path) < 0)
 		return error_set(problem, NULL, "cannot read %s: %s", path, strerror(errno));
 	return 0;
 }
@@ -161,11 +152,8 @@ static int read_instance(const char *instance, struct buffer *out)
 	int code = ENOENT;
 
 	for (size_t i = 0; i < FOLDERS_WITH_STATS; i++) {
-		char path[PATH_MAX];
-
-		snprintf(path, sizeof(path), "%s%s/%s/stats", source_root(), lustre_folders[i],
-			 instance);
-		if (file_read(path, TEXT_MAX_BYTES, out) == 0)
+		if (file_readf(out, TEXT_MAX_BYTES, "%s%s/%s/stats", source_root(),
+			       lustre_folders[i], instance) == 0)
 			return 0;
 		if (errno != ENOENT)
 			code = errno;

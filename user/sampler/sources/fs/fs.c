@@ -1,6 +1,4 @@
 /* The source of NFS and Lustre traffic: follows each superblock, and makes a row a mount point. */
-#include "lib/model/fs.h"
-
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,7 +7,6 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "sampler/sources/fs/clients.h"
-#include "sampler/sources/sources.h"
 
 #define FIRST_READING_NS NS_PER_S
 
@@ -18,7 +15,7 @@
 #define TIME_MAX "1e9*(time+1)"
 
 static const struct field fields[FS_COUNTS] = {
-	[COUNT_READ_BYTES] = { .name = FS_READ, .at_most = BYTES_MAX },
+	[COUNT_READ_BYTES] = { .name = "read_bytes", .at_most = BYTES_MAX },
 	[COUNT_WRITE_BYTES] = { .name = "write_bytes", .at_most = BYTES_MAX },
 	[COUNT_READS] = { .name = "reads" },
 	[COUNT_WRITES] = { .name = "writes" },
@@ -32,7 +29,7 @@ static const struct field fields[FS_COUNTS] = {
 
 /* Superblocks that are mounted one over the other share a row. */
 struct mount_point {
-	const char *name;
+	char name[NAME_MAX_BYTES + 1];
 	uint64_t sampled_ns; /* of the last record in which it had a block */
 	size_t block;
 };
@@ -53,18 +50,6 @@ struct fs {
 	uint64_t read_ns; /* the last sample at which all superblocks were known */
 	struct sampling *sample; /* while one is taken */
 };
-
-static struct mount_point *point_named(struct fs *fs, const char *name)
-{
-	struct index_entry *entry = index_entry(&fs->points, span_of(name));
-
-	if (!entry->item) {
-		struct mount_point *point = entry->item = xcalloc(1, sizeof(*point));
-
-		point->name = entry->key.data;
-	}
-	return entry->item;
-}
 
 static void add_values(struct fs *fs, struct mount_point *point, const struct value *rises,
 		       uint64_t since_ns)
@@ -147,8 +132,11 @@ static void add_superblock(struct fs *fs, const struct superblock_reading *readi
 				 STATE_MISSING :
 				 STATE_PARTIAL,
 			 rises);
-	if (!known->point || strcmp(known->point->name, reading->name) != 0)
-		known->point = point_named(fs, reading->name);
+	if (!known->point || strcmp(known->point->name, reading->name) != 0) {
+		known->point =
+			index_item(&fs->points, span_of(reading->name), sizeof(*known->point));
+		span_copy(span_of(reading->name), known->point->name, sizeof(known->point->name));
+	}
 	add_values(fs, known->point, rises, fs->read_ns ?: fs->sample->previous_ns);
 	known->totals = *totals;
 	known->read_ns = now_ns;
@@ -226,18 +214,17 @@ static int fs_open(const struct source_config *cfg, struct run *run, void **stat
 	struct fs *fs;
 
 	if (!clients_exist()) {
-		if (!((cfg->choice.with | cfg->choice.only) & sources_named(span_of("fs"))))
-			return 0;
-		return error_set(
-			err, "for other file systems, --jobs counts each job's reads and writes",
-			"this node has no NFS or Lustre client");
+		error_format(err,
+			     "for other file systems, --jobs counts each job's reads and writes",
+			     "this node has no NFS or Lustre client");
+		return SOURCE_ABSENT;
 	}
 	fs = *state = xcalloc(1, sizeof(*fs));
 	fs->watch_fd = mounts_watch();
 	if (fs->watch_fd < 0)
 		return error_set(err, "mount /proc", "cannot read /proc/self/mountinfo: %s",
 				 strerror(errno));
-	fs->schema = run_add_schema(run, schema_new(FS_SCOPE, NULL, fields, FS_COUNTS));
+	fs->schema = run_add_schema(run, schema_new("fs", NULL, fields, FS_COUNTS));
 	fs->clients = clients_new();
 	fs->worker = worker_new(&clients_worker_ops, fs->clients, "fs", err);
 	if (!fs->worker)

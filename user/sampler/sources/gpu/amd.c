@@ -49,15 +49,12 @@ static uint64_t find_compute_id(const char *folder)
 	for (int i = 0; i < nodes.count; i++) {
 		AUTO_FREE char *node = xasprintf("%s" COMPUTE "/topology/nodes/%s", source_root(),
 						 nodes.entries[i]->d_name);
-		AUTO_FREE char *properties = xasprintf("%s/properties", node);
 		uint64_t minor, id;
 		size_t from = 0;
-		char device[32];
 
-		if (file_read(properties, 1 << 16, &text) == 0 &&
+		if (file_readf(&text, 1 << 16, "%s/properties", node) == 0 &&
 		    span_find_number(buffer_span(&text), &from, "drm_render_minor ", &minor) &&
-		    file_read_line(device, sizeof(device), "%s/drm/renderD%lu/dev", folder,
-				   minor) == 0 &&
+		    file_exists("%s/drm/renderD%lu/dev", folder, minor) &&
 		    file_read_u64(&id, "%s/gpu_id", node) == 0)
 			return id;
 	}
@@ -76,7 +73,7 @@ static bool attach(struct gpu_device *gpu)
 		xasprintf("%s/hwmon/%s", folder, sensors.count ? sensors.entries[0]->d_name : "");
 	card->compute_id = find_compute_id(folder);
 	file_read_line(id, sizeof(id), "%s/device", folder);
-	snprintf(gpu->description, sizeof(gpu->description), "AMD %s, at %s", id,
+	snprintf(gpu->report.description, sizeof(gpu->report.description), "AMD %s, at %s", id,
 		 real_path ? strrchr(real_path, '/') + 1 : "?");
 	return true;
 }
@@ -118,40 +115,42 @@ static void read_activity(struct gpu_device *gpu, struct gpu_activity *activity)
 }
 
 /* A process that has opened the driver has a file for every GPU, also for those it never uses. */
-static void read_processes(const struct card *card, struct gpu_status *status)
+static void read_processes(const struct card *card, struct gpu_report *report)
 {
 	AUTO_DIRECTORY struct directory pids =
 		directory_list(NULL, "%s" COMPUTE "/proc", source_root());
 
-	for (int i = 0; i < pids.count && status->process_count < GPU_PROCESSES_MAX; i++) {
+	for (int i = 0; i < pids.count && report->process_count < GPU_PROCESSES_MAX; i++) {
 		uint64_t pid, bytes;
 
 		if (span_to_u64(span_of(pids.entries[i]->d_name), &pid) &&
 		    file_read_u64(&bytes, "%s" COMPUTE "/proc/%lu/vram_%lu", source_root(), pid,
 				  card->compute_id) == 0 &&
 		    bytes)
-			status->processes[status->process_count++] =
+			report->processes[report->process_count++] =
 				(struct gpu_process){ (uint32_t)pid, value_ok(bytes) };
 	}
 }
 
-static void read_status(struct gpu_device *gpu, struct gpu_status *status)
+static void read_status(struct gpu_device *gpu)
 {
+	struct value *values = gpu->report.values;
 	const struct card *card = gpu->handle;
 	uint64_t vendor;
 
 	if (file_read_u64(&vendor, "%s/vendor", card->folder) < 0)
-		error_format(&gpu->problem, "look for messages of amdgpu in dmesg",
+		error_format(&gpu->report.problem, "look for messages of amdgpu in dmesg",
 			     "cannot read %s: %s", card->folder, strerror(errno));
-	status->memory_bytes = read_value(card->folder, "mem_info_vram_used");
-	status->memory_total_bytes = read_value(card->folder, "mem_info_vram_total");
+	values[VALUE_MEMORY] = read_value(card->folder, "mem_info_vram_used");
+	values[VALUE_MEMORY_TOTAL] = read_value(card->folder, "mem_info_vram_total");
 	if (is_suspended(card))
 		return;
 	/* The edge's, the junction's, the memory's: not every model has the first. */
-	status->temperature_mc = read_value(card->sensors, "temp1_input temp2_input temp3_input");
-	status->clock_hz = read_value(card->sensors, "freq1_input");
+	values[VALUE_TEMPERATURE_MC] =
+		read_value(card->sensors, "temp1_input temp2_input temp3_input");
+	values[VALUE_CLOCK_HZ] = read_value(card->sensors, "freq1_input");
 	if (card->compute_id)
-		read_processes(card, status);
+		read_processes(card, &gpu->report);
 }
 
 const struct gpu_driver amd_driver = { find, attach, read_activity, read_status };

@@ -23,21 +23,37 @@ struct gpu_process {
 	struct value memory_bytes;
 };
 
-/* Its values start as missing too. */
-struct gpu_status {
-	struct value memory_bytes, memory_total_bytes, temperature_mc, clock_hz;
-	struct value energy_uj; /* since the driver was loaded */
+/* Times are in microseconds. */
+enum gpu_value {
+	VALUE_BUSY,
+	VALUE_MEMORY,
+	VALUE_MEMORY_TOTAL,
+	VALUE_POWER_MW,
+	VALUE_ENERGY_UJ,
+	VALUE_TEMPERATURE_MC,
+	VALUE_CLOCK_HZ,
+	VALUE_THROTTLED, /* one for each cause */
+	GPU_VALUES = VALUE_THROTTLED + THROTTLE_CAUSES,
+};
+
+struct gpu_report {
+	size_t gpu;
+	uint64_t request;
+	uint64_t elapsed_ns; /* since its last report */
+	struct value values[GPU_VALUES];
+	char description[GPU_DESCRIPTION_BYTES]; /* model, id and address, once it is attached */
+	struct error problem; /* why values that it should have are missing; else empty */
 	size_t process_count;
-	struct gpu_process processes[GPU_PROCESSES_MAX];
+	struct gpu_process processes[GPU_PROCESSES_MAX]; /* only so many are sent */
 };
 
 struct gpu_device {
 	const struct gpu_driver *driver;
 	char name[GPU_NAME_BYTES];
-	char description[GPU_DESCRIPTION_BYTES]; /* model, id and address, once it is attached */
 	unsigned index;
 	void *handle;
-	struct error problem; /* why the last call left out values that the GPU should have */
+	struct value energy_uj; /* since the driver was loaded */
+	struct gpu_report report; /* the next one */
 };
 
 struct gpu_list {
@@ -51,7 +67,8 @@ struct gpu_driver {
 	/* Tried before each reading, until it succeeds. */
 	bool (*attach)(struct gpu_device *gpu);
 	void (*read_activity)(struct gpu_device *gpu, struct gpu_activity *activity);
-	void (*read_status)(struct gpu_device *gpu, struct gpu_status *status);
+	/* Sets `energy_uj`, and the report's levels and processes. They start as missing. */
+	void (*read_status)(struct gpu_device *gpu);
 };
 
 extern const struct gpu_driver nvidia_driver, amd_driver;

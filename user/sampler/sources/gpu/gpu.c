@@ -1,5 +1,4 @@
-/* The source of GPUs: keeps the helper process running unless paused, and makes rows of its
- * reports. */
+/* The source of GPUs: keeps the helper running unless paused, and makes rows of its reports. */
 #include "lib/model/gpu.h"
 
 #include <stdio.h>
@@ -8,10 +7,11 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/backoff.h"
-#include "sampler/sources/gpu/holders.h"
+#include "lib/model/job.h"
+#include "sampler/jobs/job_table.h"
 #include "sampler/sources/gpu/process.h"
 #include "sampler/sources/pause.h"
-#include "sampler/sources/source.h"
+#include "sampler/sources/worker.h"
 
 /* Without its persistence daemon, NVIDIA's driver takes seconds to start. We go on after this. */
 #define START_WAIT_NS (5 * NS_PER_S)
@@ -36,15 +36,29 @@ static const struct field fields[GPU_VALUES] = {
 	[VALUE_THROTTLED + THROTTLED_OTHERWISE] = { .name = "other_throttled_s", SHARE_OF_TIME },
 };
 
+enum { HELD, BUSY, MEMORY, PROCESSES, HOLDER_FIELDS };
+
+static const struct field holder_fields[HOLDER_FIELDS] = {
+	[HELD] = { .name = JOB_GPU_HELD, .decimals = 6 },
+	[BUSY] = { .name = GPU_BUSY, .decimals = 6 },
+	[MEMORY] = { .name = GPU_MEMORY, .kind = FIELD_LEVEL },
+	[PROCESSES] = { .name = "processes", .kind = FIELD_LEVEL },
+};
+
+static const struct error silence = {
+	.cause = "no answer comes in time",
+	.cure = "see whether the driver hangs, or choose a longer interval",
+};
+
 struct gpu {
 	struct gpu_report report; /* its latest */
 	uint64_t used_request, used_ns; /* of the last report that came in time */
-	struct error told; /* the fault that the user last heard of */
+	struct fault fault;
 };
 
 struct gpus {
-	const struct schema *schema;
-	struct holders holders;
+	const struct schema *schema, *holder_schema;
+	const struct job_table *jobs; /* NULL if no source follows jobs */
 	struct pause *pause;
 	bool is_paused;
 	struct helper_process helper;
@@ -105,7 +119,6 @@ static void gpus_notified(void *state)
 /* True with a message. */
 static bool receive(struct gpus *gpus, void *message, size_t size, uint64_t deadline_ns)
 {
-	struct error err;
 	int result;
 
 	if (gpus->helper.fd < 0)
@@ -113,11 +126,9 @@ static bool receive(struct gpus *gpus, void *message, size_t size, uint64_t dead
 	result = helper_receive(&gpus->helper, message, size, deadline_ns);
 	if (result > 0)
 		gpus->heard_ns = monotonic_ns();
-	if (result < 0) {
-		error_format(&err, "look for the driver's messages in dmesg",
-			     "the process that reads them has died");
-		fail(gpus, &err);
-	}
+	if (result < 0)
+		fail(gpus, &(struct error){ "the process that reads them has died",
+					    "look for the driver's messages in dmesg" });
 	return result > 0;
 }
 
@@ -177,29 +188,6 @@ static void gpus_request(void *state, const struct sampling *sample)
 		helper_request(&gpus->helper, gpus->request);
 }
 
-static struct error silence(void)
-{
-	struct error problem;
-
-	error_format(&problem, "see whether the driver hangs, or choose a longer interval",
-		     "no answer comes in time");
-	return problem;
-}
-
-static void tell(struct gpu *gpu, const char *name, const struct error *problem)
-{
-	struct error message = *problem;
-
-	if (!problem->cause[0] == !gpu->told.cause[0])
-		return;
-	gpu->told = *problem;
-	error_prefix(&message, "values of %s are missing", name);
-	if (problem->cause[0])
-		error_print(&message);
-	else
-		notice("%s is read again", name);
-}
-
 /* Makes a report cover the record's time, of which the helper's is a moment late. */
 static void fit_report(struct gpu_report *report, bool follows_last, uint64_t elapsed_ns)
 {
@@ -216,6 +204,38 @@ static void fit_report(struct gpu_report *report, bool follows_last, uint64_t el
 	report->elapsed_ns = elapsed_ns;
 }
 
+/* A block JOB/GPU for each job with a process on the GPU. Those of no job are of `other`. */
+static void add_holders(const struct gpus *gpus, const char *gpu_name,
+			const struct gpu_report *report, struct record *rec)
+{
+	size_t first = rec->block_count;
+
+	for (size_t i = 0; gpus->jobs && i < report->process_count; i++) {
+		const struct gpu_process *process = &report->processes[i];
+		const struct job *job = job_table_find_pid(gpus->jobs, (int)process->pid);
+		char name[NAME_MAX_BYTES + 1];
+		size_t block = first;
+		struct value *values;
+
+		snprintf(name, sizeof(name), "%.*s/%.*s", NAME_MAX_BYTES - GPU_NAME_BYTES,
+			 job ? job->id : JOB_OTHER, GPU_NAME_BYTES - 1, gpu_name);
+		while (block < rec->block_count && strcmp(rec->blocks[block].name, name) != 0)
+			block++;
+		if (block < rec->block_count) {
+			values = rec->blocks[block].values;
+			values[MEMORY] = value_sum(values[MEMORY], process->memory_bytes);
+			values[PROCESSES].count++;
+			continue;
+		}
+		values = record_add_values(rec, gpus->holder_schema, name, report->elapsed_ns);
+		/* The job may have come to the GPU during the interval. */
+		values[HELD] = (struct value){ report->elapsed_ns / NS_PER_US, STATE_SCALED };
+		values[BUSY] = report->values[VALUE_BUSY];
+		values[MEMORY] = process->memory_bytes;
+		values[PROCESSES] = value_ok(1);
+	}
+}
+
 static void add_rows(struct gpus *gpus, size_t index, struct sampling *sample)
 {
 	const char *name = gpus->names.names[index];
@@ -225,12 +245,10 @@ static void add_rows(struct gpus *gpus, size_t index, struct sampling *sample)
 	bool follows_last = gpu->used_request + 1 == gpus->request;
 
 	if (report->request != gpus->request) {
-		struct error problem = silence();
-
 		record_add_values(sample->record, gpus->schema, name, elapsed_ns);
 		if (gpus->helper.fd >= 0 && gpus->has_names &&
 		    sample->now_ns > gpu->used_ns + SILENCE_TOLD_AFTER_NS)
-			tell(gpu, name, &problem);
+			fault_tell(&gpu->fault, name, READ_FAILED, &silence);
 		return;
 	}
 	fit_report(report, follows_last,
@@ -239,8 +257,9 @@ static void add_rows(struct gpus *gpus, size_t index, struct sampling *sample)
 	gpu->used_ns = sample->now_ns;
 	memcpy(record_add_values(sample->record, gpus->schema, name, report->elapsed_ns),
 	       report->values, sizeof(report->values));
-	holders_add_rows(&gpus->holders, name, report, sample->record);
-	tell(gpu, name, &report->problem);
+	add_holders(gpus, name, report, sample->record);
+	fault_tell(&gpu->fault, name, report->problem.cause[0] ? READ_INCOMPLETE : READ_COMPLETE,
+		   &report->problem);
 }
 
 static void gpus_sample(void *state, struct sampling *sample)
@@ -251,27 +270,23 @@ static void gpus_sample(void *state, struct sampling *sample)
 	for (size_t i = 0; i < gpus->names.count; i++)
 		add_rows(gpus, i, sample);
 	/* By the sample before, as the interval may be longer than the limit. */
-	if (gpus->helper.fd >= 0 && sample->previous_ns > gpus->heard_ns + SILENCE_MAX_NS) {
-		struct error problem = silence();
-
-		fail(gpus, &problem);
-	}
+	if (gpus->helper.fd >= 0 && sample->previous_ns > gpus->heard_ns + SILENCE_MAX_NS)
+		fail(gpus, &silence);
 }
 
 static void gpus_check(void *state, struct checklist *list)
 {
 	const struct gpus *gpus = state;
-	const struct error late = silence();
 
 	if (!gpus->names.count)
-		list->add(list, "gpu", "paused", gpus->is_paused ? NULL : &late);
+		list->add(list, "gpu", "paused", gpus->is_paused ? NULL : &silence);
 	for (size_t i = 0; i < gpus->names.count; i++) {
 		const struct gpu *gpu = &gpus->items[i];
 		const struct error *problem = gpu->report.problem.cause[0] ? &gpu->report.problem :
 									     NULL;
 
 		list->add(list, gpus->names.names[i], gpu->report.description,
-			  gpu->used_request == gpus->request ? problem : &late);
+			  gpu->used_request == gpus->request ? problem : &silence);
 	}
 }
 
@@ -290,7 +305,10 @@ static int gpus_open(const struct source_config *cfg, struct run *run, void **st
 		return -1;
 	}
 	gpus->schema = run_add_schema(run, schema_new(GPU_SCOPE, NULL, fields, GPU_VALUES));
-	holders_init(&gpus->holders, cfg->shared->job_table, run);
+	gpus->jobs = cfg->shared->job_table;
+	if (gpus->jobs)
+		gpus->holder_schema = run_add_schema(run, schema_new(JOB_GPU_SCOPE, NULL,
+								     holder_fields, HOLDER_FIELDS));
 	gpus_request(gpus, NULL);
 	receive_reports(gpus, deadline_ns);
 	for (size_t i = 0; i < gpus->names.count; i++) {

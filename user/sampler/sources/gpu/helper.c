@@ -1,6 +1,5 @@
 #include "sampler/sources/gpu/helper.h"
 
-#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -9,6 +8,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
+#include "lib/base/threads.h"
 #include "sampler/sources/source.h"
 
 /* A little more than a second, so that it does not race with an interval of one. */
@@ -27,7 +27,6 @@ struct watch {
 	bool is_attached;
 	uint64_t polled_ns, reported_ns;
 	struct value energy_uj; /* the driver's counter at the last report */
-	struct gpu_report report; /* its counts are summed poll by poll */
 };
 
 /* Takes `reading` to have held for `length_us`, and adds reading * length / `of`. */
@@ -44,7 +43,7 @@ static void poll_activity(struct watch *watch)
 {
 	const struct value none = value_none(STATE_MISSING);
 	struct gpu_activity activity = { none, none, none };
-	struct value *sums = watch->report.values;
+	struct value *sums = watch->gpu->report.values;
 	struct gpu_device *gpu = watch->gpu;
 	uint64_t now_ns, length_us;
 
@@ -68,43 +67,32 @@ static void poll_activity(struct watch *watch)
 static void start_interval(struct watch *watch)
 {
 	watch->reported_ns = watch->polled_ns;
-	watch->gpu->problem.cause[0] = '\0';
+	watch->gpu->report.problem.cause[0] = '\0';
 	/* To value_sum() this is the empty sum. */
 	for (int i = 0; i < GPU_VALUES; i++)
-		watch->report.values[i] = value_none(STATE_ELSEWHERE);
+		watch->gpu->report.values[i] = value_none(STATE_ELSEWHERE);
 }
 
 static void send_report(struct watch *watch)
 {
 	const struct value none = value_none(STATE_MISSING);
-	struct gpu_status status = { .memory_bytes = none,
-				     .memory_total_bytes = none,
-				     .temperature_mc = none,
-				     .clock_hz = none,
-				     .energy_uj = none };
-	struct gpu_report *report = &watch->report;
+	struct gpu_report *report = &watch->gpu->report;
 	struct value *values = report->values, counted, energy;
 
+	watch->gpu->energy_uj = values[VALUE_MEMORY] = values[VALUE_MEMORY_TOTAL] =
+		values[VALUE_TEMPERATURE_MC] = values[VALUE_CLOCK_HZ] = values[VALUE_POWER_MW] =
+			none;
+	report->process_count = 0;
 	if (watch->is_attached)
-		watch->gpu->driver->read_status(watch->gpu, &status);
+		watch->gpu->driver->read_status(watch->gpu);
 	report->elapsed_ns = watch->polled_ns - watch->reported_ns;
-	counted = value_advance(&watch->energy_uj, status.energy_uj);
+	counted = value_advance(&watch->energy_uj, watch->gpu->energy_uj);
 	energy = values[VALUE_ENERGY_UJ] = counted.state == STATE_OK ? counted :
 								       values[VALUE_ENERGY_UJ];
-	values[VALUE_POWER_MW] = none;
 	if (energy.state <= STATE_SCALED && report->elapsed_ns)
 		values[VALUE_POWER_MW] =
 			(struct value){ count_share(energy.count, NS_PER_MS, report->elapsed_ns),
 					energy.state };
-	values[VALUE_MEMORY] = status.memory_bytes;
-	values[VALUE_MEMORY_TOTAL] = status.memory_total_bytes;
-	values[VALUE_TEMPERATURE_MC] = status.temperature_mc;
-	values[VALUE_CLOCK_HZ] = status.clock_hz;
-	report->problem = watch->gpu->problem;
-	memcpy(report->description, watch->gpu->description, sizeof(report->description));
-	report->process_count = status.process_count;
-	memcpy(report->processes, status.processes,
-	       status.process_count * sizeof(*status.processes));
 	send(STDIN_FILENO, report,
 	     (size_t)((char *)&report->processes[report->process_count] - (char *)report),
 	     MSG_NOSIGNAL);
@@ -114,14 +102,11 @@ static void send_report(struct watch *watch)
 static uint64_t await_request(uint64_t answered, uint64_t until_ns)
 {
 	struct timespec until = timespec_of(until_ns);
-	uint64_t request;
 
-	pthread_mutex_lock(&lock);
+	LOCK_BLOCK(&lock);
 	while (latest_request == answered && pthread_cond_timedwait(&requested, &lock, &until) == 0)
 		;
-	request = latest_request;
-	pthread_mutex_unlock(&lock);
-	return request;
+	return latest_request;
 }
 
 static void *watch_gpu(void *argument)
@@ -130,15 +115,16 @@ static void *watch_gpu(void *argument)
 			       .polled_ns = monotonic_ns(),
 			       .energy_uj = value_none(STATE_MISSING) };
 
-	watch.report.gpu = (size_t)(watch.gpu - gpus.devices);
+	watch.gpu->report.gpu = (size_t)(watch.gpu - gpus.devices);
 	start_interval(&watch);
 	for (;;) {
-		uint64_t request = await_request(watch.report.request, watch.polled_ns + POLL_NS);
+		uint64_t request =
+			await_request(watch.gpu->report.request, watch.polled_ns + POLL_NS);
 
 		poll_activity(&watch);
-		if (request == watch.report.request)
+		if (request == watch.gpu->report.request)
 			continue;
-		watch.report.request = request;
+		watch.gpu->report.request = request;
 		send_report(&watch);
 		start_interval(&watch);
 	}
@@ -147,7 +133,6 @@ static void *watch_gpu(void *argument)
 
 static void start_watching(struct gpu_names *names)
 {
-	pthread_condattr_t monotonic;
 	struct error no_amd;
 	pthread_t thread;
 
@@ -155,9 +140,7 @@ static void start_watching(struct gpu_names *names)
 	amd_driver.find(&gpus, &no_amd);
 	if (!gpus.count)
 		error_prefix(&names->problem, "no GPU was found: %s, and for NVIDIA", no_amd.cause);
-	pthread_condattr_init(&monotonic);
-	pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-	pthread_cond_init(&requested, &monotonic);
+	cond_init_monotonic(&requested);
 	for (; names->count < gpus.count; names->count++) {
 		struct gpu_device *gpu = &gpus.devices[names->count];
 		int code = pthread_create(&thread, NULL, watch_gpu, gpu);

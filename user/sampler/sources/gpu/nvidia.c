@@ -45,7 +45,7 @@ static bool succeeded(struct gpu_device *gpu, int result)
 {
 	if (result != NVML_OK && result != NVML_UNSUPPORTED && result != NVML_FORBIDDEN &&
 	    result != NVML_NO_FUNCTION)
-		explain(result, &gpu->problem);
+		explain(result, &gpu->report.problem);
 	return result == NVML_OK;
 }
 
@@ -92,14 +92,14 @@ static bool attach(struct gpu_device *gpu)
 	int result = nvml.handle(gpu->index, &gpu->handle);
 
 	if (result != NVML_OK) {
-		explain(result, &gpu->problem);
+		explain(result, &gpu->report.problem);
 		return false;
 	}
 	(void)ASK(gpu, name, model, sizeof(model));
 	(void)ASK(gpu, uuid, uuid, sizeof(uuid));
 	(void)ASK(gpu, pci, &pci);
-	snprintf(gpu->description, sizeof(gpu->description), "%.95s, %.95s, at %.31s", model, uuid,
-		 pci.address);
+	snprintf(gpu->report.description, sizeof(gpu->report.description), "%.95s, %.95s, at %.31s",
+		 model, uuid, pci.address);
 	return true;
 }
 
@@ -130,7 +130,7 @@ static void read_activity(struct gpu_device *gpu, struct gpu_activity *activity)
 		activity->throttle_causes = value_ok(causes_of(reasons));
 }
 
-static void read_processes(struct gpu_device *gpu, struct gpu_status *status)
+static void read_processes(struct gpu_device *gpu, struct gpu_report *report)
 {
 	unsigned char entries[GPU_PROCESSES_MAX * LONG_PROCESS_BYTES] __attribute__((aligned(8)));
 	size_t stride = sizeof(struct nvml_process);
@@ -140,8 +140,9 @@ static void read_processes(struct gpu_device *gpu, struct gpu_status *status)
 	memset(entries, UNWRITTEN, sizeof(entries));
 	result = nvml.processes ? nvml.processes(gpu->handle, &count, entries) : NVML_NO_FUNCTION;
 	if (result == NVML_TOO_SMALL)
-		error_format(&gpu->problem, NULL, "%u processes hold it, and we follow up to %d",
-			     count, GPU_PROCESSES_MAX);
+		error_format(&gpu->report.problem, NULL,
+			     "%u processes hold it, and we follow up to %d", count,
+			     GPU_PROCESSES_MAX);
 	if (result == NVML_TOO_SMALL || !succeeded(gpu, result) || count > GPU_PROCESSES_MAX)
 		return;
 	for (size_t i = count * stride; i < count * (size_t)LONG_PROCESS_BYTES; i++)
@@ -151,7 +152,7 @@ static void read_processes(struct gpu_device *gpu, struct gpu_status *status)
 		struct nvml_process process;
 
 		memcpy(&process, entries + i * stride, sizeof(process));
-		status->processes[status->process_count++] =
+		report->processes[report->process_count++] =
 			(struct gpu_process){ process.pid,
 					      process.memory_bytes == NVML_UNKNOWN_BYTES ?
 						      value_none(STATE_MISSING) :
@@ -159,8 +160,9 @@ static void read_processes(struct gpu_device *gpu, struct gpu_status *status)
 	}
 }
 
-static void read_status(struct gpu_device *gpu, struct gpu_status *status)
+static void read_status(struct gpu_device *gpu)
 {
+	struct value *values = gpu->report.values;
 	struct nvml_memory_v2 memory = { .version = NVML_VERSION_OF(memory, 2) };
 	struct nvml_temperature heat = { NVML_VERSION_OF(heat, 1), NVML_SENSOR_DIE, 0 };
 	struct nvml_memory old_memory;
@@ -168,22 +170,22 @@ static void read_status(struct gpu_device *gpu, struct gpu_status *status)
 	uint64_t energy_mj;
 
 	if (ASK(gpu, energy_mj, &energy_mj))
-		status->energy_uj = value_ok(energy_mj * 1000);
+		gpu->energy_uj = value_ok(energy_mj * 1000);
 	/* As in nvidia-smi, only the older call counts what the driver reserves as used. */
 	if (ASK(gpu, memory_v2, &memory)) {
-		status->memory_bytes = value_ok(memory.used);
-		status->memory_total_bytes = value_ok(memory.total);
+		values[VALUE_MEMORY] = value_ok(memory.used);
+		values[VALUE_MEMORY_TOTAL] = value_ok(memory.total);
 	} else if (ASK(gpu, memory, &old_memory)) {
-		status->memory_bytes = value_ok(old_memory.used);
-		status->memory_total_bytes = value_ok(old_memory.total);
+		values[VALUE_MEMORY] = value_ok(old_memory.used);
+		values[VALUE_MEMORY_TOTAL] = value_ok(old_memory.total);
 	}
 	if (ASK(gpu, temperature_v, &heat) && heat.celsius >= 0)
-		status->temperature_mc = value_ok(heat.celsius * 1000ULL);
+		values[VALUE_TEMPERATURE_MC] = value_ok(heat.celsius * 1000ULL);
 	else if (ASK(gpu, temperature, NVML_SENSOR_DIE, &number))
-		status->temperature_mc = value_ok(number * 1000ULL);
+		values[VALUE_TEMPERATURE_MC] = value_ok(number * 1000ULL);
 	if (ASK(gpu, clock_mhz, NVML_CLOCK_OF_SM, &number))
-		status->clock_hz = value_ok(number * 1000000ULL);
-	read_processes(gpu, status);
+		values[VALUE_CLOCK_HZ] = value_ok(number * 1000000ULL);
+	read_processes(gpu, &gpu->report);
 }
 
 const struct gpu_driver nvidia_driver = { find, attach, read_activity, read_status };

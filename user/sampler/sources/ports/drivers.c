@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/file.h"
 
 #define WRAP (1ULL << 32)
 
@@ -76,13 +77,12 @@ static bool matches(const char *pattern, const char *name)
 const struct driver *driver_of(const char *directory)
 {
 	AUTO_FREE char *link = xasprintf("%s/device/driver", directory);
-	AUTO_FREE char *rxe_file = xasprintf("%s/ports/1/hw_counters/rcvd_pkts", directory);
 	const struct driver *driver = drivers;
 	const char *name = basename(directory);
 	char target[PATH_MAX] = "";
 
 	/* udev and admins rename adapters, and Soft-RoCE has no driver link of its own. */
-	if (access(rxe_file, F_OK) == 0)
+	if (file_exists("%s/ports/1/hw_counters/rcvd_pkts", directory))
 		name = "rxe";
 	else if (readlink(link, target, sizeof(target) - 1) > 0)
 		name = basename(target);
@@ -100,6 +100,7 @@ bool driver_file_is_wanted(const char *name)
 struct driver_file driver_file_describe(const struct driver *driver, const char *name)
 {
 	struct driver_file file = {
+		.name = name,
 		.is_read_first = matches(driver->read_first, name),
 		/* bnxt_re's numbers of open objects, and mana's sending rate. */
 		.is_level = matches("@(active_*|watermark_*|current_rate)", name),

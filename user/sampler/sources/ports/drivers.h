@@ -6,8 +6,7 @@
 struct driver {
 	const char *names; /* a pattern for the kernel's driver, or else for the adapter */
 	bool is_omni_path; /* counts flits, and has no InfiniBand agent */
-	/* On InfiniBand, the physical function's files count the whole link, as an agent does.
-	 */
+	/* On InfiniBand, the physical function's files count the whole link. */
 	bool includes_virtual_functions;
 
 	/* Bit i is set if the driver shows port_counters[i], but with no usable count in it. */
@@ -21,6 +20,7 @@ struct driver {
 
 /* What a file of hw_counters/ holds. */
 struct driver_file {
+	const char *name;
 	bool is_read_first;
 	bool is_level; /* a reading, not a cumulative count */
 	bool wraps;

@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "lib/base/alloc.h"
-#include "lib/base/directory.h"
 #include "lib/base/file.h"
 #include "sampler/sources/source.h"
 
@@ -21,19 +21,15 @@ static void list_files(struct port_listing *listing)
 {
 	AUTO_DIRECTORY struct directory standard =
 		directory_list(NULL, "%s/counters", listing->directory);
-	AUTO_DIRECTORY struct directory driver =
-		directory_list(is_driver_counter, "%s/hw_counters", listing->directory);
 
 	for (int i = 0; i < standard.count; i++)
 		for (size_t id = 0; id < PORT_COUNTERS; id++)
 			if (port_counters[id].file &&
 			    strcmp(port_counters[id].file, standard.entries[i]->d_name) == 0)
 				listing->counter_files |= 1U << id;
-	listing->driver_files = xcalloc((size_t)driver.count, sizeof(char *));
-	for (int i = 0; i < driver.count && i < DRIVER_COUNTERS_MAX; i++)
-		listing->driver_files[listing->driver_file_count++] =
-			xstrdup(driver.entries[i]->d_name);
-	listing->unread_file_count = (size_t)driver.count - listing->driver_file_count;
+	listing->driver_files =
+		directory_list(is_driver_counter, "%s/hw_counters", listing->directory);
+	listing->driver_file_count = (size_t)MIN(listing->driver_files.count, DRIVER_COUNTERS_MAX);
 }
 
 bool port_listing_matches(const struct port_listing *listing, const struct string_list *patterns)
@@ -42,36 +38,34 @@ bool port_listing_matches(const struct port_listing *listing, const struct strin
 	       string_list_matches(patterns, listing->device);
 }
 
-static void add_port(struct inventory *inventory, const struct string_list *patterns,
+/* False if it is wanted and there is no room. */
+static bool add_port(struct index *listings, const struct string_list *patterns,
 		     const struct dirent *device, const char *directory, unsigned number)
 {
 	struct port_listing *listing = xcalloc(1, sizeof(*listing));
+	bool is_wanted;
 
 	listing->device = xstrdup(device->d_name);
 	listing->name = xasprintf("%s:%u", device->d_name, number);
 	listing->directory = xasprintf("%s/ports/%u", directory, number);
 	listing->number = number;
 	listing->inode = device->d_ino;
-	if (!port_listing_matches(listing, patterns)) {
+	is_wanted = port_listing_matches(listing, patterns);
+	if (!is_wanted || listings->count == PORTS_MAX) {
 		port_listing_free(listing);
-	} else if (inventory->count == PORTS_MAX) {
-		inventory->cut_short = true;
-		port_listing_free(listing);
-	} else {
-		listing->driver = driver_of(directory);
-		list_files(listing);
-		inventory->ports =
-			xreallocarray(inventory->ports, inventory->count + 1, sizeof(listing));
-		inventory->ports[inventory->count++] = listing;
+		return !is_wanted;
 	}
+	listing->driver = driver_of(directory);
+	list_files(listing);
+	index_entry(listings, span_of(listing->name))->item = listing;
+	return true;
 }
 
-void inventory_take(struct inventory *inventory, const struct string_list *patterns)
+bool inventory_take(struct index *listings, const struct string_list *patterns)
 {
 	AUTO_FREE char *adapters = xasprintf("%s" ADAPTERS_DIRECTORY, source_root());
 	AUTO_DIRECTORY struct directory devices = directory_list(NULL, "%s", adapters);
 
-	inventory_clear(inventory);
 	for (int i = 0; i < devices.count; i++) {
 		AUTO_FREE char *device = xasprintf("%s/%s", adapters, devices.entries[i]->d_name);
 		AUTO_DIRECTORY struct directory ports = directory_list(NULL, "%s/ports", device);
@@ -79,18 +73,12 @@ void inventory_take(struct inventory *inventory, const struct string_list *patte
 
 		for (int k = 0; k < ports.count; k++)
 			if (span_to_u64(span_of(ports.entries[k]->d_name), &number) &&
-			    number <= PORT_NUMBER_MAX)
-				add_port(inventory, patterns, devices.entries[i], device,
-					 (unsigned)number);
+			    number <= PORT_NUMBER_MAX &&
+			    !add_port(listings, patterns, devices.entries[i], device,
+				      (unsigned)number))
+				return false;
 	}
-}
-
-void inventory_clear(struct inventory *inventory)
-{
-	for (size_t i = 0; i < inventory->count; i++)
-		port_listing_free(inventory->ports[i]);
-	free(inventory->ports);
-	*inventory = (struct inventory){ 0 };
+	return true;
 }
 
 uint64_t inventory_fingerprint(void)
@@ -116,17 +104,17 @@ uint64_t inventory_fingerprint(void)
 
 bool port_listing_equal(const struct port_listing *a, const struct port_listing *b)
 {
-	return strcmp(a->name, b->name) == 0 && a->inode == b->inode &&
-	       a->counter_files == b->counter_files && a->driver_file_count == b->driver_file_count;
+	return a->inode == b->inode && a->counter_files == b->counter_files &&
+	       a->driver_file_count == b->driver_file_count;
 }
 
-void port_listing_free(struct port_listing *listing)
+void port_listing_free(void *item)
 {
+	struct port_listing *listing = item;
+
 	if (!listing)
 		return;
-	for (size_t i = 0; i < listing->driver_file_count; i++)
-		free(listing->driver_files[i]);
-	free(listing->driver_files);
+	directory_free(&listing->driver_files);
 	free(listing->device);
 	free(listing->name);
 	free(listing->directory);

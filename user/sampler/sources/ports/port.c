@@ -34,8 +34,9 @@ static struct schema *schema_for(const struct port *port)
 	struct schema *schema = port_schema_new(listing->name);
 
 	for (size_t i = 0; i < listing->driver_file_count; i++) {
-		AUTO_FREE char *name = field_name(schema, listing->driver_files[i]);
-		enum field_kind kind = port->driver[i].file.is_level ? FIELD_LEVEL : FIELD_COUNT;
+		const struct driver_file *file = &port->probe->driver[i].meaning;
+		AUTO_FREE char *name = field_name(schema, file->name);
+		enum field_kind kind = file->is_level ? FIELD_LEVEL : FIELD_COUNT;
 
 		schema_add_field(schema, &(struct field){ .name = name, .kind = kind });
 	}
@@ -51,15 +52,10 @@ struct port *port_new(struct port_listing *listing, struct run *run, struct erro
 
 	if (!worker)
 		return NULL;
-	port = xcalloc(1, sizeof(*port) + listing->driver_file_count * sizeof(port->driver[0]));
-	port->listing = listing;
-	port->worker = worker;
-	port->probe = probe;
-	for (size_t i = 0; i < listing->driver_file_count; i++)
-		port->driver[i].file =
-			driver_file_describe(listing->driver, listing->driver_files[i]);
+	port = xcalloc(1, sizeof(*port) + listing->driver_file_count * sizeof(struct value));
+	*port = (struct port){ .listing = listing, .worker = worker, .probe = probe };
 	port->schema = run_add_schema(run, schema_for(port));
-	if (listing->unread_file_count)
+	if (listing->driver_files.count > DRIVER_COUNTERS_MAX)
 		notice("port %s: reading only the first %d files of hw_counters", listing->name,
 		       DRIVER_COUNTERS_MAX);
 	return port;
@@ -81,14 +77,14 @@ static void set_driver_values(const struct port *port, struct value *values)
 	uint32_t stood_in = 0;
 
 	for (size_t i = 0; i < port->listing->driver_file_count; i++) {
-		struct value now = port->probe->driver_values[i], *own = &values[PORT_COUNTERS + i];
-		const struct driver_counter *counter = &port->driver[i];
-		enum port_counter_id id = counter->file.stands_for;
+		struct value now = port->probe->driver[i].value, *own = &values[PORT_COUNTERS + i];
+		const struct driver_file *file = &port->probe->driver[i].meaning;
+		enum port_counter_id id = file->stands_for;
 
-		if (counter->file.is_level)
+		if (file->is_level)
 			*own = now.state == STATE_OK ? now : value_none(now.state);
 		else
-			*own = driver_file_rise(&counter->file, counter->last, now,
+			*own = driver_file_rise(file, port->driver_values[i], now,
 						values[PORT_RCV_PACKETS]);
 		if (id == PORT_COUNTERS || port->probe->reading.values[id].state != STATE_MISSING)
 			continue;
@@ -125,7 +121,7 @@ static void keep_reading(struct port *port)
 	port->read_ns = probe->time_ns;
 	port->reading = probe->reading;
 	for (size_t i = 0; i < port->listing->driver_file_count; i++)
-		port->driver[i].last = probe->driver_values[i];
+		port->driver_values[i] = probe->driver[i].value;
 }
 
 void port_sample(struct port *port, struct sampling *sample)

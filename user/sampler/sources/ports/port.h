@@ -3,11 +3,6 @@
 
 #include "sampler/sources/ports/probe.h"
 
-struct driver_counter {
-	struct value last;
-	struct driver_file file;
-};
-
 struct port {
 	const struct port_listing *listing;
 	const struct schema *schema;
@@ -18,7 +13,7 @@ struct port {
 	/* The last reading. */
 	uint64_t read_ns; /* 0 if there is none */
 	struct port_reading reading;
-	struct driver_counter driver[];
+	struct value driver_values[];
 };
 
 /* Takes the listing over, and starts a trial reading that opens what is needed. NULL on failure. */
@@ -29,8 +24,7 @@ void port_free(struct port *port, uint64_t deadline_ns);
 /* True if its last reading was its performance agent's, which speaks of the whole link. */
 bool port_has_agent(const struct port *port);
 
-/* After worker_request(): adds the port's block to the record and, if it has a reading, its text to
- * the snapshot. */
+/* After worker_request(): adds its block to the record, and any reading to the snapshot. */
 void port_sample(struct port *port, struct sampling *sample);
 
 void port_check(const struct port *port, struct checklist *list);

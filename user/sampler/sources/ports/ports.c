@@ -18,8 +18,7 @@ struct ports {
 	const struct string_list *patterns;
 	struct run *run;
 	struct worker *first_look; /* until it is done */
-	struct port **items;
-	size_t count;
+	struct index items; /* by name, and in that order */
 	struct backoff looks; /* a look that finds no change counts as a failure */
 	uint64_t fingerprint;
 	bool was_same; /* the last look found no change */
@@ -27,53 +26,24 @@ struct ports {
 	bool layers_are_old;
 };
 
-static bool is_none(const char *pattern)
+static struct port *port_at(const struct ports *ports, size_t i)
 {
-	return span_is_any_case(span_of(pattern), "none");
-}
-
-static bool wants_any(const struct string_list *patterns)
-{
-	for (size_t i = 0; i < patterns->count; i++)
-		if (!is_none(patterns->items[i]))
-			return true;
-	return !patterns->count;
+	return ports->items.entries[i]->item;
 }
 
 static void tell_unmatched(const struct ports *ports)
 {
 	for (size_t i = 0; i < ports->patterns->count; i++) {
 		const char *pattern = ports->patterns->items[i];
-		bool matched = is_none(pattern);
+		bool matched = false;
 
-		for (size_t k = 0; k < ports->count; k++)
-			matched |= port_listing_matches(ports->items[k]->listing,
+		for (size_t k = 0; k < ports->items.count; k++)
+			matched |= port_listing_matches(port_at(ports, k)->listing,
 							&(struct string_list){ &pattern, 1 });
 		if (!matched)
 			notice("no port matches '%s' yet; 'bpfsample check' lists this node's ports",
 			       pattern);
 	}
-}
-
-/* Takes the port with this listing out of the present ones, or gives NULL. */
-static struct port *take_port(struct ports *ports, const struct port_listing *listing)
-{
-	for (size_t i = 0; i < ports->count; i++) {
-		struct port *port = ports->items[i];
-
-		if (port && port_listing_equal(port->listing, listing)) {
-			ports->items[i] = NULL;
-			return port;
-		}
-	}
-	return NULL;
-}
-
-/* Waits a moment, so that its device is closed before a successor's thread opens the same one. */
-static void drop_port(struct port *port, uint64_t deadline_ns)
-{
-	notice("port %s is gone", port->listing->name);
-	port_free(port, deadline_ns);
 }
 
 /* The PCI function that this link of the port's adapter leads to, or NULL. */
@@ -100,57 +70,68 @@ static void note_layer(struct ports *ports, const struct port_listing *listing)
 	AUTO_FREE char *physical = pci_function(listing, "device/physfn");
 	AUTO_BUFFER struct buffer lower = { 0 };
 
-	for (size_t i = 0; physical && i < ports->count; i++) {
-		const struct port_listing *other = ports->items[i]->listing;
+	for (size_t i = 0; physical && i < ports->items.count; i++) {
+		const struct port_listing *other = port_at(ports, i)->listing;
 		AUTO_FREE char *function = pci_function(other, "device");
 
 		if (function && strcmp(function, physical) == 0 &&
-		    counts_whole_link(ports->items[i]))
+		    counts_whole_link(port_at(ports, i)))
 			buffer_printf(&lower, "%s%s", lower.length ? " " : "", other->name);
 	}
 	run_set_lower(ports->run, "port", listing->name, buffer_string(&lower));
 }
 
+struct update {
+	struct index listings;
+	uint64_t dropped_by_ns;
+};
+
+/* Waits a moment, so that its device is closed before a successor's thread opens the same one. */
+static bool drop_unless_listed(void *item, void *context)
+{
+	const struct update *update = context;
+	struct port *port = item;
+	const struct port_listing *now =
+		index_find(&update->listings, span_of(port->listing->name));
+
+	if (now && port_listing_equal(now, port->listing))
+		return false;
+	notice("port %s is gone", port->listing->name);
+	port_free(port, update->dropped_by_ns);
+	return true;
+}
+
 static void update_ports(struct ports *ports, uint64_t deadline_ns)
 {
-	uint64_t dropped_by_ns;
-	struct inventory found = { 0 };
-	struct port **items;
-	size_t count = 0;
+	struct update update = { 0 };
+	bool is_cut_short = !inventory_take(&update.listings, ports->patterns);
 	struct error err;
 
-	inventory_take(&found, ports->patterns);
-	if (found.cut_short && !ports->told_cut_short)
+	if (is_cut_short && !ports->told_cut_short)
 		notice("reading only the first %d ports; choose others with -P", PORTS_MAX);
-	ports->told_cut_short = found.cut_short;
-	items = xcalloc(found.count + 1, sizeof(struct port *));
-	for (size_t i = 0; i < found.count; i++)
-		items[i] = take_port(ports, found.ports[i]);
-	dropped_by_ns = monotonic_ns() + DROP_WAIT_NS;
-	for (size_t i = 0; i < ports->count; i++)
-		if (ports->items[i])
-			drop_port(ports->items[i], dropped_by_ns);
-	for (size_t i = 0; i < found.count; i++) {
-		struct port *port = items[i];
+	ports->told_cut_short = is_cut_short;
+	update.dropped_by_ns = monotonic_ns() + DROP_WAIT_NS;
+	index_remove_if(&ports->items, drop_unless_listed, &update);
+	for (size_t i = 0; i < update.listings.count; i++) {
+		struct index_entry *found = update.listings.entries[i];
+		struct port *port;
 
-		if (!port) {
-			if (!ports->first_look)
-				notice("port %s has appeared", found.ports[i]->name);
-			port = port_new(found.ports[i], ports->run, &err);
-			found.ports[i] = NULL;
-		}
+		if (index_find(&ports->items, found->key))
+			continue;
+		if (!ports->first_look)
+			notice("port %s has appeared", found->key.data);
+		port = port_new(found->item, ports->run, &err);
+		found->item = NULL;
 		if (port)
-			items[count++] = port;
+			index_entry(&ports->items, found->key)->item = port;
 		else
 			error_print(&err);
 	}
-	inventory_clear(&found);
-	free(ports->items);
-	ports->items = items;
-	ports->count = count;
+	index_free(&update.listings, port_listing_free);
+	index_sort(&ports->items);
 	ports->layers_are_old = true;
-	for (size_t i = 0; deadline_ns && i < count; i++)
-		worker_wait(items[i]->worker, deadline_ns);
+	for (size_t i = 0; deadline_ns && i < ports->items.count; i++)
+		worker_wait(port_at(ports, i)->worker, deadline_ns);
 }
 
 /*
@@ -209,7 +190,7 @@ static int ports_open(const struct source_config *cfg, struct run *run, void **s
 {
 	struct ports *ports;
 
-	if (!wants_any(&cfg->ports))
+	if (list_is_none(&cfg->ports))
 		return 0;
 	*state = ports = xcalloc(1, sizeof(*ports));
 	ports->patterns = &cfg->ports;
@@ -227,8 +208,8 @@ static void ports_request(void *state, const struct sampling *sample)
 {
 	struct ports *ports = state;
 
-	for (size_t i = 0; i < ports->count; i++)
-		worker_request(ports->items[i]->worker, sample);
+	for (size_t i = 0; i < ports->items.count; i++)
+		worker_request(port_at(ports, i)->worker, sample);
 }
 
 static void ports_sample(void *state, struct sampling *sample)
@@ -241,14 +222,14 @@ static void ports_sample(void *state, struct sampling *sample)
 	else if (backoff_due(&ports->looks, sample->now_ns))
 		look_for_changes(ports, sample->now_ns);
 	buffer_clear(&sample->snapshot->ports);
-	for (size_t i = 0; i < ports->count; i++) {
-		bool had_agent = port_has_agent(ports->items[i]);
+	for (size_t i = 0; i < ports->items.count; i++) {
+		bool had_agent = port_has_agent(port_at(ports, i));
 
-		port_sample(ports->items[i], sample);
-		ports->layers_are_old |= port_has_agent(ports->items[i]) != had_agent;
+		port_sample(port_at(ports, i), sample);
+		ports->layers_are_old |= port_has_agent(port_at(ports, i)) != had_agent;
 	}
-	for (size_t i = 0; ports->layers_are_old && i < ports->count; i++)
-		note_layer(ports, ports->items[i]->listing);
+	for (size_t i = 0; ports->layers_are_old && i < ports->items.count; i++)
+		note_layer(ports, port_at(ports, i)->listing);
 	ports->layers_are_old = false;
 }
 
@@ -258,10 +239,10 @@ static void ports_check(void *state, struct checklist *list)
 
 	if (ports->first_look)
 		list->add(list, "ports", "not read", &no_listing);
-	else if (!ports->count)
+	else if (!ports->items.count)
 		list->add(list, "ports", "none in " ADAPTERS_DIRECTORY, NULL);
-	for (size_t i = 0; i < ports->count; i++)
-		port_check(ports->items[i], list);
+	for (size_t i = 0; i < ports->items.count; i++)
+		port_check(port_at(ports, i), list);
 }
 
 static void ports_close(void *state)
@@ -269,12 +250,10 @@ static void ports_close(void *state)
 	struct ports *ports = state;
 	uint64_t deadline_ns = monotonic_ns() + CLOSE_WAIT_NS;
 
-	if (!ports)
-		return;
 	worker_free(ports->first_look, 0);
-	for (size_t i = 0; i < ports->count; i++)
-		port_free(ports->items[i], deadline_ns);
-	free(ports->items);
+	for (size_t i = 0; i < ports->items.count; i++)
+		port_free(port_at(ports, i), deadline_ns);
+	index_free(&ports->items, NULL);
 	free(ports);
 }
 

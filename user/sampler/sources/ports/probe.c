@@ -25,11 +25,12 @@ struct probe *probe_new(struct port_listing *listing)
 	probe->lid_fd = -1;
 	for (size_t i = 0; i < PORT_COUNTERS; i++)
 		probe->standard_files[i].fd = -1;
-	probe->driver_values = xcalloc(listing->driver_file_count + 1, sizeof(struct value));
-	probe->driver_files = xcalloc(listing->driver_file_count + 1, sizeof(struct counter_file));
+	probe->driver = xcalloc(listing->driver_file_count, sizeof(*probe->driver));
 	for (size_t i = 0; i < listing->driver_file_count; i++) {
-		probe->driver_files[i].fd = -1;
-		if (driver_file_describe(listing->driver, listing->driver_files[i]).is_read_first)
+		probe->driver[i].file.fd = -1;
+		probe->driver[i].meaning = driver_file_describe(
+			listing->driver, listing->driver_files.entries[i]->d_name);
+		if (probe->driver[i].meaning.is_read_first)
 			probe->first_driver_file = i;
 	}
 	return probe;
@@ -44,10 +45,9 @@ static void probe_free(void *context)
 	for (size_t i = 0; i < PORT_COUNTERS; i++)
 		fd_close(&probe->standard_files[i].fd);
 	for (size_t i = 0; i < probe->listing->driver_file_count; i++)
-		fd_close(&probe->driver_files[i].fd);
+		fd_close(&probe->driver[i].file.fd);
 	port_listing_free(probe->listing);
-	free(probe->driver_values);
-	free(probe->driver_files);
+	free(probe->driver);
 	free(probe);
 }
 
@@ -94,8 +94,10 @@ static struct value read_counter(struct probe *probe, struct counter_file *file,
 {
 	uint64_t count;
 
-	if (read_unless_failing(probe, file, folder, name, &count))
+	if (read_unless_failing(probe, file, folder, name, &count)) {
+		probe->has_value = true;
 		return port_counter_value(count, bits);
+	}
 	if (probe->outcome == READ_COMPLETE)
 		error_format(probe->problem,
 			     file->failure == EMFILE ?
@@ -137,21 +139,20 @@ static void read_counter_files(struct probe *probe)
 
 static void read_driver_files(struct probe *probe)
 {
-	const struct port_listing *listing = probe->listing;
+	size_t count = probe->listing->driver_file_count;
 
-	for (size_t done = 0; done < listing->driver_file_count; done++) {
-		size_t i = (probe->first_driver_file + done) % listing->driver_file_count;
+	for (size_t done = 0; done < count; done++) {
+		struct driver_counter *counter =
+			&probe->driver[(probe->first_driver_file + done) % count];
 
-		probe->driver_values[i] = read_counter(probe, &probe->driver_files[i],
-						       "hw_counters/", listing->driver_files[i],
-						       64);
+		counter->value = read_counter(probe, &counter->file, "hw_counters/",
+					      counter->meaning.name, 64);
 	}
 }
 
 static void learn_link(struct probe *probe)
 {
 	const struct port_listing *listing = probe->listing;
-	AUTO_FREE char *physfn = xasprintf("%s/../../device/physfn", listing->directory);
 	char layer[32], state[32], rate[48];
 	const char *blank;
 
@@ -162,7 +163,7 @@ static void learn_link(struct probe *probe)
 	file_read_line(rate, sizeof(rate), "%s/rate", listing->directory);
 	probe->has_lid = strcmp(layer, "InfiniBand") == 0;
 	probe->unusable = listing->driver->unusable;
-	if (!probe->has_lid || access(physfn, F_OK) == 0)
+	if (!probe->has_lid || file_exists("%s/../../device/physfn", listing->directory))
 		probe->unusable |= listing->driver->unusable_if_emulated;
 	/* Omni-Path calls its link layer InfiniBand too. */
 	if (listing->driver->is_omni_path)
@@ -246,14 +247,6 @@ static bool ask_agent(struct probe *probe)
 	return false;
 }
 
-static bool any_value(const struct value *values, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (values[i].state != STATE_MISSING)
-			return true;
-	return false;
-}
-
 /* Runs before every reading: after a change, another node could answer at the old LID. */
 static void update_lid(struct probe *probe)
 {
@@ -278,11 +271,11 @@ static enum read_outcome probe_read(void *context, struct error *problem)
 	port_reading_clear(&probe->reading, probe->lid, listing->number);
 	probe->reading.in_flits = listing->driver->is_omni_path;
 	probe->outcome = READ_COMPLETE;
-	if (!ask_agent(probe))
+	probe->has_value = ask_agent(probe);
+	if (!probe->has_value)
 		read_counter_files(probe);
 	read_driver_files(probe);
-	if (any_value(probe->reading.values, PORT_COUNTERS) ||
-	    any_value(probe->driver_values, listing->driver_file_count))
+	if (probe->has_value)
 		return probe->outcome;
 	if (probe->outcome == READ_COMPLETE)
 		error_format(probe->problem, "leave it out with -P",

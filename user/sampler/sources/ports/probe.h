@@ -13,17 +13,24 @@ struct counter_file {
 	struct backoff backoff;
 };
 
+struct driver_counter {
+	struct driver_file meaning; /* never changes, so any thread may look */
+	struct counter_file file;
+	struct value value;
+};
+
 struct probe {
 	struct port_listing *listing;
 
-	/* What probe_read() leaves. */
+	/* What a reading leaves. */
 	uint64_t time_ns;
 	struct port_reading reading;
-	struct value *driver_values; /* one for each of the listing's driver files */
+	struct driver_counter *driver; /* one for each of the listing's driver files */
 	char link[128]; /* layer, state and rate at the first reading */
 
 	/* The rest is private. */
 	enum read_outcome outcome;
+	bool has_value; /* this reading has any */
 	struct error *problem; /* filled unless the outcome is complete */
 	uint32_t unusable; /* see struct driver */
 	size_t first_driver_file; /* to be read */
@@ -35,7 +42,6 @@ struct probe {
 	struct backoff agent_backoff;
 	int lid_fd;
 	struct counter_file standard_files[PORT_COUNTERS];
-	struct counter_file *driver_files;
 };
 
 /* Takes the listing over. Touches no device. */

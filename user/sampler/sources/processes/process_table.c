@@ -6,8 +6,7 @@
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 
-/* A process is short if no sample saw it alive, and it ran for less than this part of an interval.
- */
+/* A process is short if no sample saw it, and it ran for less than this part of an interval. */
 #define SHORT_PART 100
 #define SHORT_NAMES_MAX 1024
 #define FOLD_STEP 4096
@@ -22,11 +21,10 @@ static struct span key_of(uint64_t key[3], uint64_t number, const char *name)
 
 static struct process_job *find_job(struct process_table *table, const struct job *job)
 {
-	struct process_job *found =
-		index_item(&table->jobs, span_of(job ? job->id : ""), sizeof(*found));
+	struct index_entry *entry = index_entry(&table->jobs, span_of(job ? job->id : ""));
+	struct process_job *found = entry->item = entry->item ?: xcalloc(1, sizeof(*found));
 
-	if (job && !found->id)
-		found->id = xstrdup(job->id);
+	found->id = job ? entry->key.data : NULL;
 	return found;
 }
 
@@ -162,18 +160,12 @@ static bool reset_process(void *item, void *context)
 	return false;
 }
 
-static void job_free(void *item)
-{
-	free(((struct process_job *)item)->id);
-	free(item);
-}
-
 static bool reset_job(void *item, void *context)
 {
 	struct process_job *job = item;
 
 	if (!job->members) {
-		job_free(job);
+		free(job);
 		return true;
 	}
 	*job = (struct process_job){ .id = job->id };
@@ -191,5 +183,5 @@ void process_table_free(struct process_table *table)
 {
 	index_free(&table->processes, free);
 	index_free(&table->short_ones, free);
-	index_free(&table->jobs, job_free);
+	index_free(&table->jobs, free);
 }

@@ -1,5 +1,4 @@
-/* What each process has done in the present interval. Its size does not grow with short processes.
- */
+/* What each process has done in the present interval. Short processes do not make it grow. */
 #pragma once
 
 #include "sampler/tasks/task_watch.h"
@@ -8,7 +7,7 @@ enum { RANKINGS = 4, RANKED_MAX = 8 };
 
 /* The processes of one job, or of none. */
 struct process_job {
-	char *id; /* NULL for none */
+	const char *id; /* NULL for none */
 	struct task_usage rest; /* of those that get no row */
 	struct process *first[RANKINGS][RANKED_MAX]; /* working memory for choosing the rows */
 	size_t members; /* that live on; counted when the table is reset */

@@ -102,9 +102,8 @@ static void list(struct processes *processes, struct process *process)
 	if (!process || process->is_shown)
 		return;
 	process->is_shown = true;
-	processes->listed = array_reserve(processes->listed, &processes->listed_capacity,
-					  processes->listed_count + 1, sizeof(struct process *));
-	processes->listed[processes->listed_count++] = process;
+	*ARRAY_APPEND(processes->listed, processes->listed_count, processes->listed_capacity) =
+		process;
 }
 
 static uint64_t age_ns(const struct processes *processes, const struct process *process)

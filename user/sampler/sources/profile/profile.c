@@ -5,16 +5,15 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <sys/param.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
-#include "lib/base/file.h"
+#include "lib/bpf/cpu_timers.h"
 #include "lib/bpf/loading.h"
 #include "lib/bpf/mapped.h"
 #include "lib/model/job.h"
 #include "sampler/jobs/job_table.h"
-#include "sampler/sources/counters/tick.h"
 #include "sampler/sources/profile/rows.h"
 #include "sampler/sources/source.h"
 
@@ -33,53 +32,19 @@
 /* A timer that has been silent for so long has died with its CPU, or is throttled. */
 #define SILENCE_NS NS_PER_S
 
-struct timer {
-	int fd;
-	uint64_t started_ns;
-};
-
 struct profile {
 	const struct schema *schema;
 	struct job_table *table;
 	struct profile_bpf *bpf;
 	struct mapped_array ticks;
 	struct cpuset cpus;
-	struct timer *timers; /* by CPU */
+	struct cpu_timers timers;
 	uint64_t lost_samples;
 	/* Each has room for all keys, but only the pages in use take memory. */
 	struct profile_key *keys;
 	uint64_t *counts;
 	struct profile_row *rows;
 };
-
-static int start_timer(struct profile *profile, int cpu)
-{
-	struct timer *timer = &profile->timers[cpu];
-
-	fd_close(&timer->fd);
-	timer->fd =
-		tick_timer_open(cpu, NS_PER_S / PROFILE_HZ, profile->bpf->progs.on_profile_tick);
-	timer->started_ns = monotonic_ns();
-	return timer->fd < 0 ? -1 : 0;
-}
-
-static int start_timers(struct profile *profile, struct error *err)
-{
-	struct cpuset online;
-
-	cpuset_read(CPUS_ONLINE_PATH, &online);
-	profile->timers = xcalloc((size_t)cpuset_limit(&profile->cpus), sizeof(*profile->timers));
-	cpuset_for_each (cpu, &profile->cpus)
-		profile->timers[cpu].fd = -1;
-	cpuset_for_each (cpu, &profile->cpus)
-		if (cpuset_has(&online, cpu) && start_timer(profile, cpu) < 0)
-			return error_set(err,
-					 errno == EMFILE ? "raise the limit with 'ulimit -n'" :
-							   "run it as root on the host",
-					 "cannot start the profile's timer on CPU %d: %s", cpu,
-					 strerror(errno));
-	return 0;
-}
 
 static int load(struct profile *profile)
 {
@@ -117,44 +82,27 @@ static int profile_open(const struct source_config *cfg, struct run *run, void *
 	profile->rows = xreallocarray(NULL, PROFILE_KEYS_MAX, sizeof(*profile->rows));
 	profile->schema = run_add_schema(run, schema_new(PROFILE_SCOPE, NULL, &samples, 1));
 	run->names_processes = true;
-	return start_timers(profile, err);
-}
-
-/*
- * The kernel throttles a timer that fires some hundred times with no scheduler's tick between, so
- * on an idle CPU, and lets it go on once the CPU works. Its count then still rises.
- */
-static bool is_only_throttled(const struct timer *timer)
-{
-	uint64_t first, second;
-
-	return read(timer->fd, &first, sizeof(first)) > 0 &&
-	       read(timer->fd, &second, sizeof(second)) > 0 && second > first;
+	profile->timers = (struct cpu_timers){ profile->cpus, NS_PER_S / PROFILE_HZ,
+					       .program = profile->bpf->progs.on_profile_tick };
+	return cpu_timers_start(&profile->timers, "the profile", err);
 }
 
 /* Restarts the timers of CPUs that have come back. False if the interval lacks samples. */
 static bool look_after_cpus(struct profile *profile, uint64_t now_ns)
 {
 	const volatile struct profile_cpu *ticks = profile->ticks.base;
-	struct cpuset online;
-	bool knows_online = false, is_whole = true;
 	uint64_t lost_before = profile->lost_samples;
 
 	profile->lost_samples = 0;
 	cpuset_for_each (cpu, &profile->cpus) {
+		struct cpu_timer *timer = &profile->timers.items[cpu];
+		uint64_t tick_ns = ticks[cpu].tick_ns;
+
 		profile->lost_samples += ticks[cpu].lost_samples;
-		if (ticks[cpu].tick_ns + SILENCE_NS > now_ns ||
-		    profile->timers[cpu].started_ns + SILENCE_NS > now_ns)
-			continue;
-		if (!knows_online)
-			cpuset_read(CPUS_ONLINE_PATH, &online);
-		knows_online = true;
-		if (!cpuset_has(&online, cpu))
-			continue;
-		is_whole &= is_only_throttled(&profile->timers[cpu]);
-		start_timer(profile, cpu);
+		timer->alive_ns = MAX(timer->alive_ns, tick_ns);
 	}
-	return is_whole && profile->lost_samples == lost_before;
+	return cpu_timers_revive(&profile->timers, now_ns, SILENCE_NS) &&
+	       profile->lost_samples == lost_before;
 }
 
 /* Empties the kernel's map into `rows`. */
@@ -227,12 +175,9 @@ static void profile_close(void *state)
 {
 	struct profile *profile = state;
 
-	cpuset_for_each (cpu, &profile->cpus)
-		if (profile->timers)
-			fd_close(&profile->timers[cpu].fd);
+	cpu_timers_stop(&profile->timers);
 	mapped_array_close(&profile->ticks);
 	profile_bpf__destroy(profile->bpf);
-	free(profile->timers);
 	free(profile->keys);
 	free(profile->counts);
 	free(profile->rows);

@@ -1,52 +1,21 @@
 #include "sampler/sources/traffic/link_kinds.h"
 
-#include "lib/base/alloc.h"
 #include "lib/model/layers.h"
 
 /* The kernel's MAX_NEST_DEV. It also ends a circle, which a list that is behind could show. */
 #define DEPTH_MAX 8
 
 /* An `ipoib` with a parent is a P_Key child. It has its own queues and passes no other device. */
-static const struct {
-	const char *kind;
-	unsigned traits;
-} kinds[] = {
-	{ "bond", LINK_NO_RECEIVE },
-	{ "team", LINK_NO_RECEIVE },
-	{ "vrf", LINK_NO_RECEIVE },
-	{ "vlan", LINK_NO_RECEIVE | LINK_ON_PARENT },
-	{ "macvlan", LINK_NO_RECEIVE | LINK_ON_PARENT },
-	{ "macvtap", LINK_NO_RECEIVE | LINK_ON_PARENT },
-	{ "ipvlan", LINK_NO_RECEIVE | LINK_ON_PARENT },
-	{ "ipvtap", LINK_NO_RECEIVE | LINK_ON_PARENT },
-	{ "macsec", LINK_ON_PARENT },
-	{ "dsa", LINK_ON_PARENT },
-	{ "ifb", LINK_ON_ANY },
-	{ "openvswitch", LINK_ON_ANY },
-	{ "vxlan", LINK_ON_ANY },
-	{ "geneve", LINK_ON_ANY },
-	{ "bareudp", LINK_ON_ANY },
-	{ "gre", LINK_ON_ANY },
-	{ "gretap", LINK_ON_ANY },
-	{ "erspan", LINK_ON_ANY },
-	{ "ip6gre", LINK_ON_ANY },
-	{ "ip6gretap", LINK_ON_ANY },
-	{ "ip6erspan", LINK_ON_ANY },
-	{ "ipip", LINK_ON_ANY },
-	{ "ip6tnl", LINK_ON_ANY },
-	{ "sit", LINK_ON_ANY },
-	{ "vti", LINK_ON_ANY },
-	{ "vti6", LINK_ON_ANY },
-	{ "xfrm", LINK_ON_ANY },
-	{ "wireguard", LINK_ON_ANY },
+static const char *const kinds_with[] = {
+	[LINK_NO_RECEIVE] = "bond team vrf vlan macvlan macvtap ipvlan ipvtap",
+	[LINK_ON_PARENT] = "vlan macvlan macvtap ipvlan ipvtap macsec dsa",
+	[LINK_ON_ANY] = "ifb openvswitch vxlan geneve bareudp gre gretap erspan ip6gre ip6gretap "
+			"ip6erspan ipip ip6tnl sit vti vti6 xfrm wireguard",
 };
 
 bool link_has(const struct link *link, enum link_trait trait)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		if (strcmp(link->kind, kinds[i].kind) == 0)
-			return kinds[i].traits & trait;
-	return false;
+	return span_lists(span_of(kinds_with[trait]), ' ', link->kind);
 }
 
 struct descent {

@@ -5,13 +5,12 @@
 #include "sampler/sources/traffic/links.h"
 
 enum link_trait {
-	/* It takes over its packets after the receive tracepoint has seen them on another device.
-	 */
-	LINK_NO_RECEIVE = 1,
+	/* It gets its packets after the receive tracepoint has seen them on another device. */
+	LINK_NO_RECEIVE,
 	/* It sends through its parent. A veth's parent is only its peer. */
-	LINK_ON_PARENT = 2,
+	LINK_ON_PARENT,
 	/* It sends through whichever interface a route or a rule chooses. */
-	LINK_ON_ANY = 4,
+	LINK_ON_ANY,
 };
 
 bool link_has(const struct link *link, enum link_trait trait);

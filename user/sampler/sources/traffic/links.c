@@ -55,29 +55,29 @@ static void store(struct links *links, struct link link, uint64_t now_ns)
 	links->items[at] = link;
 }
 
-static void copy_string(const struct rtattr *attribute, char *out, size_t size)
+struct span netlink_find(struct span attributes, unsigned type)
 {
-	const char *text = RTA_DATA(attribute);
+	ssize_t left = (ssize_t)attributes.length;
 
-	span_copy((struct span){ text, strnlen(text, RTA_PAYLOAD(attribute)) }, out, size);
+	for (const struct rtattr *at = (const void *)attributes.data; RTA_OK(at, left);
+	     at = RTA_NEXT(at, left))
+		if ((at->rta_type & NLA_TYPE_MASK) == type)
+			return (struct span){ RTA_DATA(at), RTA_PAYLOAD(at) };
+	return (struct span){ 0 };
 }
 
-static void read_kind(const struct rtattr *link_info, struct link *link)
+static int find_ifindex(struct span attributes, unsigned type)
 {
-	unsigned left = RTA_PAYLOAD(link_info);
+	struct span found = netlink_find(attributes, type);
 
-	for (const struct rtattr *at = RTA_DATA(link_info); RTA_OK(at, left);
-	     at = RTA_NEXT(at, left))
-		if (at->rta_type == IFLA_INFO_KIND)
-			copy_string(at, link->kind, sizeof(link->kind));
+	return found.length < sizeof(int) ? 0 : *(const int *)found.data;
 }
 
 static void take_link(struct links *links, const struct nlmsghdr *message, uint64_t now_ns)
 {
 	const struct ifinfomsg *info = NLMSG_DATA(message);
 	struct link link = { .ifindex = info->ifi_index, .type = info->ifi_type, .listed = true };
-	int left = (int)IFLA_PAYLOAD(message);
-	bool parent_is_foreign = false;
+	struct span attributes = { (const char *)IFLA_RTA(info), IFLA_PAYLOAD(message) };
 
 	/* A bridge speaks of its ports in the same messages, under its own family. */
 	if (info->ifi_family != AF_UNSPEC)
@@ -88,26 +88,15 @@ static void take_link(struct links *links, const struct nlmsghdr *message, uint6
 		return;
 	}
 	/* Wireless events come as RTM_NEWLINK with little but a name. */
-	for (const struct rtattr *at = IFLA_RTA(info); RTA_OK(at, left); at = RTA_NEXT(at, left)) {
-		unsigned type = at->rta_type & NLA_TYPE_MASK;
-
-		if (type == IFLA_WIRELESS)
-			return;
-		if (type == IFLA_IFNAME)
-			copy_string(at, link.name, sizeof(link.name));
-		else if (type == IFLA_ADDRESS)
-			link.address_bytes = (unsigned char)RTA_PAYLOAD(at);
-		else if (type == IFLA_LINKINFO)
-			read_kind(at, &link);
-		else if (type == IFLA_MASTER)
-			link.master = *(const int *)RTA_DATA(at);
-		else if (type == IFLA_LINK)
-			link.parent = *(const int *)RTA_DATA(at);
-		else if (type == IFLA_LINK_NETNSID)
-			parent_is_foreign = true;
-	}
-	if (parent_is_foreign)
-		link.parent = 0;
+	if (netlink_find(attributes, IFLA_WIRELESS).data)
+		return;
+	span_copy(netlink_find(attributes, IFLA_IFNAME), link.name, sizeof(link.name));
+	span_copy(netlink_find(netlink_find(attributes, IFLA_LINKINFO), IFLA_INFO_KIND), link.kind,
+		  sizeof(link.kind));
+	link.address_bytes = (unsigned char)netlink_find(attributes, IFLA_ADDRESS).length;
+	link.master = find_ifindex(attributes, IFLA_MASTER);
+	if (!netlink_find(attributes, IFLA_LINK_NETNSID).data)
+		link.parent = find_ifindex(attributes, IFLA_LINK);
 	store(links, link, now_ns);
 }
 

@@ -2,10 +2,9 @@
 #pragma once
 
 #include <net/if.h>
-#include <stdbool.h>
-#include <stdint.h>
 
 #include "lib/base/error.h"
+#include "lib/base/span.h"
 
 struct link {
 	int ifindex;
@@ -25,8 +24,7 @@ struct links {
 	size_t count;
 	size_t capacity;
 	uint64_t last_named_ns;
-	bool is_behind; /* events were lost, or a listing was disturbed: the next update lists again
-			 */
+	bool is_behind; /* events were lost, or a listing was disturbed: it must be redone */
 	bool changed; /* for the user of the list to clear */
 };
 
@@ -38,3 +36,6 @@ void links_close(struct links *links);
 void links_update(struct links *links);
 
 const struct link *links_find(const struct links *links, int ifindex);
+
+/* The payload of the netlink attribute of this type. Its data is NULL if there is none. */
+struct span netlink_find(struct span attributes, unsigned type);

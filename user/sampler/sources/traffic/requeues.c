@@ -8,21 +8,11 @@
 #include <sys/socket.h>
 
 #include "lib/base/file.h"
+#include "sampler/sources/traffic/links.h"
 
 #define BUSY_PACKETS 4096
 #define TOLERATED_ONE_IN 1000
 #define REPLY_BYTES 4096
-
-static struct span find_attribute(struct span attributes, unsigned type)
-{
-	ssize_t left = (ssize_t)attributes.length;
-
-	for (const struct rtattr *at = (const void *)attributes.data; RTA_OK(at, left);
-	     at = RTA_NEXT(at, left))
-		if ((at->rta_type & NLA_TYPE_MASK) == type)
-			return (struct span){ RTA_DATA(at), RTA_PAYLOAD(at) };
-	return (struct span){ 0 };
-}
 
 /* Gives the reply's attributes, which follow a part as long as the request; or none. */
 static struct span ask(const struct nlmsghdr *request, char reply[REPLY_BYTES])
@@ -50,7 +40,7 @@ static uint64_t read_sent(int ifindex)
 		  .filter_mask = IFLA_STATS_FILTER_BIT(IFLA_STATS_LINK_64) },
 	};
 	_Alignas(struct nlmsghdr) char reply[REPLY_BYTES];
-	struct span found = find_attribute(ask(&request.header, reply), IFLA_STATS_LINK_64);
+	struct span found = netlink_find(ask(&request.header, reply), IFLA_STATS_LINK_64);
 	struct rtnl_link_stats64 stats = { 0 };
 
 	if (found.length)
@@ -68,8 +58,8 @@ static uint64_t read_requeued(int ifindex)
 		{ .tcm_ifindex = ifindex, .tcm_parent = TC_H_ROOT },
 	};
 	_Alignas(struct nlmsghdr) char reply[REPLY_BYTES];
-	struct span found = find_attribute(find_attribute(ask(&request.header, reply), TCA_STATS2),
-					   TCA_STATS_QUEUE);
+	struct span found = netlink_find(netlink_find(ask(&request.header, reply), TCA_STATS2),
+					 TCA_STATS_QUEUE);
 
 	return found.length < sizeof(struct gnet_stats_queue) ?
 		       0 :

@@ -184,8 +184,7 @@ static int choose_interfaces(struct traffic *traffic, struct error *err)
 		else
 			left_out++;
 	}
-	/* An interface that has ended keeps its slot until the next sample, so room may still lack.
-	 */
+	/* One that has ended keeps its slot until the next sample, so room may still lack. */
 	for (unsigned i = 0; !left_out && i < traffic->slot_limit; i++)
 		if (traffic->slots[i].in_use && traffic->slots[i].ended)
 			left_out = traffic->left_out;
@@ -222,13 +221,14 @@ static void set_direction(struct value *values, const struct traffic_count *befo
 	values[1] = (struct value){ after->packets - before->packets, state };
 }
 
-static void mark_sent_as_estimates(struct block *block)
+/* Casts doubt on the fields from `first` on. */
+static void mark_rows(struct block *block, int first, enum state doubt)
 {
 	for (size_t row = 0; row < block->row_count; row++) {
 		struct value *values = block_values(block, row);
 
-		for (int i = TX_BYTES; i <= TX_PACKETS; i++)
-			values[i].state = state_worse(values[i].state, STATE_SCALED);
+		for (int i = first; i <= TX_PACKETS; i++)
+			values[i].state = state_worse(values[i].state, doubt);
 	}
 }
 
@@ -263,7 +263,7 @@ static bool fill_block(struct traffic *traffic, struct watched *slot, uint64_t n
 		*before = after;
 	}
 	if (requeues_spoil(&slot->requeues, slot->link.ifindex, sent))
-		mark_sent_as_estimates(block);
+		mark_rows(block, TX_BYTES, STATE_SCALED);
 	slot->since_ns = now_ns;
 	slot->began = false;
 	return any_packets;
@@ -279,12 +279,8 @@ static void mark_skipped_packets(struct traffic *traffic, struct sampling *sampl
 		return;
 	sample->recursion_misses += misses - traffic->recursion_misses;
 	traffic->recursion_misses = misses;
-	for (size_t i = first_block; i < sample->record->block_count; i++) {
-		struct block *block = &sample->record->blocks[i];
-
-		for (size_t j = 0; j < block->row_count * ARRAY_SIZE(fields); j++)
-			block->values[j].state = state_worse(block->values[j].state, STATE_PARTIAL);
-	}
+	for (size_t i = first_block; i < sample->record->block_count; i++)
+		mark_rows(&sample->record->blocks[i], RX_BYTES, STATE_PARTIAL);
 }
 
 static void list_new_links(const struct links *links, struct sampling *sample)
@@ -437,7 +433,7 @@ static int traffic_open(const struct source_config *cfg, struct run *run, void *
 	/* Even with -I none: the readers of /proc/net/dev must know when a name changes hands. */
 	if (links_open(&traffic->links, err) < 0)
 		return -1;
-	if (cfg->interfaces.count == 1 && strcmp(cfg->interfaces.items[0], "none") == 0)
+	if (list_is_none(&cfg->interfaces))
 		return 0;
 	if (cfg->fine_ns || cfg->peaks_ns)
 		traffic->readings = xcalloc(1, sizeof(*traffic->readings));

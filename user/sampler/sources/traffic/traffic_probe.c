@@ -21,7 +21,6 @@
 
 struct traffic_probe {
 	struct traffic_bpf *bpf;
-	struct bpf_program *programs[TRAFFIC_DIRECTIONS];
 	struct mapped_array slots;
 	uint32_t cpu_limit;
 	bool attached;
@@ -43,8 +42,6 @@ static int load(struct traffic_probe *probe, uint32_t network_namespace, bool ca
 	bpf->rodata->network_namespace = network_namespace;
 	bpf->rodata->cpu_limit = probe->cpu_limit;
 	bpf_map__set_max_entries(bpf->maps.slots, probe->cpu_limit * TRAFFIC_INTERFACES_MAX);
-	probe->programs[TRAFFIC_RECEIVE] = bpf->progs.on_receive;
-	probe->programs[TRAFFIC_TRANSMIT] = bpf->progs.on_transmit;
 	return traffic_bpf__load(bpf);
 }
 
@@ -150,13 +147,14 @@ int traffic_probe_slots_fd(const struct traffic_probe *probe)
 
 uint64_t traffic_probe_recursion_misses(const struct traffic_probe *probe)
 {
+	struct bpf_program *program;
 	uint64_t misses = 0;
 
-	for (int i = 0; i < TRAFFIC_DIRECTIONS; i++) {
+	bpf_object__for_each_program (program, probe->bpf->obj) {
 		struct bpf_prog_info info = { 0 };
 		uint32_t size = sizeof(info);
 
-		bpf_obj_get_info_by_fd(bpf_program__fd(probe->programs[i]), &info, &size);
+		bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
 		misses += info.recursion_misses;
 	}
 	return misses;
