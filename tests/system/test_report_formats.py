@@ -203,6 +203,22 @@ def test_text_for_many_hosts_names_the_slow_one(tmp_path):
     assert re.search(r"Worst interval: node0004 from 2023-11-14T22:15:00Z", text)
 
 
+def test_text_names_nothing_that_all_hosts_share():
+    text = "".join(header(host) + "".join(record(
+        i + 1, f"COUNTER G 0 1000000000 100 {900 if i == 3 else 100}\n"
+        "COUNTER G 1 1000000000 10 500\n") for i in range(8)) for host in "abc")
+    assert read("-", "--total", input=text).stdout.endswith(
+        "\nNo host, core or interval stands out.\n")
+
+
+def test_a_slow_core_is_found_beside_one_that_is_slower_on_all_hosts():
+    text = "".join(header(host) + record(1, f"COUNTER G 0 1000000000 100 {cycles}\n"
+                                         "COUNTER G 1 1000000000 100 9000\n")
+                   for host, cycles in [("a", 100), ("b", 300), ("c", 100)])
+    assert "Worst core:     b core 0, CPI 3.000 against a median of 1.000 for that core" in read(
+        "-", "--total", input=text).stdout
+
+
 def cap_memory():
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP_BYTES, MEMORY_CAP_BYTES))
 

@@ -3,26 +3,15 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "lib/base/alloc.h"
-#include "lib/model/job.h"
 #include "report/diagnosis/time_parts.h"
 #include "report/diagnosis/words.h"
+#include "report/formats/html/html.h"
 #include "report/formats/html/timeline.h"
 
 /* Shared among a job's hosts. */
 #define PAGE_SLOTS 20000
 #define HOST_SLOTS_MAX 2000
 #define DIGITS 4
-#define DATA_MARK "@DATA@"
-
-__asm__(".pushsection .rodata.explain_template, \"a\"\n"
-	".globl explain_template\n"
-	".hidden explain_template\n"
-	"explain_template: .incbin \"" BUILD_FOLDER "/explain.html\"\n"
-	".byte 0\n"
-	".popsection");
-
-extern const char explain_template[];
 
 enum {
 	RUNNING,
@@ -88,33 +77,6 @@ void job_page_observe(void *context, const struct evidence *host, const struct n
 					    is_known(values[i]) ? STATE_OK : STATE_MISSING });
 }
 
-/* Empties `text`. */
-static void add_text(struct json *json, const char *key, struct buffer *text)
-{
-	json_text(json, key, buffer_string(text));
-	buffer_clear(text);
-}
-
-static void add_verdicts(struct json *json, const struct job_case *job)
-{
-	struct verdict verdicts[CHECKS];
-
-	checks_run(job, verdicts);
-	json_open(json, "verdicts", '[');
-	for (struct verdict *verdict = verdicts; verdict < verdicts + CHECKS; verdict++) {
-		json_open(json, NULL, '{');
-		json_text(json, "name", verdict->check->name);
-		json_text(json, "state", verdict_state_names[verdict->state]);
-		add_text(json, "text", &verdict->text);
-		json_text(json, "advice", verdict->advice);
-		json_u64(json, "start", verdict->from_ms);
-		json_u64(json, "end", verdict->to_ms);
-		json_close(json, '}');
-	}
-	json_close(json, ']');
-	verdicts_free(verdicts);
-}
-
 static void add_time_parts(struct json *json, const struct job_case *job)
 {
 	struct time_part parts[TIME_PARTS_MAX];
@@ -173,17 +135,13 @@ static void add_hosts(struct json *json, struct job_page *page, const struct job
 static void add_job(struct json *json, struct job_page *page, const struct job_case *job,
 		    bool in_full)
 {
-	AUTO_BUFFER struct buffer text = { 0 };
+	AUTO_BUFFER struct buffer use = { 0 };
 
 	json_open(json, NULL, '{');
-	json_text(json, "id", job->total->id);
-	job_describe(job, &text);
-	add_text(json, "about", &text);
-	json_text(json, "summary", job->summary);
+	html_add_diagnosis(json, job, in_full);
 	if (in_full) {
-		job_describe_use(job, &text);
-		add_text(json, "use", &text);
-		add_verdicts(json, job);
+		job_describe_use(job, &use);
+		json_text(json, "use", buffer_string(&use));
 		add_time_parts(json, job);
 		add_hosts(json, page, job);
 	}
@@ -193,13 +151,10 @@ static void add_job(struct json *json, struct job_page *page, const struct job_c
 void job_page_write(struct job_page *page, const struct diagnoses *diagnoses, bool in_full,
 		    struct output *out)
 {
-	const char *mark = strstr(explain_template, DATA_MARK);
+
 	struct json json = { .out = &out->text };
 
-	buffer_add_span(&out->text,
-			(struct span){ explain_template, (size_t)(mark - explain_template) });
-	json_open(&json, NULL, '{');
-	json_text(&json, "version", VERSION);
+	html_open(&json);
 	json_open(&json, "tracks", '[');
 	for (size_t i = 0; i < TRACKS; i++) {
 		json_open(&json, NULL, '{');
@@ -214,8 +169,7 @@ void job_page_write(struct job_page *page, const struct diagnoses *diagnoses, bo
 		output_spill(out);
 	}
 	json_close(&json, ']');
-	json_close(&json, '}');
-	buffer_add(&out->text, mark + strlen(DATA_MARK));
+	html_close(&json);
 }
 
 static void free_timeline(void *line)

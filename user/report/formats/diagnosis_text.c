@@ -140,24 +140,6 @@ void diagnosis_text(const struct job_case *job, int columns, struct buffer *out)
 	verdicts_free(verdicts);
 }
 
-void diagnosis_lines(const struct job_case *job, struct buffer *out)
-{
-	struct verdict verdicts[CHECKS];
-	size_t first_unchecked;
-
-	checks_run(job, verdicts);
-	for (size_t i = 0; i < count_in_state(verdicts, VERDICT_FOUND); i++) {
-		buffer_add_printable(out, buffer_string(&verdicts[i].text));
-		buffer_add_char(out, '\n');
-	}
-	first_unchecked = CHECKS - count_in_state(verdicts, VERDICT_NOT_CHECKED);
-	for (size_t i = first_unchecked; i < CHECKS; i++)
-		buffer_printf(out, "%s%s%s", i == first_unchecked ? "Not checked: " : "",
-			      verdicts[i].check->name,
-			      i + 1 < CHECKS ? ", " : "; `bpfsample explain --job` says why.\n");
-	verdicts_free(verdicts);
-}
-
 static void pad(struct buffer *out, size_t from, size_t width)
 {
 	buffer_add_repeated(out, ' ', width + 1 - MIN(width, out->length - from));

@@ -9,8 +9,5 @@
  */
 void diagnosis_text(const struct job_case *job, int columns, struct buffer *out);
 
-/* Only what was found and what was not checked, a line each. */
-void diagnosis_lines(const struct job_case *job, struct buffer *out);
-
 /* A line for each job. */
 void diagnosis_list(const struct diagnoses *diagnoses, struct buffer *out);

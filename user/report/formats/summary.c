@@ -87,8 +87,11 @@ void summary_settle(struct summary *summary)
 		summary_open(summary, host);
 		figures_evaluate(&summary->figures, ALL_FIGURES, WHOLE_NODE, host->group_size ?: 1,
 				 values);
-		for (size_t figure = 0; figure < figure_count; figure++)
+		for (size_t figure = 0; figure < figure_count; figure++) {
 			host->figures[figure].overall = values[figure];
+			host->figures[figure].is_significant =
+				summary_is_significant(figure, values);
+		}
 	}
 }
 

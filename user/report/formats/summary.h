@@ -1,4 +1,4 @@
-/* The closing part of the text report: one host's summary, or many hosts side by side. */
+/* Each host's figures, overall and at their extremes, for the text report and the page. */
 #pragma once
 
 #include "lib/log/box.h"
@@ -22,7 +22,8 @@ struct host_summary {
 	size_t group_size;
 	struct group_runs group_runs;
 	struct host_figure {
-		struct real overall; /* once settled */
+		struct real overall; /* this and the next once settled */
+		bool is_significant;
 		struct extreme lowest, highest;
 	} figures[];
 };
@@ -33,21 +34,6 @@ struct summary {
 	struct index hosts;
 	struct figures figures;
 	struct real latest[FIGURES_MAX]; /* of the interval that was added last */
-};
-
-/* A host, core or interval that stands out. */
-struct finding {
-	const char *heading; /* as "Worst core" */
-	const struct host_summary *host;
-	int cpu;
-	size_t figure;
-	struct extreme where; /* with no times if it is about all of the host's */
-	struct real median;
-};
-
-struct findings {
-	struct finding items[FIGURES_MAX + 2]; /* the worst host is the first */
-	size_t count;
 };
 
 void summary_add(struct summary *summary, const struct sample *sample);
@@ -66,10 +52,8 @@ bool summary_is_significant(size_t figure, const struct real *values);
 /* Adds a table of the host's figures, if it has any. A narrow one of a day has no dates. */
 void summary_format_host(const struct host_summary *host, bool is_narrow, struct buffer *out);
 
-/* Adds a row for each host and names those that stand out. False if they have no figures. */
+/* Adds a row for each host and names those that stand out. False for one host, or no figures. */
 bool summary_compare_hosts(struct summary *summary, struct buffer *out);
-
-void summary_find_suspects(struct summary *summary, struct findings *findings);
 
 void summary_add_figure(struct box *box, struct real value);
 

@@ -28,10 +28,10 @@ struct text {
 	struct job_evidence evidence; /* with --job */
 	size_t columns_max; /* of the terminal */
 	uint64_t interval_count; /* of those that are shown, before the summary or after it */
-	bool has_summary; /* it is written, and the samples come a second time */
+	bool has_summary; /* the summary is written; any further samples are the second reading */
 };
 
-/* Then just those are listed, exactly and for each CPU too, in place of the tables. */
+/* With --metric, just those are listed, exactly and for each CPU too, in place of the tables. */
 static bool has_chosen_metrics(const struct text *text)
 {
 	return text->report->selection->metrics.count;
@@ -341,30 +341,6 @@ static void show_total(struct text *text, const struct host_summary *host, bool 
 	}
 }
 
-static bool compare_hosts(struct text *text)
-{
-	const struct index *hosts = &text->summary.hosts;
-	AUTO_BUFFER struct buffer prefix = { 0 };
-
-	if (hosts->count < 2 || has_chosen_metrics(text) ||
-	    !summary_compare_hosts(&text->summary, text->out))
-		return false;
-	for (size_t i = 0; i < hosts->count; i++) {
-		const struct host_summary *host = hosts->entries[i]->item;
-
-		buffer_clear(&prefix);
-		buffer_add(&prefix, "\nALARM on ");
-		buffer_add_printable(&prefix, host->total->host);
-		buffer_add(&prefix, ": ");
-		/* Each line's end is put before it, so the last one is taken back and added again.
-		 */
-		text->out->length--;
-		readable_alarms(text->out, &host->total->sum.record, buffer_string(&prefix));
-		buffer_add_char(text->out, '\n');
-	}
-	return true;
-}
-
 static void show_summary(struct text *text)
 {
 	struct index *hosts = &text->summary.hosts;
@@ -377,7 +353,7 @@ static void show_summary(struct text *text)
 		buffer_add(
 			text->out,
 			"The whole of its nodes meanwhile, other jobs included; traffic belongs to no job\n");
-	if (!compare_hosts(text))
+	if (has_chosen_metrics(text) || !summary_compare_hosts(&text->summary, text->out))
 		for (size_t i = 0; i < hosts->count; i++)
 			show_total(text, hosts->entries[i]->item,
 				   !text->interval_count && !shows_job);

@@ -13,12 +13,6 @@
 /* What spreadsheets take. */
 #define COLUMNS_MAX 16384
 
-/* Columns that are added as they turn up. The items of `names` are the present row's cells. */
-struct section {
-	struct index names;
-	struct buffer text;
-};
-
 /* The columns are known only at the end, so rows wait in a file, each behind one of these. */
 struct spooled_part {
 	size_t column_count, bytes;
@@ -34,8 +28,9 @@ struct open_run {
 struct wide {
 	const struct report *report;
 	struct column_cache columns;
-	struct section labels, metrics;
-	struct buffer name, times, doubts;
+	struct index labels,
+		metrics; /* the columns so far; their items are the present row's cells */
+	struct buffer text, doubts;
 	struct index runs; /* by host */
 	const char *path; /* of the samples being written */
 	FILE *spool;
@@ -60,11 +55,11 @@ static void *begin(const struct report *report)
 }
 
 /* The empty cell of that name. */
-static struct buffer *cell_of(struct section *section, struct span name)
+static struct buffer *cell_of(struct index *columns, struct span name)
 {
-	struct buffer *cell = index_item(&section->names, name, sizeof(*cell));
+	struct buffer *cell = index_item(columns, name, sizeof(*cell));
 
-	if (section->names.count > COLUMNS_MAX) {
+	if (columns->count > COLUMNS_MAX) {
 		notice("--format wide would have over %d columns; choose fewer with --scope, --name or --metric",
 		       COLUMNS_MAX);
 		exit(EXIT_FAILURE);
@@ -78,43 +73,38 @@ static void take_value(void *context, const struct node_value *value)
 	struct wide *wide = context;
 	struct buffer *cell;
 
-	buffer_clear(&wide->name);
-	node_value_add_name(&wide->name, value);
-	cell = cell_of(&wide->metrics, buffer_span(&wide->name));
+	buffer_clear(&wide->text);
+	node_value_add_name(&wide->text, value);
+	cell = cell_of(&wide->metrics, buffer_span(&wide->text));
 	if (!state_has_number(value->state))
 		return;
 	cell->length += column_format(buffer_reserve(cell, NUMBER_MAX), value->column, value->row);
 	if (value->state != STATE_OK)
 		buffer_printf(&wide->doubts, "%s%s=%s", wide->doubts.length ? "; " : "",
-			      buffer_string(&wide->name), state_name(value->state));
+			      buffer_string(&wide->text), state_name(value->state));
 }
 
-static void spool(struct wide *wide, const struct buffer *text, size_t column_count)
+/* Spools wide->text and the cells of these columns, which may be NULL, and empties them. */
+static void spool(struct wide *wide, const struct index *columns)
 {
-	struct spooled_part part = { column_count, text->length };
+	struct spooled_part part = { columns ? columns->count : 0, 0 };
 
-	if (fwrite(&part, sizeof(part), 1, wide->spool) != 1 ||
-	    (part.bytes && fwrite(text->data, part.bytes, 1, wide->spool) != 1))
-		fail_spool();
-}
-
-static void spool_section(struct wide *wide, struct section *section)
-{
-	buffer_clear(&section->text);
-	for (size_t i = 0; i < section->names.count; i++) {
-		struct buffer *cell = section->names.entries[i]->item;
-
-		buffer_add_char(&section->text, ',');
-		buffer_add_span(&section->text, buffer_span(cell));
-		buffer_clear(cell);
+	for (size_t i = 0; i < part.column_count; i++) {
+		buffer_add_char(&wide->text, ',');
+		buffer_add_span(&wide->text, buffer_span(columns->entries[i]->item));
+		buffer_clear(columns->entries[i]->item);
 	}
-	spool(wide, &section->text, section->names.count);
+	part.bytes = wide->text.length;
+	if (fwrite(&part, sizeof(part), 1, wide->spool) != 1 ||
+	    (part.bytes && fwrite(wide->text.data, part.bytes, 1, wide->spool) != 1))
+		fail_spool();
+	buffer_clear(&wide->text);
 }
 
 static void add_decimal(struct buffer *out, uint64_t number, unsigned decimals)
 {
 	if (number)
-		out->length += format_decimal(buffer_reserve(out, NUMBER_MAX), number, decimals);
+		buffer_add_decimal(out, number, decimals);
 	buffer_add_char(out, ',');
 }
 
@@ -124,25 +114,25 @@ static void write_row(void *context, const struct sample *sample)
 	struct sample shown = figure_rows_add(wide->report->figures, sample);
 	const struct record *rec = sample->record;
 
-	buffer_clear(&wide->times);
-	add_decimal(&wide->times, sample->since_boot ? 0 : rec->start_ms, 3);
-	add_decimal(&wide->times, rec->end_ms, 3);
-	add_decimal(&wide->times, sample->since_boot ? 0 : rec->elapsed_ns, 9);
-	quote_csv(&wide->times, sample->host);
-	spool(wide, &wide->times, 0);
+	buffer_clear(&wide->text);
+	add_decimal(&wide->text, sample->since_boot ? 0 : rec->start_ms, 3);
+	add_decimal(&wide->text, rec->end_ms, 3);
+	add_decimal(&wide->text, sample->since_boot ? 0 : rec->elapsed_ns, 9);
+	quote_csv(&wide->text, sample->host);
+
 	for (struct labels labels = { .rest = span_of(wide->path) }; labels_next(&labels);) {
 		AUTO_FREE char *value = span_dup(labels.value);
 
 		quote_csv(cell_of(&wide->labels, labels.key), value);
 	}
-	spool_section(wide, &wide->labels);
+	spool(wide, &wide->labels);
 	buffer_clear(&wide->doubts);
 	node_values_walk(&wide->columns, &shown, take_value, wide);
-	spool_section(wide, &wide->metrics);
-	buffer_clear(&wide->name);
-	buffer_add_char(&wide->name, ',');
-	quote_csv(&wide->name, buffer_string(&wide->doubts));
-	spool(wide, &wide->name, 0);
+	buffer_clear(&wide->text);
+	spool(wide, &wide->metrics);
+	buffer_add_char(&wide->text, ',');
+	quote_csv(&wide->text, buffer_string(&wide->doubts));
+	spool(wide, NULL);
 }
 
 static void close_run(struct wide *wide, struct open_run *run)
@@ -157,7 +147,7 @@ static void close_run(struct wide *wide, struct open_run *run)
 static void add_to_run(struct wide *wide, const struct sample *sample)
 {
 	struct open_run *run = index_item(&wide->runs, span_of(sample->host), sizeof(*run));
-	struct buffer *labels = &wide->name;
+	struct buffer *labels = &wide->text;
 
 	buffer_clear(labels);
 	for (struct labels label = { .rest = span_of(sample->path) }; labels_next(&label);)
@@ -185,11 +175,11 @@ static void take(void *state, const struct sample *sample)
 		write_row(wide, sample);
 }
 
-static void add_names(struct buffer *out, const struct section *section)
+static void add_names(struct buffer *out, const struct index *columns)
 {
-	for (size_t i = 0; i < section->names.count; i++) {
+	for (size_t i = 0; i < columns->count; i++) {
 		buffer_add_char(out, ',');
-		quote_csv(out, section->names.entries[i]->key.data);
+		quote_csv(out, columns->entries[i]->key.data);
 	}
 }
 
@@ -216,8 +206,8 @@ static void write_table(struct wide *wide)
 	add_names(&out->text, &wide->labels);
 	add_names(&out->text, &wide->metrics);
 	buffer_add(&out->text, ",doubts\n");
-	while (unspool(wide, 0) && unspool(wide, wide->labels.names.count) &&
-	       unspool(wide, wide->metrics.names.count) && unspool(wide, 0)) {
+	while (unspool(wide, wide->labels.count) && unspool(wide, wide->metrics.count) &&
+	       unspool(wide, 0)) {
 		buffer_add_char(&out->text, '\n');
 		output_spill(out);
 	}
@@ -243,18 +233,16 @@ static void free_run(void *item)
 static void end(void *state)
 {
 	struct wide *wide = state;
-	struct buffer *buffers[] = { &wide->labels.text, &wide->metrics.text, &wide->name,
-				     &wide->times, &wide->doubts };
 
 	for (size_t i = 0; i < wide->runs.count; i++)
 		close_run(wide, wide->runs.entries[i]->item);
 	write_table(wide);
 	fclose(wide->spool);
 	index_free(&wide->runs, free_run);
-	index_free(&wide->labels.names, free_cell);
-	index_free(&wide->metrics.names, free_cell);
-	for (size_t i = 0; i < ARRAY_SIZE(buffers); i++)
-		buffer_free(buffers[i]);
+	index_free(&wide->labels, free_cell);
+	index_free(&wide->metrics, free_cell);
+	buffer_free(&wide->text);
+	buffer_free(&wide->doubts);
 	column_cache_free(&wide->columns);
 	free(wide);
 }

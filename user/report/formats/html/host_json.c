@@ -7,7 +7,8 @@
 #include "report/formats/busiest.h"
 #include "report/formats/readable.h"
 
-void host_json_add_figure(struct json *json, const char *key, struct real value)
+/* As the text report shows it. */
+static void add_figure(struct json *json, const char *key, struct real value)
 {
 	AUTO_BUFFER struct buffer text = { 0 };
 
@@ -15,21 +16,45 @@ void host_json_add_figure(struct json *json, const char *key, struct real value)
 	json_text(json, key, buffer_string(&text));
 }
 
-static void add_figures(struct json *json, const struct host_summary *host)
+void host_json_add_outliers(struct json *json, const struct outliers *outliers)
+{
+	json_double(json, "keyTrack", outliers->figures ? (double)outliers->key : NAN);
+	json_open(json, "findings", '[');
+	for (const struct outlier *each = outliers->items; each < outliers->items + outliers->count;
+	     each++) {
+		if (each->interval)
+			continue;
+		json_open(json, NULL, '{');
+		json_text(json, "heading", each->heading);
+		json_text(json, "host", each->host->total->host);
+		json_double(json, "cpu", each->cpu);
+		json_u64(json, "track", each->figure);
+		json_double(json, "median", each->median);
+		add_figure(json, "text", each->value);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
+static void add_figures(struct json *json, const struct host_summary *host,
+			const struct outliers *outliers)
 {
 	json_open(json, "figures", '[');
-	for (const struct host_figure *figure = host->figures;
-	     figure < host->figures + figure_count; figure++) {
+	for (size_t i = 0; i < figure_count; i++) {
+		const struct host_figure *figure = &host->figures[i];
+
 		if (!state_has_number(figure->overall.state) || !isfinite(figure->overall.number)) {
 			json_text(json, NULL, NULL);
 			continue;
 		}
 		json_open(json, NULL, '{');
-		buffer_printf(json_value(json, "number"), "%g", figure->overall.number);
-		host_json_add_figure(json, "text", figure->overall);
+		json_double(json, "percent", outliers_deviation(outliers, i, figure->overall));
+		if (outliers_has_host(outliers, figure, i))
+			json_bool(json, "standsOut", true);
+		add_figure(json, "text", figure->overall);
 		if (host->total->sum.record_count > 1 && figure->lowest.is_set) {
-			host_json_add_figure(json, "lowest", figure->lowest.value);
-			host_json_add_figure(json, "highest", figure->highest.value);
+			add_figure(json, "lowest", figure->lowest.value);
+			add_figure(json, "highest", figure->highest.value);
 		}
 		json_close(json, '}');
 	}
@@ -151,7 +176,7 @@ static int by_scope_then_rank(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-/* Gives a flag for each block: it is past its scope's limit. */
+/* For each block, whether it ranks below the first `limit` of its scope. */
 static bool *find_surplus(const struct record *rec, size_t limit)
 {
 	AUTO_FREE const struct block **ranked = xcalloc(rec->block_count + 1, sizeof(void *));
@@ -199,7 +224,7 @@ void host_json_add(struct host_json *hosts, const struct host_summary *host)
 	json_text(json, "name", total->host);
 	json_u64(json, "groupSize", host->group_size);
 	json_u64(json, "records", total->sum.record_count);
-	add_figures(json, host);
+	add_figures(json, host, hosts->outliers);
 	add_facts(json, host);
 	add_record(hosts, "total", total->run, &total->sum.record);
 	add_record(hosts, "sinceBoot", total->run, &total->since_boot);

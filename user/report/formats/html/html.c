@@ -1,12 +1,13 @@
 /* One self-contained page: the samples as JSON, inside the script and styles that draw them. */
+#include "report/formats/html/html.h"
+
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include "lib/base/alloc.h"
-#include "lib/base/json.h"
-#include "report/formats/diagnosis_text.h"
+#include "report/diagnosis/diagnosis.h"
+#include "report/diagnosis/time_parts.h"
 #include "report/formats/format.h"
-#include "report/formats/html/findings_json.h"
 #include "report/formats/html/host_json.h"
 #include "report/formats/html/job_spans.h"
 #include "report/formats/html/tracks.h"
@@ -68,7 +69,7 @@ static void *begin(const struct report *report)
 	return html;
 }
 
-/* Of those seen: a job or a time may select a few of a cluster's many. */
+/* Not the report's count: a job or a time may select a few of a cluster's many hosts. */
 static size_t host_count(const struct html *html)
 {
 	return html->histories.count ?: 1;
@@ -205,11 +206,15 @@ static void add_history(struct html *html, struct history *history, struct json 
 
 static void add_hosts(struct html *html, struct json *json)
 {
+	struct outliers outliers;
 	struct host_json hosts = { .json = json,
+				   .outliers = &outliers,
 				   .columns.selection = html->report->selection,
 				   .has_cores = has_cores(html),
 				   .block_limit = block_limit(html) };
 
+	outliers_find(&outliers, &html->summary);
+	host_json_add_outliers(json, &outliers);
 	json_bool(json, "hasCores", hosts.has_cores);
 	json_open(json, "hosts", '[');
 	for (size_t i = 0; i < html->summary.hosts.count; i++) {
@@ -242,41 +247,76 @@ static void add_scopes(struct json *json)
 	json_close(json, ']');
 }
 
-static void add_job_findings(struct html *html, struct json *json)
+void html_add_diagnosis(struct json *json, const struct job_case *job, bool in_full)
 {
-	AUTO_BUFFER struct buffer lines = { 0 };
+	AUTO_BUFFER struct buffer about = { 0 };
+	struct verdict verdicts[CHECKS];
+
+	job_describe(job, &about);
+	json_text(json, "id", job->total->id);
+	json_text(json, "about", buffer_string(&about));
+	json_text(json, "summary", job->summary);
+	if (!in_full)
+		return;
+	checks_run(job, verdicts);
+	json_open(json, "verdicts", '[');
+	for (struct verdict *verdict = verdicts; verdict < verdicts + CHECKS; verdict++) {
+		json_open(json, NULL, '{');
+		json_text(json, "name", verdict->check->name);
+		json_text(json, "state", verdict_state_names[verdict->state]);
+		json_text(json, "text", buffer_string(&verdict->text));
+		json_text(json, "advice", verdict->advice);
+		json_u64(json, "start", verdict->from_ms);
+		json_u64(json, "end", verdict->to_ms);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+	verdicts_free(verdicts);
+}
+
+static void add_diagnoses(struct html *html, struct json *json)
+{
 	struct diagnoses diagnoses = job_diagnoses(&html->evidence);
 
+	json_open(json, "jobs", '[');
 	for (size_t i = 0; i < diagnoses.count; i++) {
-		if (diagnoses.count > 1) {
-			buffer_add_printable(&lines, diagnoses.jobs[i].total->id);
-			buffer_add(&lines, ":\n");
-		}
-		diagnosis_lines(&diagnoses.jobs[i], &lines);
+		json_open(json, NULL, '{');
+		html_add_diagnosis(json, &diagnoses.jobs[i], true);
+		json_close(json, '}');
 	}
+	json_close(json, ']');
 	diagnoses_free(&diagnoses);
-	json_text(json, "jobFindings", buffer_string(&lines));
+}
+
+void html_open(struct json *json)
+{
+	const char *mark = strstr(page_template, DATA_MARK);
+
+	buffer_add_span(json->out, (struct span){ page_template, (size_t)(mark - page_template) });
+	json_open(json, NULL, '{');
+	json_text(json, "version", VERSION);
+}
+
+void html_close(struct json *json)
+{
+	json_close(json, '}');
+	buffer_add(json->out, strstr(page_template, DATA_MARK) + strlen(DATA_MARK));
 }
 
 static void publish(struct html *html)
 {
-	const char *mark = strstr(page_template, DATA_MARK);
 	struct output *out = html->report->out;
 	struct json json = { .out = &out->text };
 
 	if (html->is_published)
 		return;
 	summary_settle(&html->summary);
-	buffer_add_span(&out->text, (struct span){ page_template, (size_t)(mark - page_template) });
-	json_open(&json, NULL, '{');
-	json_text(&json, "version", VERSION);
+	html_open(&json);
 	tracks_format(&html->tracks, &json);
 	add_scopes(&json);
-	findings_json_add(&html->summary, &json);
-	add_job_findings(html, &json);
+	add_diagnoses(html, &json);
 	add_hosts(html, &json);
-	json_close(&json, '}');
-	buffer_add(&out->text, mark + strlen(DATA_MARK));
+	html_close(&json);
 	output_publish(out);
 	html->is_published = true;
 }

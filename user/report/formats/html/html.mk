@@ -2,11 +2,8 @@
 DYGRAPHS ?= /usr/share/javascript/dygraphs
 DYGRAPHS_LICENCE ?= /usr/share/doc/libjs-dygraphs/copyright
 PAGE := user/report/formats/html/page
-CHART_SCRIPTS := text.js address.js series.js gestures.js picture.js print.js panels.js charts.js \
-	jobs.js
-PAGE_SCRIPTS := $(addprefix $(PAGE)/,$(CHART_SCRIPTS) heat.js findings.js summary.js tables.js \
-	page.js)
-EXPLAIN_SCRIPTS := $(addprefix $(PAGE)/,$(CHART_SCRIPTS) explain.js)
+PAGE_SCRIPTS := $(addprefix $(PAGE)/,text.js address.js series.js gestures.js picture.js print.js \
+	panels.js charts.js jobs.js heat.js findings.js summary.js tables.js explain.js page.js)
 CHART_LIBRARY := $(DYGRAPHS)/dygraph.min.js $(DYGRAPHS)/dygraph.min.css $(DYGRAPHS_LICENCE)
 
 $(filter-out $(wildcard $(CHART_LIBRARY)),$(CHART_LIBRARY)):
@@ -14,8 +11,6 @@ $(filter-out $(wildcard $(CHART_LIBRARY)),$(CHART_LIBRARY)):
 		"or set DYGRAPHS and DYGRAPHS_LICENCE" >&2; exit 1
 
 $(BUILD)/page.js: $(DYGRAPHS)/dygraph.min.js $(PAGE_SCRIPTS)
-$(BUILD)/explain.js: $(DYGRAPHS)/dygraph.min.js $(EXPLAIN_SCRIPTS)
-$(BUILD)/page.js $(BUILD)/explain.js:
 	@mkdir -p $(@D)
 	sed '/^\/\/# sourceMappingURL/d' $^ >$@
 
@@ -27,22 +22,19 @@ $(BUILD)/page-licence.html: $(DYGRAPHS_LICENCE)
 	@mkdir -p $(@D)
 	sed 's/&/\&amp;/g; s/</\&lt;/g' $< >$@
 
-$(BUILD)/page.html $(BUILD)/explain.html: $(BUILD)/%.html: $(PAGE)/page.html \
-		$(addprefix $(BUILD)/,%.js page.css page-licence.html)
-	sed -e '/^@SCRIPTS@$$/r $(BUILD)/$*.js' -e '/^@STYLES@$$/r $(BUILD)/page.css' \
+$(BUILD)/page.html: $(PAGE)/page.html $(addprefix $(BUILD)/,page.js page.css page-licence.html)
+	sed -e '/^@SCRIPTS@$$/r $(BUILD)/page.js' -e '/^@STYLES@$$/r $(BUILD)/page.css' \
 		-e '/^@LICENCE@$$/r $(BUILD)/page-licence.html' -e '/^@[A-Z]*@$$/d' $< >$@
 
 $(BUILD)/obj/user/report/formats/html/html.o: $(BUILD)/page.html
-$(BUILD)/obj/user/report/explain/page.o: $(BUILD)/explain.html
 
 .PHONY: lint-page
 lint: lint-page
 # A Node.js that is not Debian's does not look among Debian's modules.
 ESLINT := NODE_PATH=/usr/share/nodejs eslint --format unix
-# A page's scripts share one scope, where a second function of a name silently replaces the first.
+# The page's scripts share one scope, where a second function of a name silently replaces the first.
 ESLINT_JOINED := $(ESLINT) --stdin --no-eslintrc --no-inline-config \
 	--parser-options ecmaVersion:2019 --rule no-redeclare:error
 lint-page:
 	$(ESLINT) $(PAGE)/*.js
 	sed '/^\/\* global/d' $(PAGE_SCRIPTS) | $(ESLINT_JOINED)
-	sed '/^\/\* global/d' $(EXPLAIN_SCRIPTS) | $(ESLINT_JOINED)

@@ -1,6 +1,7 @@
 /* The page of `explain`: the list of jobs, or one job's findings, time, charts and ranks. */
 /* global byId, make, makeNote, makeTable, plural, formatNumber, TimeAxis, address */
 /* global seriesOf, resample, evenSlots, typicalLength, gapsOf, addChart, addJobs, LINE_COLOURS */
+/* exported makeVerdict, makeSection, showExplained */
 "use strict";
 
 const GROUP_COLOURS = {
@@ -13,45 +14,32 @@ const SUM_STEPS_MAX = 1000;
 
 /* `pieces` are [share of the full width, colour]. */
 function makeBar(pieces) {
-  const bar = make("div", ...pieces.map(([share, colour]) => {
+  return make("td.bar", make("div", ...pieces.map(([share, colour]) => {
     const piece = make("div");
 
-    Object.assign(piece.style, { width: `${100 * share}%`, height: "12px", background: colour });
+    Object.assign(piece.style, { width: `${100 * share}%`, background: colour });
     return piece;
-  }));
-  const cell = make("td", bar);
-
-  bar.style.display = "flex";
-  cell.style.width = "50%";
-  return cell;
+  })));
 }
 
-function makeWordsCell(text) {
-  const cell = make("td", text);
-
-  Object.assign(cell.style, { textAlign: "left", whiteSpace: "normal" });
-  return cell;
-}
-
-function makeCard(title, headings, rows) {
+function makeSection(title, headings, rows) {
   return [make("h2", title), make("div.card", makeTable(headings, rows))];
 }
 
-function makeFinding({ name, text, advice }, index) {
-  const tile = make("div.tile.finding", make("strong", `${index + 1}. ${name}`), make("p", text),
-    makeNote(`Try: ${advice}.`));
+/* The report's page shows it too, where one job is selected. */
+function makeVerdict({ verdicts, summary }) {
+  const tiles = verdicts.filter(verdict => verdict.state === "found")
+    .map(({ name, text, advice }, i) => make("div.tile.finding.verdict",
+      make("strong", `${i + 1}. ${name}`), make("p", text), makeNote(`Try: ${advice}.`)));
 
-  Object.assign(tile.style, { maxWidth: "none", color: "inherit", fontSize: "inherit" });
-  return tile;
+  return tiles.length ? make("div.tiles", ...tiles) :
+    make("p", make("strong", `Verdict: ${summary}.`));
 }
 
 function summariseJob(job) {
-  const found = job.verdicts.filter(verdict => verdict.state === "found");
-
   return [
-    found.length ? make("div.tiles", ...found.map(makeFinding)) :
-      make("p", make("strong", `Verdict: ${job.summary}.`)),
-    ...makeCard("The time of its threads", ["Spent", "Time", "Share", ""],
+    makeVerdict(job),
+    ...makeSection("The time of its threads", ["Spent", "Time", "Share", ""],
       job.parts.map(({ group, title, time, share }) => [`${group} ${title}`, time,
         `${Math.round(100 * share)}%`, makeBar([[share, GROUP_COLOURS[group]]])])),
     makeNote(job.use),
@@ -108,7 +96,7 @@ function compareRanks({ hosts }) {
   if (ranks.length < 2)
     return [];
   return [
-    ...makeCard("Its ranks, the busiest first",
+    ...makeSection("Its ranks, the busiest first",
       ["Process", ...RANK_PARTS.map(([title]) => `${title} [s]`), ""],
       shown.map(({ label, seconds }) => [label, ...seconds.map(formatNumber),
         makeBar(seconds.map((each, i) => [each / longest, RANK_PARTS[i][1]]))])),
@@ -120,9 +108,9 @@ function compareRanks({ hosts }) {
 function listChecks({ verdicts }) {
   return [["not_checked", "Not checked"], ["clear", "Clear"]].flatMap(([state, title]) => {
     const rows = verdicts.filter(verdict => verdict.state === state)
-      .map(({ name, text }) => [name, makeWordsCell(text)]);
+      .map(({ name, text }) => [name, make("td.words", text)]);
 
-    return rows.length ? makeCard(title, ["Check", ""], rows) : [];
+    return rows.length ? makeSection(title, ["Check", ""], rows) : [];
   });
 }
 
@@ -169,17 +157,10 @@ function listJobs({ jobs }) {
   byId("title").textContent = `${plural(jobs.length, "job")}, the sickest first`;
   byId("bar").hidden = byId("hint").hidden = true;
   byId("summary").append(make("div.card", makeTable(["Job", "Findings", "Owner, place and time"],
-    jobs.map(({ id, about, summary }) => [id, makeWordsCell(summary), makeWordsCell(about)]))),
+    jobs.map(job => [job.id, make("td.words", job.summary), make("td.words", job.about)]))),
   makeNote("With --job ID the page shows one job in full."));
 }
 
-function main() {
-  const explained = JSON.parse(byId("data").textContent);
-
-  byId("version").textContent = explained.version;
+function showExplained(explained) {
   (explained.jobs[0].verdicts ? showJobs : listJobs)(explained);
-  document.title = `${byId("title").textContent} - bpfsample`;
-  performance.mark("drawn");
 }
-
-main();

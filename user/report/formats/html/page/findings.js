@@ -1,34 +1,17 @@
 /*
- * What stands out, and the tiles that lead to it. Like is compared with like: a core with the same
- * core of the other hosts, and an interval with the same time on the other hosts.
+ * The tiles that lead to what stands out. The report names hosts and cores; the page compares each
+ * interval with the same time on the other hosts.
  */
 /* global make, makeButton, makeNote, formatNumber, formatSpan, plural */
 /* global seriesOf, slotsOver, stepOf, medianOf */
-/* exported standsOut, isIdle, findSuspects, makeFindings */
+/* exported findSuspects, makeFindings */
 "use strict";
 
 /* How far from the median is notable: a share of it, and a multiple of the figure's noise. */
-const HOST_MARGIN = { share: 0.1, noises: 1 };
-/* Single cores and intervals scatter much more. */
-const PART_MARGIN = { share: 0.5, noises: 10 };
+const MARGIN = { share: 0.5, noises: 10 };
 /* In the search for an interval, so many hosts stand for all. */
 const PEERS_MAX = 31;
 const ALARM_TILES_MAX = 6;
-
-function badnessOf(track, number, median) {
-  return track.isCost ? number - median : Math.abs(number - median);
-}
-
-function standsOut(track, number, median, { share, noises } = HOST_MARGIN) {
-  return badnessOf(track, number, median) > Math.max(noises * track.noise, share * median);
-}
-
-/* A figure such as the CPI says little of idle CPUs. `numberOf(track index)` may give null. */
-function isIdle({ tracks }, track, numberOf) {
-  const activity = numberOf(tracks.findIndex(each => each.isActivity));
-
-  return activity !== null && activity < track.leastActivity;
-}
 
 /* The hosts' intervals need not line up, so each gives its extreme of those that overlap. */
 function medianOver(all, slot, part) {
@@ -41,16 +24,16 @@ function medianOver(all, slot, part) {
   }));
 }
 
-function* judgedSlots(report, track, host) {
+/* Not short intervals, whose figures are noisy, nor those of idle CPUs for such as the CPI. */
+function* judgedSlots({ tracks }, track, host) {
   const series = seriesOf(host.node, track.index);
+  const activity = seriesOf(host.node, tracks.findIndex(each => each.isActivity));
   const usualMs = series && stepOf([series], [0, Infinity]);
 
   for (const [i, slot] of series ? series.slots.entries() : []) {
-    const numberOf = index => host.node.tracks[index] && host.node.tracks[index].mean[i];
+    const isIdle = activity && activity.mean[i] !== null && activity.mean[i] < track.leastActivity;
 
-    /* A short interval's figures are noisy. */
-    if (series.mean[i] !== null && slot[1] - slot[0] >= usualMs / 2 &&
-        !isIdle(report, track, numberOf))
+    if (series.mean[i] !== null && slot[1] - slot[0] >= usualMs / 2 && !isIdle)
       yield { slot, low: series.low[i], high: series.high[i] };
   }
 }
@@ -68,7 +51,7 @@ function findInterval(report, track) {
         const badness = sign * (number - median);
 
         if (median !== null && badness > (worst ? worst.badness : 0) &&
-            standsOut(track, number, median, PART_MARGIN))
+            badness > Math.max(MARGIN.noises * track.noise, MARGIN.share * median))
           worst = { host, slot, number, badness, median: medianOver(all, slot, part) };
       }
     }
@@ -76,21 +59,17 @@ function findInterval(report, track) {
   return worst && { ...worst, heading: "Worst interval", track, text: formatNumber(worst.number) };
 }
 
-/* The report names its candidates. The first is the worst host, by the figure that ranks them. */
+/* Those of the figure that ranks the hosts come first. */
 function findSuspects(report) {
+  const key = report.tracks[report.keyTrack];
   const named = report.findings.map(finding => ({
     ...finding,
     host: report.hosts.find(host => host.name === finding.host) || report.hosts[0],
     track: report.tracks[finding.track],
-    median: medianOf(finding.peers),
   }));
-  const interval = named.length && findInterval(report, named[0].track);
-  const notable = named.filter(({ track, number, median, cpu, ...finding }) =>
-    !finding.isIdle && standsOut(track, number, median, cpu < 0 ? HOST_MARGIN : PART_MARGIN));
-  const isFirst = suspect => suspect.track === named[0].track;
 
-  return [...notable.filter(isFirst), interval, ...notable.filter(each => !isFirst(each))]
-    .filter(Boolean);
+  return [...named.filter(each => each.track === key), key && findInterval(report, key),
+    ...named.filter(each => each.track !== key)].filter(Boolean);
 }
 
 function makeSuspectTile(suspect, onReveal) {
@@ -108,7 +87,7 @@ function makeAlarmTile(host, onReveal) {
     make("strong", host.name), ...host.alarms.trim().split("\n").map(line => make("span", line)));
 }
 
-function makeFindings({ hosts, findings }, suspects, onReveal) {
+function makeFindings({ hosts, keyTrack }, suspects, onReveal) {
   const alarmed = hosts.filter(host => host.alarms);
   const unnamed = alarmed.length - ALARM_TILES_MAX;
   const tiles = [
@@ -117,7 +96,7 @@ function makeFindings({ hosts, findings }, suspects, onReveal) {
   ];
 
   if (!tiles.length)
-    return findings.length ? [make("p", "No host, core or interval stands out.")] : [];
+    return keyTrack === null ? [] : [make("p", "No host, core or interval stands out.")];
   return [make("div.tiles", ...tiles), unnamed > 0 ?
     makeNote(`Alarms on ${plural(unnamed, "more host")}: see the text report.`) : ""];
 }

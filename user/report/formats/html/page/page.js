@@ -2,6 +2,7 @@
 /* global byId, make, makeNote, plural, formatDuration, formatSpan, TimeAxis, address */
 /* global addCharts, addCoreMap, addHostMap, addJobs, findSuspects, makeFindings */
 /* global summariseFleet, summariseHost, describeSystem, describeTotals */
+/* global makeVerdict, showExplained */
 "use strict";
 
 /* Null if no host has intervals with times. */
@@ -15,16 +16,14 @@ function timeSpanOf(hosts) {
   return span[0] < span[1] ? span : null;
 }
 
-function showHeading({ hosts, version }, span) {
+function showHeading({ hosts }, span) {
   const records = hosts.reduce((sum, host) => sum + host.records, 0);
   const ofGroups = hosts.some(host => host.groupSize);
   const cpuNames = new Set(hosts.map(host => new Map(host.facts).get("CPU")));
   const title = hosts.length === 1 ? hosts[0].name :
     plural(hosts.length, ofGroups ? "group" : "host");
 
-  document.title = `${title} - bpfsample`;
   byId("title").textContent = title;
-  byId("version").textContent = version;
   byId("subtitle").textContent = [
     span && formatSpan(...span),
     span && formatDuration(span[1] - span[0]),
@@ -33,7 +32,13 @@ function showHeading({ hosts, version }, span) {
   ].filter(Boolean).join(" · ");
 }
 
-/* How many times as long as a suspect interval the view of it is. */
+function noteUnchecked({ verdicts }) {
+  const names = verdicts.filter(each => each.state === "not_checked").map(each => each.name);
+
+  return names.length ? makeNote(`Not checked: ${names.join(", ")}; explain --job says why.`) : "";
+}
+
+/* A suspect interval is shown in a view this many times as long. */
 const SURROUNDINGS = 20;
 
 class Page {
@@ -54,7 +59,8 @@ class Page {
     byId("host-label").hidden = !this.isFleet;
     byId("hint").hidden = byId("tools").hidden = !this.axis;
     byId("summary").append(
-      ...report.jobFindings.split("\n").filter(Boolean).map(text => make("p", make("b", text))),
+      ...report.jobs.flatMap(job => [make("h3", `Job ${job.id}`), makeNote(job.about),
+        makeVerdict(job), noteUnchecked(job)]),
       ...makeFindings(report, suspects, suspect => this.reveal(suspect)),
       ...this.isFleet ? summariseFleet(report, choose) : summariseHost(report, report.hosts[0]));
     window.addEventListener("hashchange", () => this.restore());
@@ -154,8 +160,8 @@ class Page {
   }
 }
 
-function readReport() {
-  const report = JSON.parse(byId("data").textContent);
+function showReport(report) {
+  const span = timeSpanOf(report.hosts);
   const titles = new Set();
 
   report.tracks.forEach((track, index) => {
@@ -169,13 +175,6 @@ function readReport() {
     host.node.fine = host.fine.node;
     host.cores.fine = host.fine.cores;
   }
-  return report;
-}
-
-function main() {
-  const report = readReport();
-  const span = timeSpanOf(report.hosts);
-
   showHeading(report, span);
   if (report.hosts.length) {
     new Page(report, span).start();
@@ -183,6 +182,14 @@ function main() {
     byId("bar").hidden = byId("hint").hidden = true;
     byId("summary").append(makeNote("There is no record to show."));
   }
+}
+
+function main() {
+  const data = JSON.parse(byId("data").textContent);
+
+  byId("version").textContent = data.version;
+  (data.hosts ? showReport : showExplained)(data);
+  document.title = `${byId("title").textContent} - bpfsample`;
   performance.mark("drawn");
 }
 

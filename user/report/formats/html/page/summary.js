@@ -1,5 +1,5 @@
 /* The top of the page: one host's figures, or many hosts side by side. */
-/* global make, makeButton, makeNote, makeTable, formatDuration, medianOf, standsOut, isIdle */
+/* global make, makeButton, makeNote, makeTable, formatDuration */
 /* exported summariseHost, summariseFleet, explainMarks */
 "use strict";
 
@@ -22,37 +22,23 @@ function summariseHost(report, host) {
   return [make("div.tiles", ...tiles), ...explainMarks(figureTexts([host]))];
 }
 
-function makeDeviation(report, host, column) {
-  const figure = host.figures[column.index];
-
+function makeDeviation(figure) {
   if (!figure)
     return "-";
-  const percent = Math.round(100 * (figure.number / column.median - 1));
-  const isNotable = standsOut(column, figure.number, column.median) &&
-    !isIdle(report, column, index => host.figures[index] && host.figures[index].number);
-
-  return make(isNotable ? "td.stands-out" : "td",
-    make("small", column.median > 0 && percent ? `${percent > 0 ? "+" : ""}${percent}%` : ""),
+  return make(figure.standsOut ? "td.stands-out" : "td",
+    make("small", figure.percent ? `${figure.percent > 0 ? "+" : ""}${figure.percent}%` : ""),
     figure.text);
 }
 
-function columnsOf(report) {
-  return report.tracks.filter(track => track.isFigure).flatMap(track => {
-    const numbers = report.hosts.flatMap(({ figures }) =>
-      figures[track.index] ? figures[track.index].number : []);
-
-    return numbers.some(Boolean) ? { ...track, median: medianOf(numbers) } : [];
-  });
-}
-
 function summariseFleet(report, onPick) {
-  const columns = columnsOf(report);
+  const columns = report.tracks.filter(({ index }) =>
+    report.hosts.some(({ figures }) => figures[index] && parseFloat(figures[index].text)));
   const ofGroups = report.hosts[0].groupSize > 0;
   const rows = report.hosts.map(host => [
     make("td", makeButton("button", () => onPick(host), host.name)),
     ...ofGroups ? [String(host.groupSize)] : [],
     host.total.elapsed ? formatDuration(host.total.elapsed) : "-",
-    ...columns.map(column => makeDeviation(report, host, column)),
+    ...columns.map(column => makeDeviation(host.figures[column.index])),
   ]);
   const headings = [...ofGroups ? ["Group", "Hosts"] : ["Host"], "Time",
     ...columns.map(column => column.title)];

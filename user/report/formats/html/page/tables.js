@@ -1,6 +1,6 @@
 /* A host's totals and its description. A block's row is its CPU (-1: the node), then its values. */
 /* global make, makeNote, makeTable, explainMarks, formatTime, isClockTime, plural */
-/* global address, describeOpenEnd */
+/* global address, describeOpenEnd, makeSection */
 /* exported describeTotals, describeSystem */
 "use strict";
 
@@ -106,6 +106,5 @@ function describeTotals(report, host, suffix) {
 }
 
 function describeSystem(host, suffix) {
-  return host.facts.length ?
-    [make("h2", `System${suffix}`), make("div.card", makeTable([], host.facts))] : [];
+  return host.facts.length ? makeSection(`System${suffix}`, [], host.facts) : [];
 }

@@ -41,10 +41,13 @@ function makeSelect(label, choices, onChange) {
 /* A cell is text or a finished td. */
 function makeTable(headings, rows) {
   const makeCell = cell => cell instanceof Node ? cell : make("td", cell);
+  const body = make("tbody");
 
+  /* One by one: a list of jobs may have more rows than a call takes arguments. */
+  for (const row of rows)
+    body.append(make("tr", ...row.map(makeCell)));
   return make("div.scroll", make("table",
-    make("thead", make("tr", ...headings.map(heading => make("th", heading)))),
-    make("tbody", ...rows.map(row => make("tr", ...row.map(makeCell))))));
+    make("thead", make("tr", ...headings.map(heading => make("th", heading)))), body));
 }
 
 /* A property of the present theme in page.css, for what is drawn on a canvas. */
