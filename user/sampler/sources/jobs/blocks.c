@@ -62,7 +62,6 @@ static void fill_values(struct job_account *account, const struct job_window *wi
 	values[JOB_FIELD_START] = known_unless_zero(account->job->start_ms);
 	values[JOB_FIELD_END] = known_unless_zero(account->job->end_ms);
 	values[JOB_FIELD_OWNER] = account->owner;
-	values[JOB_FIELD_CPUS] = known_unless_zero(cpuset_count(&usage->cpus));
 	values[JOB_FIELD_MEMORY] = job_has_ended(account->job) ? value_none(STATE_MISSING) :
 								 usage->memory_bytes;
 	values[JOB_FIELD_MEMORY_PEAK] = usage->peak_bytes;
@@ -75,21 +74,36 @@ static void fill_values(struct job_account *account, const struct job_window *wi
 		values[field] = count_of(account, window->other, field);
 }
 
-/* Adds a cgroup of the same attempt that was made later. */
+/* If one of a job's cgroups has no limit, the job has none. */
+static struct value sum_of_limits(struct value a, struct value b)
+{
+	return a.state == STATE_OK && b.state == STATE_OK ? value_sum(a, b) :
+							    value_none(STATE_MISSING);
+}
+
+/* Adds another cgroup that had the job's id at the same time, and was made later. */
 static void merge_values(struct value *values, const struct value *later, size_t field_count)
 {
-	for (size_t field = 0; field < field_count; field++) {
-		bool both = state_has_number(values[field].state) &&
-			    state_has_number(later[field].state);
+	struct value *memory = &values[JOB_FIELD_MEMORY], *peak = &values[JOB_FIELD_MEMORY_PEAK];
+	struct value *end = &values[JOB_FIELD_END];
 
+	for (size_t field = 0; field < field_count; field++)
 		if (field == JOB_FIELD_CPU_TIME || field >= JOB_FIELD_READ)
 			values[field] = value_sum(values[field], later[field]);
-		else if (field == JOB_FIELD_END && !both)
-			values[field] = value_none(STATE_MISSING);
-		else if (field != JOB_FIELD_START && state_has_number(later[field].state) &&
-			 later[field].count >= values[field].count)
-			values[field] = later[field];
-	}
+	if (end->state == STATE_OK &&
+	    (later[JOB_FIELD_END].state != STATE_OK || later[JOB_FIELD_END].count > end->count))
+		*end = later[JOB_FIELD_END];
+	values[JOB_FIELD_OWNER] =
+		combine_over_time(FIELD_PEAK, values[JOB_FIELD_OWNER], later[JOB_FIELD_OWNER]);
+	values[JOB_FIELD_MEMORY_LIMIT] =
+		sum_of_limits(values[JOB_FIELD_MEMORY_LIMIT], later[JOB_FIELD_MEMORY_LIMIT]);
+	/* One that has ended has no memory left. */
+	memory->count += later[JOB_FIELD_MEMORY].count;
+	memory->state = MIN(memory->state, later[JOB_FIELD_MEMORY].state);
+	/* Their peaks may be of different times, so only a lower bound is known. */
+	*peak = combine_over_time(FIELD_PEAK, *peak, later[JOB_FIELD_MEMORY_PEAK]);
+	*peak = (struct value){ MAX(peak->count, memory->count),
+				state_worse(peak->state, STATE_PARTIAL) };
 }
 
 static void fill_late_values(const struct job_window *window, struct job_account *const *same,
@@ -99,6 +113,7 @@ static void fill_late_values(const struct job_window *window, struct job_account
 	struct task_usage tasks = { 0 };
 
 	late[JOB_LATE_THROTTLED] = value_none(STATE_ELSEWHERE);
+	late[JOB_LATE_QUOTA] = value_ok(0);
 	for (size_t i = 0; i < count; i++) {
 		const struct job_usage *usage = &same[i]->usage;
 
@@ -106,8 +121,7 @@ static void fill_late_values(const struct job_window *window, struct job_account
 			value_sum(late[JOB_LATE_THROTTLED],
 				  rise_since_logged(same[i], &same[i]->logged_throttled_us,
 						    usage->throttled_us));
-		if (state_has_number(usage->quota_millicpus.state))
-			late[JOB_LATE_QUOTA] = usage->quota_millicpus;
+		late[JOB_LATE_QUOTA] = sum_of_limits(late[JOB_LATE_QUOTA], usage->quota_millicpus);
 		task_usage_add(&tasks, &same[i]->tasks);
 	}
 	task_usage_fill(&tasks, window->task_states,
@@ -172,7 +186,7 @@ static void add_job(const struct job_schemas *schemas, const struct job_window *
 	uint64_t from_ns = MAX(window->from_ns, same[0]->job->start_ns), to_ns = 0, elapsed_ns;
 	struct value later[SCHEMA_FIELDS_MAX], *values;
 	char name[NAME_MAX_BYTES + 1];
-	struct cpuset allowed = { 0 };
+	struct cpuset allowed = { 0 }, allocated = { 0 };
 
 	job_name_attempt(name, span_of(same[0]->job->id), same[0]->job->attempt);
 	for (size_t i = 0; i < count; i++)
@@ -184,9 +198,13 @@ static void add_job(const struct job_schemas *schemas, const struct job_window *
 		fill_values(same[i], window, field_count, later);
 		merge_values(values, later, field_count);
 	}
-	for (size_t i = 0; i < count; i++)
-		for (size_t word = 0; word < ARRAY_SIZE(allowed.words); word++)
+	for (size_t i = 0; i < count; i++) {
+		for (size_t word = 0; word < ARRAY_SIZE(allowed.words); word++) {
 			allowed.words[word] |= same[i]->allowed_cpus.words[word];
+			allocated.words[word] |= same[i]->usage.cpus.words[word];
+		}
+	}
+	values[JOB_FIELD_CPUS] = known_unless_zero(cpuset_count(&allocated));
 	fill_late_values(window, same, count, &allowed, values, values + field_count);
 	/* The node's own rows tell about the CPUs of the rest. */
 	if (same[0] != window->other)

@@ -30,7 +30,6 @@ struct jobs {
 	struct tracker tracker;
 	struct task_watch *tasks; /* NULL if that failed; the jobs' other rows do without it */
 	struct error tasks_error;
-	struct task_states no_task_states;
 	struct job_event *events;
 	struct job_schemas schemas;
 	const struct schema *limit_schema;
@@ -123,16 +122,15 @@ static void forget_task_usage(const struct jobs *jobs, struct job_account *accou
 
 static const struct task_states *read_tasks(struct jobs *jobs, uint64_t now_ns)
 {
-	if (jobs->tasks) {
-		task_watch_set_io_wait_state(
-			jobs->tasks,
-			tracker_has_timed_all_waits(&jobs->tracker) ? STATE_OK : STATE_PARTIAL);
-		return task_watch_read(jobs->tasks, now_ns);
-	}
-	jobs->no_task_states.levels = STATE_MISSING;
-	for (size_t i = 0; i < TASK_COUNTS; i++)
-		jobs->no_task_states.counts[i] = STATE_MISSING;
-	return &jobs->no_task_states;
+	static const struct task_states none = { { [0 ... TASK_COUNTS - 1] = STATE_MISSING },
+						 STATE_MISSING };
+
+	if (!jobs->tasks)
+		return &none;
+	task_watch_set_io_wait_state(jobs->tasks, tracker_has_timed_all_waits(&jobs->tracker) ?
+							  STATE_OK :
+							  STATE_PARTIAL);
+	return task_watch_read(jobs->tasks, now_ns);
 }
 
 static bool drives_cpus(const struct jobs *jobs)
