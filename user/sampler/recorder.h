@@ -29,8 +29,7 @@ struct recorder {
 
 int recorder_open_sources(struct recorder *recorder, struct error *err);
 
-/* Reads all sources. `boundary_ns` is as in struct sampling. The first call only sets the origin.
- */
+/* Reads all sources; the first call makes no record. `boundary_ns` is as in struct sampling. */
 void recorder_sample(struct recorder *recorder, uint64_t now_ns, uint64_t boundary_ns);
 
 /* Follows the first sample. */

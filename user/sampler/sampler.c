@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "lib/base/alloc.h"
 #include "lib/base/child.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
@@ -43,7 +44,7 @@ static void avoid_isolated_cpus(void)
 
 	if (sched_getaffinity(0, sizeof(allowed), (cpu_set_t *)&allowed) < 0)
 		return;
-	for (size_t i = 0; i < sizeof(lists) / sizeof(*lists); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
 		cpuset_read(lists[i], &isolated);
 		cpuset_for_each (cpu, &isolated)
 			cpuset_remove(&allowed, cpu);

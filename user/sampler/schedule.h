@@ -16,8 +16,7 @@ int64_t wall_offset_ns(void);
 struct schedule schedule_start(uint64_t interval_ns, bool on_wall_clock, uint64_t now_ns,
 			       int64_t offset_ns);
 
-/* Moves on by the boundaries that were slept through, given how late we woke. Gives their number.
- */
+/* Skips the boundaries that we slept through by waking so late, and gives their number. */
 uint64_t schedule_catch_up(struct schedule *schedule, uint64_t late_ns);
 
 /* Moves on after a record at `now_ns`. True if the wall clock has stepped since the last. */

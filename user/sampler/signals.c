@@ -15,7 +15,7 @@
 #define STALLED_WRITE_NS (2 * NS_PER_S)
 #define STALLED_ELSEWHERE_NS (20 * NS_PER_S)
 
-static sigset_t set_of(const int *numbers)
+sigset_t signal_set_of(const int *numbers)
 {
 	sigset_t set;
 
@@ -27,7 +27,7 @@ static sigset_t set_of(const int *numbers)
 
 static sigset_t stop_signals(void)
 {
-	return set_of((int[]){ SIGINT, SIGTERM, 0 });
+	return signal_set_of((int[]){ SIGINT, SIGTERM, 0 });
 }
 
 static void __attribute__((noreturn)) give_up(void)
@@ -72,7 +72,7 @@ void signals_start(struct signals *signals, pid_t command_pid)
 	sigset_t stops = stop_signals();
 
 	signals->sampler = pthread_self();
-	signals->wakers = set_of((int[]){ SIGNAL_STOP_NOW, SIGHUP, SIGIO, SIGCHLD, 0 });
+	signals->wakers = signal_set_of((int[]){ SIGNAL_STOP_NOW, SIGHUP, SIGIO, SIGCHLD, 0 });
 	signals->command_pid = command_pid;
 	/* Both come as errors of write(2) instead. */
 	signal(SIGPIPE, SIG_IGN);

@@ -20,6 +20,9 @@ struct signals {
 	atomic_int activity; /* tells how long to wait after a stop signal */
 };
 
+/* The list ends with 0. */
+sigset_t signal_set_of(const int *numbers);
+
 /* `signals` must last until the process exits. */
 void signals_start(struct signals *signals, pid_t command_pid);
 

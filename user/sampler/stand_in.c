@@ -9,15 +9,7 @@
 
 #include "lib/base/child.h"
 #include "lib/base/file.h"
-
-static sigset_t set_of_one(int number)
-{
-	sigset_t set;
-
-	sigemptyset(&set);
-	sigaddset(&set, number);
-	return set;
-}
+#include "sampler/signals.h"
 
 /*
  * A signal does not say whether it was sent to the whole process group, and the command must not
@@ -31,7 +23,7 @@ static void __attribute__((noreturn)) run_witness(int fd)
 	/* Whoever signals bpfsample by name means the command. */
 	prctl(PR_SET_NAME, "signal-witness");
 	while (read(fd, &number, sizeof(number)) == sizeof(number)) {
-		sigset_t asked = set_of_one(number);
+		sigset_t asked = signal_set_of((int[]){ number, 0 });
 		bool has_it = sigtimedwait(&asked, NULL, &(struct timespec){ 0 }) == number;
 
 		send(fd, &has_it, sizeof(has_it), MSG_NOSIGNAL);
@@ -74,7 +66,7 @@ static bool went_to_group(const struct stand_in *stand_in, int number)
 /* Has a signal do to us what it does by default. */
 static void suffer(int number)
 {
-	sigset_t set = set_of_one(number);
+	sigset_t set = signal_set_of((int[]){ number, 0 });
 
 	raise(number);
 	sigprocmask(SIG_UNBLOCK, &set, NULL);

@@ -167,7 +167,7 @@ static int open_row(struct sources *sources, const struct source_row *row, struc
 }
 
 /*
- * The readers of /proc/net/dev must know when an interface's name changes hands. The source of
+ * The readers of /proc/net/dev must know when a name passes to another interface. The source of
  * traffic tells them, and with -I none it does only that, without BPF.
  */
 static void watch_links_alone(struct sources *sources, struct run *run)

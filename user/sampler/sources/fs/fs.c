@@ -79,7 +79,7 @@ static void add_missing(struct fs *fs, const struct superblock *superblock)
 	add_values(fs, superblock->point, values, fs->sample->previous_ns);
 }
 
-/* The kernel's times and retransmissions can fall by themselves, so only the others tell. */
+/* Times and retransmissions can fall without a clearing, so only bytes and calls are compared. */
 static bool was_cleared(const struct fs_totals *before, const struct fs_totals *after)
 {
 	for (int i = 0; i <= COUNT_METADATA_OPS; i++)
@@ -98,7 +98,7 @@ static void subtract(const struct fs_totals *before, const struct fs_totals *aft
 		struct value previous = before->counts[i];
 
 		rises[i] = value_advance(&previous, after->counts[i]);
-		/* They are transmissions less calls, and a call can end without being sent. */
+		/* This is transmissions minus calls, so it falls when a call ends unsent. */
 		if (i == COUNT_RETRANSMISSIONS && rises[i].state == STATE_RESET)
 			rises[i] = value_ok(0);
 		if (cleared && after->counts[i].state == STATE_OK)

@@ -78,7 +78,7 @@ static enum operation_kind add_operation(struct span name, struct span line, str
 				STATE_MISSING;
 		return kind;
 	}
-	/* A call that was given up has none. The first, a NULL, can have two on a healthy mount. */
+	/* A call that was given up is never sent. A healthy mount may send its first NULL twice. */
 	if (columns[TRANSMISSIONS] > columns[CALLS] && !span_is(name, "NULL"))
 		counts[COUNT_RETRANSMISSIONS].count += columns[TRANSMISSIONS] - columns[CALLS];
 	counts[COUNT_TIMEOUTS].count += columns[TIMEOUTS];

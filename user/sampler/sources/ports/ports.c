@@ -135,8 +135,8 @@ static void update_ports(struct ports *ports, uint64_t deadline_ns)
 }
 
 /*
- * The kernel lists sysfs without asking an adapter. A preloaded stand-in for the kernel, such as
- * umad2sim, connects to its fabric at the first access, so that one is made on a thread.
+ * Listing sysfs never blocks, except under a preloaded simulator such as umad2sim, which connects
+ * to its fabric at the first access. So the first listing is made on a thread.
  */
 static enum read_outcome look_once(void *unused, struct error *problem)
 {

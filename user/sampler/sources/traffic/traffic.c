@@ -46,7 +46,7 @@ struct traffic {
 	struct run *run;
 	const struct schema *schema;
 	struct links links;
-	struct traffic_probe *probe; /* NULL with -I none */
+	struct traffic_probe probe; /* not open with -I none */
 	int cpu_limit;
 	bool *shown; /* by CPU: it was online at the start, or has handled a packet */
 	size_t left_out; /* interfaces that are wanted but found no room */
@@ -81,7 +81,7 @@ static bool is_watched(const struct traffic *traffic, int ifindex)
 	return false;
 }
 
-/* Names come and go for ever, so the header keeps only those of the slots. */
+/* The log's header must not grow as interfaces come and go, so it forgets those without a slot. */
 static void forget_layer(struct traffic *traffic, const struct watched *old)
 {
 	for (unsigned i = 0; i < traffic->slot_limit; i++)
@@ -108,12 +108,12 @@ static bool begin_watching(struct traffic *traffic, const struct link *link)
 			traffic->readings->slot_limit++;
 	}
 	for (int cpu = 0; cpu < traffic->cpu_limit; cpu++)
-		slot->previous[cpu] = traffic_probe_read(traffic->probe, cpu, index);
+		slot->previous[cpu] = traffic_probe_read(&traffic->probe, cpu, index);
 	if (strcmp(slot->link.name, link->name) != 0)
 		forget_layer(traffic, slot);
 	*slot = (struct watched){
 		.link = *link,
-		.in_use = traffic_probe_watch(traffic->probe, link, index),
+		.in_use = traffic_probe_watch(&traffic->probe, link, index),
 		.began = true,
 		.receives = !link_has(link, LINK_NO_RECEIVE),
 		.since_ns = monotonic_ns(),
@@ -134,7 +134,7 @@ static void end_unwanted(struct traffic *traffic, bool has_ipoib)
 		    (link && link->named_ns == slot->link.named_ns &&
 		     is_wanted(traffic, link, has_ipoib)))
 			continue;
-		traffic_probe_unwatch(traffic->probe, slot->link.ifindex);
+		traffic_probe_unwatch(&traffic->probe, slot->link.ifindex);
 		slot->ended = true;
 		slot->until_ns = monotonic_ns();
 	}
@@ -195,10 +195,10 @@ static int choose_interfaces(struct traffic *traffic, struct error *err)
 		notice("all chosen interfaces are watched again");
 	traffic->left_out = left_out;
 	note_layers(traffic);
-	if (traffic_probe_set_attached(traffic->probe, watched > 0, err) == 0)
+	if (traffic_probe_set_attached(&traffic->probe, watched > 0, err) == 0)
 		return 0;
 	for (unsigned i = 0; i < traffic->slot_limit; i++) {
-		traffic_probe_unwatch(traffic->probe, traffic->slots[i].link.ifindex);
+		traffic_probe_unwatch(&traffic->probe, traffic->slots[i].link.ifindex);
 		traffic->slots[i].in_use &= traffic->slots[i].ended;
 	}
 	return -1;
@@ -210,7 +210,7 @@ static void traffic_notified(void *state)
 	struct error err;
 
 	links_update(&traffic->links);
-	if (traffic->probe && traffic->links.changed && choose_interfaces(traffic, &err) < 0)
+	if (traffic->probe.bpf && traffic->links.changed && choose_interfaces(traffic, &err) < 0)
 		error_print(&err);
 }
 
@@ -244,7 +244,7 @@ static bool fill_block(struct traffic *traffic, struct watched *slot, uint64_t n
 	for (int cpu = 0; cpu < traffic->cpu_limit; cpu++) {
 		struct traffic_slot *before = &slot->previous[cpu];
 		struct traffic_slot after =
-			traffic_probe_read(traffic->probe, cpu, (unsigned)(slot - traffic->slots));
+			traffic_probe_read(&traffic->probe, cpu, (unsigned)(slot - traffic->slots));
 		struct value *values;
 
 		if (memcmp(before, &after, sizeof(after)) != 0)
@@ -273,7 +273,7 @@ static bool fill_block(struct traffic *traffic, struct watched *slot, uint64_t n
 static void mark_skipped_packets(struct traffic *traffic, struct sampling *sample,
 				 size_t first_block)
 {
-	uint64_t misses = traffic_probe_recursion_misses(traffic->probe);
+	uint64_t misses = traffic_probe_recursion_misses(&traffic->probe);
 
 	if (misses <= traffic->recursion_misses)
 		return;
@@ -368,7 +368,7 @@ static void traffic_finish(void *state)
 {
 	struct traffic *traffic = state;
 
-	if (traffic->probe && traffic->links.changed)
+	if (traffic->probe.bpf && traffic->links.changed)
 		traffic_notified(traffic);
 }
 
@@ -376,7 +376,7 @@ static void traffic_announce(void *state)
 {
 	const struct traffic *traffic = state;
 
-	for (size_t i = 0; traffic->probe && i < traffic->patterns->count; i++) {
+	for (size_t i = 0; traffic->probe.bpf && i < traffic->patterns->count; i++) {
 		struct string_list one = { &traffic->patterns->items[i], 1 };
 		bool found = false;
 
@@ -394,7 +394,7 @@ static void traffic_check(void *state, struct checklist *list)
 	AUTO_BUFFER struct buffer names = { 0 };
 	struct error none;
 
-	if (!traffic->probe)
+	if (!traffic->probe.bpf)
 		return;
 	for (unsigned i = 0; i < traffic->slot_limit; i++)
 		if (traffic->slots[i].in_use)
@@ -420,8 +420,9 @@ static int start_probe(struct traffic *traffic, struct run *run, struct error *e
 	cpuset_read(CPUS_ONLINE_PATH, &cpus);
 	for (int cpu = 0; cpu < traffic->cpu_limit; cpu++)
 		traffic->shown[cpu] = cpuset_has(&cpus, cpu);
-	traffic->probe = traffic_probe_new(traffic->cpu_limit, err);
-	return traffic->probe ? choose_interfaces(traffic, err) : -1;
+	if (traffic_probe_open(&traffic->probe, traffic->cpu_limit, err) < 0)
+		return -1;
+	return choose_interfaces(traffic, err);
 }
 
 static int traffic_open(const struct source_config *cfg, struct run *run, void **state,
@@ -430,7 +431,7 @@ static int traffic_open(const struct source_config *cfg, struct run *run, void *
 	struct traffic *traffic = *state = xcalloc(1, sizeof(*traffic));
 
 	traffic->patterns = &cfg->interfaces;
-	/* Even with -I none: the readers of /proc/net/dev must know when a name changes hands. */
+	/* Even with -I none, for list_new_links(). */
 	if (links_open(&traffic->links, err) < 0)
 		return -1;
 	if (list_is_none(&cfg->interfaces))
@@ -440,7 +441,7 @@ static int traffic_open(const struct source_config *cfg, struct run *run, void *
 	if (start_probe(traffic, run, err) < 0)
 		return -1;
 	if (traffic->readings)
-		traffic->readings->map_fd = traffic_probe_slots_fd(traffic->probe);
+		traffic->readings->map_fd = traffic->probe.slots_fd;
 	cfg->shared->traffic = traffic->readings;
 	return 0;
 }
@@ -449,7 +450,7 @@ static void traffic_close(void *state)
 {
 	struct traffic *traffic = state;
 
-	traffic_probe_free(traffic->probe);
+	traffic_probe_close(&traffic->probe);
 	links_close(&traffic->links);
 	for (unsigned i = 0; i < traffic->slot_limit; i++)
 		free(traffic->slots[i].previous);

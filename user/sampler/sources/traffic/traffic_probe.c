@@ -9,8 +9,6 @@
 
 #include "lib/base/alloc.h"
 #include "lib/bpf/loading.h"
-#include "lib/bpf/mapped.h"
-#include "traffic_slot.h"
 
 /* After the types that its variables have. */
 #include "traffic.skel.h"
@@ -18,13 +16,6 @@
 
 #define IPOIB_HEADER_BYTES 4
 #define WHAT "the BPF programs that count traffic"
-
-struct traffic_probe {
-	struct traffic_bpf *bpf;
-	struct mapped_array slots;
-	uint32_t cpu_limit;
-	bool attached;
-};
 
 /* Both objects come from one source, so one skeleton serves either's bytes. */
 static int load(struct traffic_probe *probe, uint32_t network_namespace, bool can_cast)
@@ -42,40 +33,34 @@ static int load(struct traffic_probe *probe, uint32_t network_namespace, bool ca
 	bpf->rodata->network_namespace = network_namespace;
 	bpf->rodata->cpu_limit = probe->cpu_limit;
 	bpf_map__set_max_entries(bpf->maps.slots, probe->cpu_limit * TRAFFIC_INTERFACES_MAX);
-	return traffic_bpf__load(bpf);
+	if (traffic_bpf__load(bpf) < 0)
+		return -1;
+	probe->slots_fd = bpf_map__fd(bpf->maps.slots);
+	return mapped_array_open(&probe->slots, bpf->maps.slots);
 }
 
-struct traffic_probe *traffic_probe_new(int cpu_limit, struct error *err)
+int traffic_probe_open(struct traffic_probe *probe, int cpu_limit, struct error *err)
 {
-	struct traffic_probe *probe;
-	struct stat namespace;
+	struct stat net;
 
-	if (stat("/proc/self/ns/net", &namespace) < 0) {
-		error_format(err, "mount /proc", "cannot tell our network namespace: %s",
-			     strerror(errno));
-		return NULL;
-	}
-	probe = xcalloc(1, sizeof(*probe));
+	if (stat("/proc/self/ns/net", &net) < 0)
+		return error_set(err, "mount /proc", "cannot tell our network namespace: %s",
+				 strerror(errno));
 	probe->cpu_limit = (uint32_t)cpu_limit;
-	if ((load(probe, (uint32_t) namespace.st_ino, true) == 0 ||
-	     load(probe, (uint32_t) namespace.st_ino, false) == 0) &&
-	    mapped_array_open(&probe->slots, probe->bpf->maps.slots) == 0)
-		return probe;
+	if (load(probe, (uint32_t)net.st_ino, true) == 0 ||
+	    load(probe, (uint32_t)net.st_ino, false) == 0)
+		return 0;
 	loading_error(err, errno, WHAT);
 	loading_check_btf(err);
 	strncat(err->cure, "; or leave traffic out with -I none",
 		sizeof(err->cure) - strlen(err->cure) - 1);
-	traffic_probe_free(probe);
-	return NULL;
+	return -1;
 }
 
-void traffic_probe_free(struct traffic_probe *probe)
+void traffic_probe_close(struct traffic_probe *probe)
 {
-	if (!probe)
-		return;
 	mapped_array_close(&probe->slots);
 	traffic_bpf__destroy(probe->bpf);
-	free(probe);
 }
 
 static bool replace_watch(struct traffic_probe *probe, int ifindex, uint32_t old_ifindex,
@@ -138,11 +123,6 @@ struct traffic_slot traffic_probe_read(const struct traffic_probe *probe, int cp
 		copy.counts[i] =
 			(struct traffic_count){ live->counts[i].bytes, live->counts[i].packets };
 	return copy;
-}
-
-int traffic_probe_slots_fd(const struct traffic_probe *probe)
-{
-	return bpf_map__fd(probe->bpf->maps.slots);
 }
 
 uint64_t traffic_probe_recursion_misses(const struct traffic_probe *probe)
