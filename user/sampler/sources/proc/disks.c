@@ -99,6 +99,12 @@ static uint64_t read_inode(const struct disk *disk)
 	return stat(path, &status) == 0 ? status.st_ino : 0;
 }
 
+/* Partitions would count their disk's traffic twice. Unused loop devices come by the dozen. */
+static bool has_rows(const struct disk *disk)
+{
+	return !disk->is_partition && (disk->totals[READS] || disk->totals[WRITES]);
+}
+
 static bool has_fallen(const struct disk *before, const struct disk *after)
 {
 	for (int i = 0; i < FIELD_TOTAL; i++)
@@ -115,12 +121,17 @@ static bool has_fallen(const struct disk *before, const struct disk *after)
  */
 static bool has_restarted(const struct disk *before, struct disk *after, uint64_t elapsed_ns)
 {
-	bool fell = before && has_fallen(before, after);
-	bool is_young = before && after->totals[BUSY] > before->totals[BUSY] &&
-			after->totals[BUSY] <= elapsed_ns / NS_PER_MS + READ_LAG_MAX_MS;
+	bool fell, is_young;
 
-	after->inode = !before || fell || is_young ? read_inode(after) : before->inode;
-	return fell || (before && after->inode != before->inode);
+	if (!before || !has_rows(before)) {
+		after->inode = has_rows(after) ? read_inode(after) : 0;
+		return false;
+	}
+	fell = has_fallen(before, after);
+	is_young = after->totals[BUSY] > before->totals[BUSY] &&
+		   after->totals[BUSY] <= elapsed_ns / NS_PER_MS + READ_LAG_MAX_MS;
+	after->inode = fell || is_young ? read_inode(after) : before->inode;
+	return fell || after->inode != before->inode;
 }
 
 /* A device that has just appeared has counted from zero. */
@@ -134,12 +145,6 @@ static void set_differences(const struct disk *before, const struct disk *after,
 					(struct value){ i < BUSY ? rise : (uint32_t)rise,
 							before ? STATE_OK : STATE_PARTIAL };
 	}
-}
-
-/* Partitions would count their disk's traffic twice. Unused loop devices come by the dozen. */
-static bool has_rows(const struct disk *disk)
-{
-	return !disk->is_partition && (disk->totals[READS] || disk->totals[WRITES]);
 }
 
 static struct value *add_values(const struct disks *disks, const struct disk *disk,
@@ -200,9 +205,7 @@ static void disks_sample(void *state, struct sampling *sample)
 		disk.is_partition = before ? before->is_partition :
 					     file_exists(DEVICE_PATH "/partition", source_root(),
 							 disk.major, disk.minor);
-		restarted = !disk.is_partition &&
-			    has_restarted(before, &disk, sample->now_ns - sample->previous_ns) &&
-			    has_rows(before);
+		restarted = has_restarted(before, &disk, sample->now_ns - sample->previous_ns);
 		disk.is_stacked = before && before->is_stacked;
 		disk.needs_layers = !before || restarted || before->needs_layers;
 		values = add_values(disks, &disk, sample);
