@@ -12,11 +12,9 @@
 #include "lib/bpf/loading.h"
 #include "sampler/commands.h"
 #include "sampler/jobs/layout.h"
-#include "sampler/settings.h"
-#include "sampler/sources/sources.h"
+#include "sampler/recorder.h"
 
 #define TRIAL_NS (50 * NS_PER_MS)
-#define DEVICE_WAIT_NS NS_PER_S
 
 struct verdict {
 	struct checklist list;
@@ -38,30 +36,6 @@ static void print_line(struct checklist *list, const char *ability, const char *
 	buffer_add_printable(&line, buffer_string(&raw));
 	puts(buffer_string(&line));
 	verdict->failed |= problem && verdict->is_essential;
-}
-
-static void sample_twice(struct sources *sources)
-{
-	struct snapshot snapshot = { 0 };
-	struct record record = { 0 };
-	uint64_t previous_ns = 0;
-
-	for (int round = 0; round < 2; round++) {
-		uint64_t now_ns = monotonic_ns();
-
-		record_clear(&record);
-		sources_sample(sources, &(struct sampling){ .now_ns = now_ns,
-							    .previous_ns = previous_ns,
-							    .unlogged_ns = previous_ns,
-							    .deadline_ns = now_ns + DEVICE_WAIT_NS,
-							    .record = &record,
-							    .snapshot = &snapshot });
-		previous_ns = now_ns;
-		if (round == 0)
-			usleep(TRIAL_NS / NS_PER_US);
-	}
-	record_free(&record);
-	snapshot_free(&snapshot);
 }
 
 static void check_cgroups(struct checklist *list)
@@ -121,13 +95,12 @@ int check_command(int argc, char **argv)
 		options,
 		"FAIL means no counters or no traffic; warn leaves out something less.\nThe exit status is 0 without a FAIL.",
 	};
-	const struct source_config cfg = { .interval_ns = DEFAULT_INTERVAL_NS,
-					   .choice.with = SOURCES_ALL };
+	const struct settings settings = { .sources = { .interval_ns = DEFAULT_INTERVAL_NS,
+							.choice.with = SOURCES_ALL } };
+	struct recorder recorder = { .settings = &settings };
 	struct verdict verdict = { .list.add = print_line, .is_essential = true };
 	struct verdict warnings = { .list.add = print_line };
 	struct checklist *list = &verdict.list;
-	struct run run = { 0 };
-	struct sources *sources;
 	bool verbose = false;
 	struct error err;
 
@@ -139,16 +112,16 @@ int check_command(int argc, char **argv)
 		   loading_check_privilege(&err) < 0 ? &err : NULL);
 	print_line(list, "BTF", "the kernel describes its types",
 		   loading_check_btf(&err) < 0 ? &err : NULL);
-	sources = sources_open(&cfg, &run, &err);
-	if (sources) {
-		sample_twice(sources);
-		sources_check(sources, &warnings.list, list);
+	if (recorder_open_sources(&recorder, &err) == 0) {
+		recorder_sample(&recorder, monotonic_ns(), 0);
+		usleep(TRIAL_NS / NS_PER_US);
+		recorder_sample(&recorder, monotonic_ns(), 0);
+		sources_check(recorder.sources, &warnings.list, list);
 	} else {
 		print_line(list, "sources", "", &err);
 	}
 	check_cgroups(&warnings.list);
 	check_uprobes(&warnings.list);
-	sources_close(sources);
-	run_clear(&run);
+	recorder_close(&recorder);
 	return verdict.failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -61,7 +61,8 @@ int cpu_timers_start(struct cpu_timers *timers, const char *purpose, struct erro
 void cpu_timers_stop(struct cpu_timers *timers)
 {
 	cpuset_for_each (cpu, &timers->cpus)
-		fd_close(&timers->items[cpu].fd);
+		if (timers->items)
+			fd_close(&timers->items[cpu].fd);
 	free(timers->items);
 }
 

@@ -15,7 +15,7 @@ struct cpu_timer {
 	uint64_t alive_ns; /* its start; the user moves this on to its latest tick */
 };
 
-/* Set the first three members. All zero is valid to stop. */
+/* Set the first three members. They may be stopped without a start. */
 struct cpu_timers {
 	struct cpuset cpus; /* those that have a timer while they are online */
 	uint64_t period_ns;

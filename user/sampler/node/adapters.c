@@ -14,9 +14,9 @@ static void add_device(struct item *entry, const char *folder)
 
 	if (readlink(link, driver, sizeof(driver) - 1) > 0)
 		item_add_text(entry, "driver", basename(driver));
-	add_file_number(entry, "numa_node", folder, "device/numa_node", 1);
+	add_file_number(entry, "numa_node", folder, "device/numa_node");
 	add_file_text(entry, "pcie_speed", folder, "device/current_link_speed");
-	add_file_number(entry, "pcie_lanes", folder, "device/current_link_width", 1);
+	add_file_number(entry, "pcie_lanes", folder, "device/current_link_width");
 }
 
 static void add_port(struct item *port, const char *folder)
@@ -64,8 +64,8 @@ static void add_interface(struct item *interfaces, const char *folder)
 		item_add_span(interface, "name", (struct span){ name, 3 });
 	item_add_text(interface, "name", name);
 	add_file_text(interface, "state", folder, "operstate");
-	add_file_number(interface, "mbit_per_s", folder, "speed", 1);
-	add_file_number(interface, "mtu", folder, "mtu", 1);
+	add_file_number(interface, "mbit_per_s", folder, "speed");
+	add_file_number(interface, "mtu", folder, "mtu");
 	add_device(interface, folder);
 }
 

@@ -184,7 +184,7 @@ static void add_package(struct item *package, int first)
 		file_read_line(id, sizeof(id), CPU_FOLDER "/cpu%d/topology/core_id", number);
 		buffer_printf(&ids, " %s", id);
 	}
-	add_file_number(package, "id", folder, "physical_package_id", 1);
+	add_file_number(package, "id", folder, "physical_package_id");
 	item_add_nonzero(package, "cores", cpuset_count(&cores));
 	item_add_nonzero(package, "threads", cpuset_count(&threads));
 	add_cpu_list(package, "cpus", &threads);
@@ -213,8 +213,8 @@ static void tally_cache(struct item *caches, const char *folder, int number)
 	digits = span_of(size);
 	if (span_take_u64(&digits, &kib) && span_is(digits, "K"))
 		item_add_nonzero(cache, "size_bytes", kib * 1024);
-	add_file_number(cache, "ways", folder, "ways_of_associativity", 1);
-	add_file_number(cache, "line_bytes", folder, "coherency_line_size", 1);
+	add_file_number(cache, "ways", folder, "ways_of_associativity");
+	add_file_number(cache, "line_bytes", folder, "coherency_line_size");
 	item_tally(caches, cache);
 }
 

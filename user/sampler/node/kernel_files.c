@@ -31,13 +31,12 @@ void add_file_text(struct item *object, const char *key, const char *folder, con
 	item_add_text(object, key, line);
 }
 
-void add_file_number(struct item *object, const char *key, const char *folder, const char *name,
-		     uint64_t unit)
+void add_file_number(struct item *object, const char *key, const char *folder, const char *name)
 {
 	uint64_t number;
 
 	if (file_read_u64(&number, "%s/%s", folder, name) == 0)
-		item_add_number(object, key, number * unit);
+		item_add_number(object, key, number);
 }
 
 void add_cpu_list(struct item *object, const char *key, const struct cpuset *cpus)

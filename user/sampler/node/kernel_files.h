@@ -13,12 +13,9 @@
 /* What matches `pattern` in `folder`, with node2 before node10. */
 glob_t paths_matching(const char *folder, const char *pattern);
 
-/* The first line of a file. */
+/* The first line of a file, or the number in it. */
 void add_file_text(struct item *object, const char *key, const char *folder, const char *name);
-
-/* The number in a file, times `unit`. */
-void add_file_number(struct item *object, const char *key, const char *folder, const char *name,
-		     uint64_t unit);
+void add_file_number(struct item *object, const char *key, const char *folder, const char *name);
 
 void add_cpu_list(struct item *object, const char *key, const struct cpuset *cpus);
 

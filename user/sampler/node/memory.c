@@ -51,7 +51,7 @@ static void add_huge_pages(struct item *pools)
 		span_take_until(&name, '-');
 		if (span_take_u64(&name, &kib))
 			item_add_number(pool, "size_bytes", kib * 1024);
-		add_file_number(pool, "count", paths.gl_pathv[i], "nr_hugepages", 1);
+		add_file_number(pool, "count", paths.gl_pathv[i], "nr_hugepages");
 	}
 }
 

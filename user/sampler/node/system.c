@@ -164,7 +164,7 @@ void describe_system_details(struct item *node)
 	add_run_level(item_object(node, "os"));
 	add_file_text(kernel, "clock_source", "/sys/devices/system/clocksource/clocksource0",
 		      "current_clocksource");
-	add_file_number(kernel, "nmi_watchdog", "/proc/sys/kernel", "nmi_watchdog", 1);
-	add_file_number(kernel, "numa_balancing", "/proc/sys/kernel", "numa_balancing", 1);
-	add_file_number(kernel, "zone_reclaim_mode", "/proc/sys/vm", "zone_reclaim_mode", 1);
+	add_file_number(kernel, "nmi_watchdog", "/proc/sys/kernel", "nmi_watchdog");
+	add_file_number(kernel, "numa_balancing", "/proc/sys/kernel", "numa_balancing");
+	add_file_number(kernel, "zone_reclaim_mode", "/proc/sys/vm", "zone_reclaim_mode");
 }

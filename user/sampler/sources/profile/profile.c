@@ -37,7 +37,6 @@ struct profile {
 	struct job_table *table;
 	struct profile_bpf *bpf;
 	struct mapped_array ticks;
-	struct cpuset cpus;
 	struct cpu_timers timers;
 	uint64_t lost_samples;
 	/* Each has room for all keys, but only the pages in use take memory. */
@@ -52,7 +51,7 @@ static int load(struct profile *profile)
 
 	if (!bpf)
 		return -1;
-	bpf_map__set_max_entries(bpf->maps.cpus, (uint32_t)cpuset_limit(&profile->cpus));
+	bpf_map__set_max_entries(bpf->maps.cpus, (uint32_t)cpuset_limit(&profile->timers.cpus));
 	if (cgroup_watch_share(&profile->table->watch, bpf->obj, &bpf->rodata->job_rule) < 0 ||
 	    profile_bpf__load(bpf) < 0)
 		return -1;
@@ -69,8 +68,8 @@ static int profile_open(const struct source_config *cfg, struct run *run, void *
 		return error_set(
 			err, "the profile needs Linux 5.17 or Enterprise Linux 9.2",
 			"this kernel cannot tell a BPF program which binary runs (it has no bpf_find_vma)");
-	profile->cpus = cfg->cpus;
-	if (!cpuset_count(&cfg->cpus) && !cpuset_read(CPUS_POSSIBLE_PATH, &profile->cpus))
+	profile->timers.cpus = cfg->cpus;
+	if (!cpuset_count(&cfg->cpus) && !cpuset_read(CPUS_POSSIBLE_PATH, &profile->timers.cpus))
 		return error_set(err, "mount /sys", "cannot list the CPUs: %s", strerror(errno));
 	profile->table = source_job_table(cfg, err);
 	if (!profile->table)
@@ -82,8 +81,8 @@ static int profile_open(const struct source_config *cfg, struct run *run, void *
 	profile->rows = xreallocarray(NULL, PROFILE_KEYS_MAX, sizeof(*profile->rows));
 	profile->schema = run_add_schema(run, schema_new(PROFILE_SCOPE, NULL, &samples, 1));
 	run->names_processes = true;
-	profile->timers = (struct cpu_timers){ profile->cpus, NS_PER_S / PROFILE_HZ,
-					       .program = profile->bpf->progs.on_profile_tick };
+	profile->timers.period_ns = NS_PER_S / PROFILE_HZ;
+	profile->timers.program = profile->bpf->progs.on_profile_tick;
 	return cpu_timers_start(&profile->timers, "the profile", err);
 }
 
@@ -94,7 +93,7 @@ static bool look_after_cpus(struct profile *profile, uint64_t now_ns)
 	uint64_t lost_before = profile->lost_samples;
 
 	profile->lost_samples = 0;
-	cpuset_for_each (cpu, &profile->cpus) {
+	cpuset_for_each (cpu, &profile->timers.cpus) {
 		struct cpu_timer *timer = &profile->timers.items[cpu];
 		uint64_t tick_ns = ticks[cpu].tick_ns;
 
@@ -151,7 +150,7 @@ static void profile_sample(void *state, struct sampling *sample)
 	struct profile *profile = state;
 	uint64_t elapsed_ns = sample->now_ns - sample->previous_ns;
 	const struct profile_limits limits = {
-		PROCESS_ROWS_MIN + PROCESS_ROWS_PER_CPU * cpuset_count(&profile->cpus),
+		PROCESS_ROWS_MIN + PROCESS_ROWS_PER_CPU * cpuset_count(&profile->timers.cpus),
 		elapsed_ns / (NS_PER_S / PROFILE_HZ * LEAST_CPU_PART) + 1,
 	};
 	size_t count = profile_rows_fold(profile->rows, take_rows(profile), limits);
