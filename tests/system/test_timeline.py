@@ -340,6 +340,26 @@ def test_a_run_of_a_group_is_the_hosts_that_were_sampled_together(tmp_path, runs
     assert (int(row["value"]), row["state"], *map(float, cells)) == expected
 
 
+def test_ranks_are_the_hosts_of_a_run_and_no_repeats(tmp_path):
+    for rank, host in enumerate("ab"):
+        (tmp_path / f"NP:2-RANK:{rank}").write_text(Run(1000, 4, host=host).text())
+    assert instructions("--group-by", "NP", tmp_path).numbers() == [8000]
+
+
+def test_ranks_that_perf_counted_on_one_host_run_side_by_side(tmp_path):
+    for rank in range(3):
+        (tmp_path / f"NP:3-HOST:a-RANK:{rank}").write_text(
+            " Performance counter stats for 'x':\n\n 1000 instructions\n\n"
+            " 5.000000000 seconds time elapsed\n")
+    assert rows("--group-by", "NP", tmp_path).where(metric="instructions").numbers() == [3000]
+    assert ", 5.000 s, 3 hosts, mean of 1 run" in read("--group-by", "NP", tmp_path).stdout
+
+
+def test_a_services_restarts_are_no_repeats(tmp_path):
+    (tmp_path / "a.log").write_text(Run(1000, 3).text() + Run(9000, 5).text())
+    assert instructions("--group-by", "host", tmp_path).numbers() == [8000]
+
+
 @needs_root
 def test_the_sampler_places_its_records_by_the_monotonic_clock(log):
     before_ns = time.monotonic_ns()

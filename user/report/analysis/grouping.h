@@ -1,22 +1,18 @@
 /* --group-by: the mean of a campaign's runs, by the labels in their paths. */
 #pragma once
 
-#include "lib/base/buffer.h"
 #include "lib/log/catalog.h"
+#include "report/analysis/campaign.h"
 #include "report/read/selection.h"
 
 /* Set the members up to `catalog`; all else starts as zero. */
 struct grouping {
 	const char *keys; /* with commas between them; "host" is a sample's host */
-	const char
-		*baseline; /* the labels of the group that speed-ups refer to; NULL for the first */
+	const char *baseline; /* the group that speed-ups refer to; NULL for the first */
 	bool gives_runs; /* a sample for each run, in place of each group's mean */
 	const struct selection *selection;
 	struct catalog *catalog;
-	struct index groups; /* by a name such as NN:16-API:POSIX; each is an index of its cases */
-	struct index seen_keys; /* all that the paths have */
-	struct buffer source; /* the path and host of the last sample */
-	struct campaign_case *last_case; /* of that sample */
+	struct campaign campaign;
 	bool told_of_modes, told_of_guess;
 };
 
@@ -26,11 +22,9 @@ void grouping_widen(struct selection *selection);
 void grouping_add(struct grouping *grouping, const struct sample *sample);
 
 /*
- * Gives a sample for each group, its name as the host. A case is the files that agree in all their
- * labels, and a run is those of its hosts that were sampled together: each host is summed over
- * time, and then the hosts as if they were CPUs. A group's counts and time are the mean over the
- * runs of its cases. Fails, giving none, if no path had one of the keys, or no single group is the
- * baseline.
+ * Gives a sample for each group, its name as the host. In a run each host is summed over time, and
+ * then the hosts as if they were CPUs. A group's counts and time are the mean over the runs of its
+ * cases. Fails, giving none, if no path had one of the keys, or no single group is the baseline.
  */
 int grouping_give(struct grouping *grouping, const struct sink *sink, struct error *err);
 

@@ -150,8 +150,7 @@ static void add_to_run(struct wide *wide, const struct sample *sample)
 	struct buffer *labels = &wide->text;
 
 	buffer_clear(labels);
-	for (struct labels label = { .rest = span_of(sample->path) }; labels_next(&label);)
-		buffer_printf(labels, "%.*s:%.*s/", SPAN_ARG(label.key), SPAN_ARG(label.value));
+	labels_name_case(sample->path, NULL, labels);
 	if (!span_equals(buffer_span(labels), buffer_span(&run->labels)) ||
 	    (labels->length && sample_starts_repeat(sample))) {
 		buffer_clear(&run->labels);

@@ -90,6 +90,25 @@ bool labels_take_key(struct span *keys, struct buffer *key)
 	return key->length;
 }
 
+/* As NODE:n07 and RANK:3 do. Such a label sets the hosts of one run apart, and not its repeats. */
+static bool names_host(const struct labels *label, const char *host)
+{
+	struct span rest = span_of(host);
+
+	return span_is_any_case(label->key, LABEL_HOST_KEY) ||
+	       span_is_any_case(label->key, LABEL_RANK_KEY) ||
+	       span_is_any_case(label->value, host) ||
+	       span_equals(label->value, span_take_until(&rest, '.'));
+}
+
+void labels_name_case(const char *path, const char *host, struct buffer *name)
+{
+	for (struct labels labels = { .rest = span_of(path) }; labels_next(&labels);)
+		if (!host || !names_host(&labels, host))
+			buffer_printf(name, "%.*s:%.*s/", SPAN_ARG(labels.key),
+				      SPAN_ARG(labels.value));
+}
+
 void labels_name_group(const char *keys, const char *path, const char *host, struct buffer *name)
 {
 	AUTO_BUFFER struct buffer key = { 0 };
