@@ -490,6 +490,40 @@ def test_likwid_timeline():
     assert cells(found.where(name="Group2", cpu="")) == ["1000", "0.75"]
 
 
+# As likwid-perfctr 5.1 to 5.4 print it. With -o, the headings have the separator of the numbers.
+TIMELINE = """# HWThreads: 0|1
+# GID|MetricsCount|CpuCount|Total runtime [s]|Runtime (RDTSC) [s]|CPI|DP [MFLOP/s]
+# GID|EventCount|CpuCount|Total runtime [s]|CAS_RD|CAS_RD|PWR_PKG_ENERGY|TEMP_CORE|RETIRING
+1 3 2 0.10008401877172 0.1 0.1 0.5 - 1.5e+03 3.25e-05
+2 5 2 0.20009817902725 4 0 7 0 12 0 41 42 0.25 0.75
+2 5 2 0.30018209025072 1 0 2 0 12.25 0 41 42 0.25 0.75
+"""
+
+
+def test_likwid_timeline_of_events_names_no_counters():
+    found = rows_of(TIMELINE, "--total", "--node-only").where(name="Group2")
+    assert list(zip(found.column("metric"), found.numbers()))[:5] == [
+        ("CAS_RD", 5), ("CAS_RD #2", 9), ("PWR_PKG_ENERGY", 24.25), ("TEMP_CORE", 42),
+        ("RETIRING", 0.5)]
+
+
+def test_likwid_timeline_whose_metrics_cannot_be_told_apart():
+    with_blanks = TIMELINE.replace("|", " ").replace(":", "")
+    assert rows_of(with_blanks).where(name="Group2") == rows_of(TIMELINE).where(name="Group2")
+    for text in with_blanks, re.sub("# GID.*\n", "", TIMELINE).replace("HWThreads", "CORES"):
+        done = read("--format", "csv", "-", input=text)
+        assert Rows.parse(done.stdout).value(name="Group1", cpu=0, metric="Metric #3") == 1500
+        assert done.stderr.count("go by their place") == 1
+
+
+@pytest.mark.parametrize("pattern, new, cure", [
+    ("#.*\n", "", "stdout too"), ("^(?=.)", "n1:", "--outprefix"),
+    (r"^\d.*\n", "", "go to stderr")])
+def test_likwid_timeline_that_lacks_a_part(pattern, new, cure):
+    found, message = damaged(re.sub(pattern, new, TIMELINE, flags=re.M))
+    assert not found and cure in message
+
+
 def test_likwid_mpirun_names_a_region_only_once():
     text = "".join(f"TABLE,Region {name},Group 1 Raw,MEM,1\nEvent,Counter,n:0:0\nE,PMC0,1\n"
                    f"TABLE,Region nil,Group 1 Metric,MEM,1\nMetric,n:0:0\nM,{value}\n"

@@ -12,6 +12,17 @@ from reading import report
 TABLES = "-u ALL -P ALL -r -n DEV,EDEV -d".split()
 PERF_EVENTS = ",".join(["cs", "faults", "migrations", "cpu-clock"] * 8)
 
+# LIKWID cannot count on most machines. This does only what it must do at least: print the numbers.
+TIMELINE = """BEGIN {
+    printf "# HWThreads: 0"; for (i = 1; i < cpus; i++) printf "|%d", i
+    printf "\\n# GID|MetricsCount|CpuCount|Total runtime [s]|Runtime (RDTSC) [s]"
+    for (i = 1; i < 10; i++) printf "|Metric %d", i
+    for (line = 1; line <= 100000 / cpus; line++) {
+        printf "\\n1 10 %d %.14g", cpus, line + rand() / 1000
+        for (i = 0; i < 10 * cpus; i++) printf " %.14g", rand()
+    }
+}"""
+
 
 def cpu_seconds(command: Command, into: Path) -> float:
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -33,6 +44,8 @@ def measure(part: Part) -> None:
         "sadf -j": ["sadf", "-j", sa, "--", *TABLES],
         "collectl -P": ["collectl", "-p", next(raw.iterdir()), "-P", "-om"],
         "perf stat": ["perf", "stat", "--log-fd=1", "-aA", "-I2", "-e", PERF_EVENTS, "sleep", "1"],
+        **{f"timeline of {cpus} CPUs": ["awk", "-v", f"cpus={cpus}", TIMELINE]
+           for cpus in (2, 128)},
     }
     for name, writer in writers.items():
         results = part.interleave({

@@ -62,7 +62,7 @@ static char split(struct cells *cells, struct span line)
 
 struct signs {
 	struct likwid_table table;
-	bool is_long, after_name, after_cpus;
+	bool is_long, after_name;
 };
 
 static bool is_sign(struct cells *cells, struct span line, void *state)
@@ -74,8 +74,6 @@ static bool is_sign(struct cells *cells, struct span line, void *state)
 	found = likwid_table_start(&signs->table, cells) != LIKWID_NO_HEADING &&
 		(signs->table.column_count || signs->table.has_counters);
 	likwid_table_clear(&signs->table);
-	found |= signs->after_cpus && (span_starts(line, "# GID") || span_starts(line, "#GID"));
-	signs->after_cpus |= likwid_timeline_starts(line);
 	/* The frame is enough where a program's output may fill the rest of the head. */
 	found |= signs->is_long && signs->after_name && span_starts(line, "CPU type:");
 	signs->after_name = span_starts(line, "CPU name:");
@@ -413,16 +411,28 @@ static void finish(void *state)
 	close_section(reader);
 	likwid_run_give(&reader->run);
 	if (!reader->had_table && !reader->timeline.had_line)
-		input_refuse_for(reader->input, NULL, "LIKWID wrote no table into it");
+		input_refuse_for(
+			reader->input,
+			reader->timeline.cpus.column_count ?
+				"a timeline's numbers go to stderr, so keep that too, with 2>&1" :
+				NULL,
+			"LIKWID wrote no table into it");
 }
+
+#define READER                                                                               \
+	.open = open_likwid, .take_line = take_line, .take_gap = take_gap, .finish = finish, \
+	.close = close_likwid
 
 const struct input_kind likwid_input = {
 	.name = "likwid-perfctr and likwid-mpirun",
 	.recognises = recognises,
 	.is_part_of_logs = true,
-	.open = open_likwid,
-	.take_line = take_line,
-	.take_gap = take_gap,
-	.finish = finish,
-	.close = close_likwid,
+	READER,
+};
+
+/* No log has a timeline, so its first lines settle what it is. */
+const struct input_kind likwid_timeline_input = {
+	.name = "LIKWID's timelines",
+	.recognises = likwid_timeline_recognises,
+	READER,
 };

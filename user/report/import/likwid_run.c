@@ -52,6 +52,8 @@ static bool is_on_several_counters(struct source source)
 
 static void add_field(struct layout *layout, struct source source)
 {
+	static const char *const shares[] = { "RETIRING", "BAD_SPECULATION", "FRONTEND_BOUND",
+					      "BACKEND_BOUND", NULL };
 	const struct likwid_row *row = &source.table->rows[source.row];
 	AUTO_FREE char *long_name = xasprintf("%s:%s", row->name, row->counter);
 	struct span counter = span_of(row->counter);
@@ -60,12 +62,19 @@ static void add_field(struct layout *layout, struct source source)
 
 	if (strcmp(row->name, LIKWID_CALLS_ROW) == 0)
 		field = (struct field){ .name = CALLS };
-	if (span_starts(counter, "PWR") || has_fraction(source))
+	/* A timeline names no counters. */
+	if (span_starts(counter, "PWR") || strstr(row->name, "_ENERGY") || has_fraction(source))
 		field.decimals = FRACTION_DECIMALS;
-	if (span_starts(counter, "TMP")) {
+	if (span_starts(counter, "TMP") || strcmp(row->name, "TEMP_CORE") == 0) {
 		field.unit = "celsius";
 		field.kind = FIELD_LEVEL;
 		field.across = ACROSS_MAX;
+	}
+	/* Shares of the CPU's slots, whose sum means nothing. */
+	if (is_one_of(span_of(row->name), shares)) {
+		field.decimals = FRACTION_DECIMALS;
+		field.kind = FIELD_LEVEL;
+		field.across = ACROSS_MEAN;
 	}
 	layout->counts_kernel |= strstr(row->counter, ":KERNEL") != NULL;
 	layout->values[layout->schema->field_count] = source;

@@ -3,21 +3,22 @@
 
 #include "report/import/likwid_run.h"
 
+#define LIKWID_TIMELINE_GROUPS_MAX 127
+
 /* All zero is valid. */
 struct likwid_timeline {
 	struct cells cells;
 	struct likwid_table cpus; /* has only columns */
-	struct likwid_table **groups; /* a row for each name of the group's heading */
-	size_t group_count, group_capacity;
+	struct likwid_table *groups[LIKWID_TIMELINE_GROUPS_MAX]; /* a row for each name; or NULL */
+	size_t heading_count;
 	long double total_s; /* of the line before */
 	bool had_line;
 };
 
+bool likwid_timeline_recognises(struct span head);
+
 /* False if the line is not of a timeline. */
 bool likwid_timeline_take_line(struct likwid_timeline *timeline, struct likwid_run *run,
 			       struct span line);
-
-/* True for the first line of a timeline. */
-bool likwid_timeline_starts(struct span line);
 
 void likwid_timeline_free(struct likwid_timeline *timeline);

@@ -7,7 +7,7 @@
 
 /* The first that recognises a file reads it. Our logs hold the lines of several other kinds. */
 static const struct input_kind *const kinds[] = {
-	&log_input,	 &snapshot_input,  &likwid_input,   &sar_text_input,
+	&log_input,	 &snapshot_input,  &likwid_input,   &likwid_timeline_input, &sar_text_input,
 	&sadf_csv_input, &sadf_json_input, &collectl_input, &perf_stat_input,
 };
 

@@ -47,6 +47,7 @@ struct input_kind {
 extern const struct input_kind log_input;
 extern const struct input_kind snapshot_input;
 extern const struct input_kind likwid_input;
+extern const struct input_kind likwid_timeline_input;
 extern const struct input_kind perf_stat_input;
 extern const struct input_kind sar_text_input;
 extern const struct input_kind sadf_csv_input;
