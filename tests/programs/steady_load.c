@@ -1,16 +1,72 @@
 /*
- * steady_load DEVICE RATE: sends RATE datagrams a second on loopback, and writes as many blocks
- * past the page cache, until it is ended. It catches up after a delay, so the rate holds.
+ * steady_load DEVICE RATE: until it is ended, sends RATE datagrams a second on loopback, writes as
+ * many blocks past the page cache, and has each CPU spend RATE / 4 percent of its time in user mode
+ * and the rest in the kernel. It catches up after a delay, so the rates hold.
  */
 #include <fcntl.h>
 #include <netinet/in.h>
+#include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
 #define BLOCK_BYTES 16384
 #define NS_PER_S 1000000000
+
+static double user_ticks_per_s, ticks_at_start;
+
+static double now_s(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / NS_PER_S;
+}
+
+/* How far the node's user time is ahead of the rate. Other processes' time counts too. */
+static double ticks_ahead(int stat)
+{
+	char text[64] = "";
+
+	if (pread(stat, text, sizeof(text) - 1, 0) <= 0)
+		exit(1);
+	return strtod(text + sizeof("cpu"), NULL) - user_ticks_per_s * now_s();
+}
+
+static void *keep_busy(void *unused)
+{
+	int stat = open("/proc/stat", O_RDONLY);
+
+	/* Above ordinary processes, and below what has deadlines to meet. */
+	setpriority(PRIO_PROCESS, 0, -8);
+	for (;;)
+		if (ticks_ahead(stat) < ticks_at_start)
+			for (volatile int i = 0; i < 2000000; i++)
+				;
+	return NULL;
+}
+
+static void start_threads(double share)
+{
+	cpu_set_t cpus, one;
+	pthread_t thread;
+
+	sched_getaffinity(0, sizeof(cpus), &cpus);
+	user_ticks_per_s = share * CPU_COUNT(&cpus) * (double)sysconf(_SC_CLK_TCK);
+	ticks_at_start = ticks_ahead(open("/proc/stat", O_RDONLY));
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+		if (!CPU_ISSET(cpu, &cpus))
+			continue;
+		CPU_ZERO(&one);
+		CPU_SET(cpu, &one);
+		if (pthread_create(&thread, NULL, keep_busy, NULL))
+			exit(1);
+		pthread_setaffinity_np(thread, sizeof(one), &one);
+	}
+}
 
 int main(int argc, char **argv)
 {
@@ -28,6 +84,7 @@ int main(int argc, char **argv)
 		perror("steady_load");
 		return 1;
 	}
+	start_threads(strtod(argv[2], NULL) / 400);
 	clock_gettime(CLOCK_MONOTONIC, &next);
 	while (send(udp, block, 1000, 0) > 0 && recv(udp, block, 1000, 0) > 0 &&
 	       pwrite(disk, block, BLOCK_BYTES, 0) > 0) {

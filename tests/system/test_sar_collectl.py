@@ -1,20 +1,17 @@
-"""The files of sar and collectl: small ones of our own making, and those of the real tools."""
+"""The files of sar and collectl, small ones of our own making."""
 
 import json
 import os
 import re
 import shutil
-import subprocess
-from contextlib import ExitStack
 
 import pytest
 
-from lab import BPFSAMPLE, PROMPTLY, ROOT, Rows, bpfsample, needs_root, run
-from logs import START_S, closed, header, read, record, rows
+from lab import ROOT, Rows, bpfsample
+from logs import START_S, header, read, record, rows
 
-FORMS = ["sar.txt", "sadf.csv", "sadf.json", "collectl.txt"]
+FORMS = ["sar.txt", "sadf.csv", "sadf.txt", "sadf-h.csv", "sadf.json", "collectl.txt"]
 IN_UTC = {**os.environ, "TZ": "UTC"}
-SADC = shutil.which("sadc", path="/usr/lib/sysstat:/usr/lib64/sa")
 TOTALS = {"user_s": 15, "system_s": 5, "idle_s": 20, "free_bytes": 3000 * 1024,
           "read_bytes": 309760, "write_bytes": 15360, "rx_packets": 3001, "tx_bytes": 7680,
           "CPU busy [%]": 50}
@@ -69,7 +66,7 @@ def test_a_date_that_may_be_either_way():
     found, said = reading(text)
     assert periods(found)[0][0] == -2 * 86400 and "month first, as 2023-11-12" in said
     found, said = reading(with_commas(text))
-    assert periods(found)[0][0] == 27 * 86400 and not said
+    assert periods(found)[0][0] == 27 * 86400 and "month first" not in said
 
 
 def test_other_separators_and_layouts():
@@ -146,9 +143,63 @@ def test_json_with_the_host_last():
     check_whole(json.dumps(whole))
 
 
-def test_tables_without_rows_of_ours_are_named():
-    said = reading(fixture("sar.txt") + "22:13:20 proc/s cswch/s\n22:13:30 1.00 2.00\n")[1]
-    assert "none of our rows: proc/s" in said
+def left_out(text):
+    [line] = reading(text)[1].splitlines()
+    return line.split("no rows of ours: ")[1]
+
+
+def test_unread_columns_and_tables_are_named_once():
+    more = "22:13:20 proc/s cswch/s\n22:13:30 1.00 2.00\n"
+    assert left_out(fixture("sar.txt") + more + more) == "%memused tps proc/s"
+    for name in "sadf.csv", "sadf.txt", "sadf-h.csv":
+        assert left_out(fixture(name)) == "%memused tps"
+    assert left_out(fixture("sadf.json").replace(
+        '"memory": {', '"paging": {"pgpgin": 1, "fault": 2}, "memory": {"cached": 1, ')) == (
+        "paging cached")
+    assert left_out("waiting for 1 second sample...\n#UTC [NET:a]Name [NET:a]RxPkt [NET:a]RxCmp "
+                    f"[NET:b]RxCmp [TCP]IpErr [TCP]TcpErr\n{START_S} a 1 2 3 4 5\n") == "RxCmp TCP"
+    many = left_out(fixture("sadf.txt") + "".join(f"a\t10\t{START_S}\t-\tc{n}/s\t1\n"
+                                                  for n in range(300)))
+    assert len(many) < 540 and len(many.split()) - 3 + int(many.split()[-2]) == 302
+
+
+@pytest.mark.parametrize("name, above", [
+    ("sar.txt", "all 50.00 0.00 12.50 0.00 0.00 37.50"),
+    ("sar.txt", "Average: all 50.00 0.00 12.50 0.00 0.00 37.50"),
+    ("sadf.csv", "a;10;2023-11-14 22:13:20 UTC;-1;50.00;0.00;12.50;0.00;0.00;37.50"),
+    ("sadf.txt", "22:13:20 UTC\tall\t%user\t50.00"),
+    ("collectl.txt", "20231114 23:13:20 50.00 0.00 12.50 0.00 0.00 37.50")])
+def test_a_row_that_was_pasted_above_its_heading_is_named(name, above):
+    found, said = reading(f"{above}\n{fixture(name)}", status=1)
+    assert "-:1: skipped" in said and periods(found) == [(0, 10), (10, 20)]
+
+
+def test_live_output_has_the_tables_in_turn_and_headings_above_the_averages():
+    banner, *tables = (table.splitlines() for table in fixture("sar.txt").split("\n\n"))
+    live = "".join(f"\n{time}{table[0][8:]}\n{table[row]}\n"
+                   for row, time in enumerate(("22:13:20", "22:13:30", "Average:"), 1)
+                   for table in tables)
+    check_whole(f"{banner[0]}\n{live}")
+    assert "averages" not in reading(f"{banner[0]}\n{live}")[1]
+    for text in (live[live.index("Average:"):],
+                 re.sub(r"22:13:[34]0.*\n", "", fixture("sar.txt"))):
+        found, said = reading(text, "--total")
+        assert "their counts are for 100 s" in said and set(found.column("start")) == {""}
+        assert found.where(metric="CPU busy [%]").numbers() == [50]
+        assert found.where(metric="rx_packets").numbers() == [15005]
+        assert found.where(metric="rx_packets").states() == ["scaled"]
+
+
+def test_a_horizontal_row_must_fit_its_heading():
+    text = fixture("sadf-h.csv")
+    found, said = reading(text.replace(";200.00", ""), status=1)
+    assert "does not fit" in said and periods(found) == [(0, 10)]
+
+
+def test_the_processes_of_pidstat_are_no_cpus():
+    said = reading(sar("2023-11-14", "22:13:20", "22:13:30", heading="UID PID %usr CPU Command",
+                       row="0 7 50.00 1 sh"), status=1)[1]
+    assert "no interval of CPU time" in said
 
 
 @pytest.mark.parametrize("start, words", [
@@ -172,8 +223,7 @@ def steady_log(user_ticks):
 @pytest.mark.parametrize("name", FORMS)
 def test_cpu_time_that_differs_by_a_tenth_fails(name, log):
     text = re.sub(r"\b(25|75)\.00", "50.00", fixture(name))
-    if name == "sadf.csv":
-        text = re.sub(r".*UTC;[01];.*\n", "", text)
+    text = re.sub(r".*UTC(;[01];|\tcpu).*\n|;0;50.*?(?=;[34]000;)", "", text)
     for user_ticks, status in (50, 0), (55, 1):
         log.write_text(steady_log(user_ticks))
         done = bpfsample("compare", "--tolerance=3", "--metric=user_s,system_s", "--node-only", log,
@@ -253,81 +303,3 @@ def test_rounding_is_no_difference(log):
     for packets, status in ("2", 0), ("2.00", 1), ("3.0", 1):
         bpfsample("compare", "--whole", "--tolerance=0", log, "-", input=collectl(packets),
                   status=status)
-
-
-def with_less_cpu_time(text):
-    """A real log, as if its CPUs had counted a tenth fewer ticks."""
-    def lower(line):
-        return line[1] + "".join(f" {int(ticks) * 9 // 10}" for ticks in line[2].split())
-    text = re.sub(r"(?m)^((?:OPENING_STAT )?cpu\d*)((?: +\d+)+)$", lower, text)
-    return re.sub(r"(?ms)(.*?)^((?:BEGIN|END)\b[^\n]*?) [0-9a-f]{8}\n",
-                  lambda part: closed(part[1], part[2]), text)
-
-
-@needs_root
-@pytest.mark.alone
-@pytest.mark.skipif(not SADC or not shutil.which("collectl"), reason="needs sysstat and collectl")
-def test_a_log_agrees_with_the_real_tools_on_a_steady_load(tmp_path, namespace, program):
-    """Two loads, 10% apart, run at once. Each has its own loopback interface and disk."""
-    seconds, load, disks, waited = 12, program("steady_load"), [], []
-    with ExitStack() as stack:
-        def start(space, *command, **options):
-            process = space.call(lambda: subprocess.Popen([*PROMPTLY, *map(str, command)],
-                                                          **options))
-            stack.callback(process.wait)
-            stack.callback(process.terminate)
-            return process
-
-        # Only on busy CPUs do the kernel's ticks add up to the time, as percentages assume.
-        for cpu in os.sched_getaffinity(0):
-            spinner = subprocess.Popen(["taskset", "-c", str(cpu), "sh", "-c",
-                                        "while :; do :; done"])
-            stack.callback(spinner.wait)
-            stack.callback(spinner.kill)
-        spaces = namespace(), namespace()
-        for space, rate in zip(spaces, (200, 220)):
-            backing = os.memfd_create("disk")
-            stack.callback(os.close, backing)
-            os.ftruncate(backing, 1 << 20)
-            made = subprocess.run(["losetup", "--find", "--show", f"/dev/fd/{backing}"],
-                                  pass_fds=[backing], capture_output=True, text=True)
-            if made.returncode:
-                pytest.skip(f"no loop device: {made.stderr}")
-            disks.append(os.path.basename(made.stdout.strip()))
-            stack.callback(run, "losetup", "--detach", made.stdout.strip())
-            space.ip("link set lo up")
-            start(space, load, made.stdout.strip(), rate)
-            waited.append(start(space, BPFSAMPLE, "--only=snapshot,disk", "-i100ms", "-S",
-                                seconds + 2, "-o", tmp_path / f"{rate}.log"))
-        waited += [start(spaces[0], SADC, "-S", "DISK", 1, seconds, tmp_path / "sa"),
-                   start(spaces[0], "collectl", "-P", "-sCDN", "-i1", f"-c{seconds}",
-                         "--rawdskfilt", "loop",
-                         stdout=stack.enter_context(open(tmp_path / "collectl", "w")))]
-        assert [process.wait(120) for process in waited] == [0] * 4
-
-    (tmp_path / "less.log").write_text(with_less_cpu_time((tmp_path / "200.log").read_text()))
-    tables = "-u", "ALL", "-P", "ALL", "-n", "DEV", "-d", "-p"
-    for text in (run("sar", "-f", tmp_path / "sa", *tables).stdout,
-                 run("sadf", "-d", tmp_path / "sa", "--", *tables).stdout,
-                 run("sadf", "-j", tmp_path / "sa", "--", *tables).stdout,
-                 (tmp_path / "collectl").read_text()):
-        def compare(rate, *options, status=0, text=text):
-            done = bpfsample("compare", "--tolerance=3", "--format=csv", "--node-only", *options,
-                             tmp_path / f"{rate}.log", "-", input=text, status=status)
-            assert "overlap" in done.stderr
-            return Rows.parse(done.stdout)
-
-        assert all(row["a"] and row["b"]
-                   for row in compare(200, "--scope=time", "--metric=user_s,system_s,idle_s"))
-        first = compare("less", "--scope=time", "--metric=user_s,nice_s,system_s,idle_s",
-                        status=1)[0]
-        assert 7 < float(first["percent"]) < 16
-        assert float(compare(200, "--name=lo", "--metric=rx_packets")[0]["b"]) > 1000
-        compare(220, "--name=lo", "--metric=rx_packets", status=1)
-        written = "--scope=disk", "--metric=write_bytes"
-        assert float(compare(200, f"--name={disks[0]}", *written)[0]["b"]) > 1000 * 16384
-        swapped = re.sub(rf"\b({disks[0]}|{disks[1]})\b",
-                         lambda name: disks[name[0] == disks[0]], text)
-        [row] = compare(200, f"--name={disks[0]}", *written, text=swapped, status=1)
-        assert 7 < float(row["percent"]) < 13
-    assert "sadf -d FILE" in read(tmp_path / "sa", status=1).stderr

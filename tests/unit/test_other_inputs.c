@@ -282,6 +282,11 @@ static void rates_give_their_counts_back(void **state)
 		{ "11:59:00 AM IFACE rxpck/s txpck/s\n12:00:40 PM ib0\t", "\t", "\n", ',' },
 		{ "# hostname;interval;timestamp;IFACE;rxpck/s;txpck/s\na;100;1700000000;ib0;", ";",
 		  "\n", ',' },
+		{ "a\t100\t1700000000\tib0\trxpck/s\t",
+		  "\na 100 2023-11-14 22:13:20 UTC ib0 txpck/s ", "\n", '.' },
+		{ "# hostname;interval;timestamp;IFACE;rxpck/s;txpck/s[...]\na;100;1700000000;ib0;",
+		  ";", "\n", '.' },
+		{ "Average: IFACE rxpck/s txpck/s\nAverage: ib0 ", " ", "\n", '.' },
 		{ "{\"sysstat\":{\"hosts\":[{\"statistics\":[{\"net-dev\":[{\"iface\":\"ib0\",\"rxpck\":",
 		  ",\"txpck\":",
 		  "}],\"timestamp\":{\"date\":\"2023-11-14\",\"time\":\"22:13:20\",\"interval\":100}}]}]}}",
@@ -299,6 +304,8 @@ static void rates_give_their_counts_back(void **state)
 
 		for (size_t i = 0; i < 2; i++) {
 			values[i] = value_ok(random_count(&seed) % 100000000000000);
+			if (span_starts(span_of(forms[form].start), "Average"))
+				values[i].state = STATE_SCALED;
 			buffer_printf(&text, "%s%" PRIu64 "%c%02d",
 				      i ? forms[form].gap : forms[form].start,
 				      values[i].count / 100, forms[form].point,
@@ -330,7 +337,8 @@ static void damaged_files_give_sound_records(void **state)
 	static const char *const names[] = {
 		"snapshot.txt",	 "likwid.txt",	   "likwid.csv",    "likwid-mpirun.txt",
 		"perf-stat.csv", "perf-stat.json", "perf-stat.txt", "likwid-timeline.txt",
-		"sar.txt",	 "sadf.csv",	   "sadf.json",	    "collectl.txt"
+		"sar.txt",	 "sadf.csv",	   "sadf.json",	    "collectl.txt",
+		"sadf.txt",	 "sadf-h.csv"
 	};
 	uint64_t seed = 4;
 

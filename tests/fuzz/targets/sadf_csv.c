@@ -1,4 +1,4 @@
-/* The output of sadf -d. */
+/* The output of sadf, plain or with -d or -dh. */
 #include "../reader.h"
 
 void fuzz(struct span input)

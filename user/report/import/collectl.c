@@ -134,8 +134,9 @@ static void take_row(struct collectl_reader *reader)
 	bool has_milliseconds;
 
 	if (end_ms <= reader->interval_ms) {
-		input_skip_line(table->rates.input,
-				"it starts with no time such as 20270104 14:26:41");
+		input_skip_line(
+			table->rates.input,
+			"it starts with no time such as 20270104 14:26:41, as with collectl's -od");
 		return;
 	}
 	has_milliseconds = stamp.length > 4 && stamp.data[stamp.length - 4] == '.';
@@ -156,9 +157,8 @@ static void take_line(void *state, struct span line)
 
 	rest = line = cells_read(&reader->table.cells, line);
 	first = cells_at(&reader->table.cells, 0);
-	if (first.length && isdigit((unsigned char)first.data[0])) {
-		if (reader->time_cells)
-			take_row(reader);
+	if (reader->time_cells && first.length && isdigit((unsigned char)first.data[0])) {
+		take_row(reader);
 	} else if ((time_cells = split_heading(&reader->table.cells, line))) {
 		reader->time_cells = time_cells;
 		rate_table_start(&reader->table, time_cells);
@@ -170,6 +170,9 @@ static void take_line(void *state, struct span line)
 		set_interval(reader, span_take_word(&rest));
 	} else if (span_starts(first, "#")) {
 		take_banner_line(reader, line);
+	} else if (rate_table_looks_like_row(&reader->table)) {
+		input_skip_line(reader->table.rates.input,
+				"it has no time, or no heading above it");
 	}
 }
 

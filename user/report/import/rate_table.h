@@ -1,4 +1,4 @@
-/* A heading and the lines below it: the one table reader of sar's text, sadf -d and collectl. */
+/* A heading and the lines below it: the one table reader of sar's text, sadf and collectl. */
 #pragma once
 
 #include "report/import/rates.h"
@@ -23,5 +23,19 @@ void rate_table_start(struct rate_table *table, size_t first);
 
 /* Takes the cells from `first` on as a row, or tells of the damage. */
 void rate_table_add_row(struct rate_table *table, size_t first, struct period period);
+
+/* Whether a heading is that of the names of CPUs or devices. */
+bool rate_table_is_name(struct span heading);
+
+/* For forms in which each number has a heading of its own. It belongs to the selected interval. */
+void rate_table_add_cell(struct rate_table *table, struct span name, struct span heading,
+			 struct span text);
+
+/* Whether the present line is mostly numbers, unlike a title or a command. */
+bool rate_table_looks_like_row(const struct rate_table *table);
+
+/* head_has_sign, with rates in which to look up columns. */
+bool rate_table_recognises(struct span head,
+			   bool (*is_sign)(struct cells *, struct span line, void *rates));
 
 void rate_table_free(struct rate_table *table);

@@ -13,7 +13,7 @@
 /* sar lists a day table by table, so all of it is held: 1 GiB, or 96 CPUs every second. */
 #define HELD_MAX (1 << 26)
 #define INSTANCES_MAX RECORD_BLOCKS_MAX
-#define UNREAD_NAMES_MAX 40
+#define UNREAD_NAMES_MAX_BYTES 510
 #define SECONDS_DECIMALS 4 /* a hundredth of a percent of a second */
 #define TICKS_PER_S 1e4
 #define SHARE_MAX 1.01
@@ -25,12 +25,6 @@ struct rate_number {
 	float rounding;
 	uint16_t instance;
 	uint8_t field, kind;
-};
-
-struct rate_interval {
-	struct period period;
-	struct rate_number *numbers;
-	size_t count, capacity;
 };
 
 struct rate_instance {
@@ -53,7 +47,7 @@ static const struct rate_column *row_of(int column)
 	return &rate_columns[column / RATE_FIELDS_MAX];
 }
 
-static void list_columns(struct index *columns)
+static void list_columns(struct rates *rates)
 {
 	for (size_t i = 0; i < rate_column_count; i++) {
 		const struct rate_column *row = &rate_columns[i];
@@ -62,19 +56,22 @@ static void list_columns(struct index *columns)
 
 		while (strcmp(rate_scopes[row->scope].fields[field], row->field) != 0)
 			field++;
-		while ((name = span_take_word(&names)).length)
-			*(int *)index_item(columns, name, sizeof(int)) =
+		while ((name = span_take_word(&names)).length) {
+			const char *dot = memchr(name.data, '.', name.length);
+
+			*(int *)index_item(&rates->columns, name, sizeof(int)) =
 				(int)(i * RATE_FIELDS_MAX + field);
+			if (dot)
+				index_item(&rates->sections,
+					   (struct span){ name.data,
+							  (size_t)(dot - name.data) + 1 },
+					   1);
+		}
 	}
 }
 
-int rates_find_column(struct rates *rates, struct span section, struct span name)
+static struct span column_key(struct buffer *key, struct span section, struct span name)
 {
-	struct buffer *key = &rates->key;
-	const int *column;
-
-	if (!rates->columns.count)
-		list_columns(&rates->columns);
 	buffer_clear(key);
 	buffer_add_span(key, section);
 	if (section.length)
@@ -82,7 +79,16 @@ int rates_find_column(struct rates *rates, struct span section, struct span name
 	buffer_add_span(key, name);
 	for (size_t i = 0; i < key->length; i++)
 		key->data[i] = (char)tolower((unsigned char)key->data[i]);
-	column = index_find(&rates->columns, buffer_span(key));
+	return buffer_span(key);
+}
+
+int rates_find_column(struct rates *rates, struct span section, struct span name)
+{
+	const int *column;
+
+	if (!rates->columns.count)
+		list_columns(rates);
+	column = index_find(&rates->columns, column_key(&rates->key, section, name));
 	return column ? *column : RATES_NO_COLUMN;
 }
 
@@ -94,6 +100,8 @@ struct rate_instance *rates_find_instance(struct rates *rates, int column, struc
 	int cpu = WHOLE_NODE;
 	uint64_t number;
 
+	if (scope == RATE_TIME)
+		take_prefix(&name, "cpu");
 	if (scope == RATE_TIME && span_to_u64(name, &number) && number < CPUS_MAX)
 		cpu = (int)number;
 	else if (name.length >= NAME_MAX_BYTES ||
@@ -105,7 +113,9 @@ struct rate_instance *rates_find_instance(struct rates *rates, int column, struc
 	if (scope == RATE_TIME)
 		buffer_add_span(&rates->key, KEY_OF((uint64_t)cpu));
 	else if (scope != RATE_MEMORY)
-		buffer_add_span(&rates->key, name.length ? name : span_of(ORIGIN_ALL_DEVICES));
+		buffer_add_span(&rates->key, name.length && !span_is(name, "-") ?
+						     name :
+						     span_of(ORIGIN_ALL_DEVICES));
 	instance = index_find(&rates->instances, buffer_span(&rates->key));
 	if (instance)
 		return instance;
@@ -131,11 +141,6 @@ void rates_select(struct rates *rates, struct period period)
 		return;
 	rates->interval = index_item(&rates->intervals, KEY_OF(period.start_ms, period.end_ms),
 				     sizeof(struct rate_interval));
-	rates_set_period(rates, period);
-}
-
-void rates_set_period(struct rates *rates, struct period period)
-{
 	rates->interval->period = period;
 }
 
@@ -172,11 +177,13 @@ void rates_set_cpu_count(struct rates *rates, struct span count)
 		rates->cpu_count = 0;
 }
 
-void rates_leave_out(struct rates *rates, struct span table)
+void rates_leave_out(struct rates *rates, struct span section, struct span column)
 {
+	if (section.length &&
+	    !index_find(&rates->sections, column_key(&rates->key, section, span_of(""))))
+		column = section;
 	rates->unread_line_number = rates->unread_line_number ?: rates->input->lines.number;
-	if (rates->unread.count < UNREAD_NAMES_MAX)
-		index_entry(&rates->unread, table);
+	index_entry(&rates->unread, column);
 }
 
 static const struct schema *schema_of(struct rates *rates, const struct rate_instance *instance)
@@ -320,12 +327,13 @@ static unsigned tables_given(const struct rates *rates)
 
 static void give_interval(struct rates *rates, const struct rate_interval *interval)
 {
+	bool is_average = interval->period.start_ms == RATES_AVERAGES.start_ms;
 	struct record *rec = &rates->record;
 
 	record_clear(rec);
 	record_clear(&rates->rounding);
 	rec->elapsed_ns = (interval->period.end_ms - interval->period.start_ms) * NS_PER_MS;
-	if (!rates->lacks_date) {
+	if (!rates->lacks_date && !is_average) {
 		rec->start_ms = interval->period.start_ms;
 		rec->end_ms = interval->period.end_ms;
 	}
@@ -334,8 +342,11 @@ static void give_interval(struct rates *rates, const struct rate_interval *inter
 		add_instance(rates, i);
 	for (size_t i = 0; i < rates->touched_count; i++)
 		rates->touched[i]->fields = 0;
-	for (size_t i = 0; i < rec->block_count; i++)
+	for (size_t i = 0; i < rec->block_count; i++) {
 		block_drop_impossible(&rec->blocks[i]);
+		if (is_average)
+			block_scale(&rec->blocks[i], 1, 1, STATE_SCALED);
+	}
 	rates->given_count++;
 	rates->kept_run = rates->kept_run ?: origin_keep(rates->input, &rates->run, rates->tool);
 	input_give(rates->input, (struct sample){ .run = rates->kept_run,
@@ -381,15 +392,16 @@ void rates_finish(struct rates *rates, const char *cure)
 {
 	AUTO_BUFFER struct buffer names = { 0 };
 	struct error err;
+	size_t named = 0;
 
 	rates_give(rates);
-	for (size_t i = 0; i < rates->unread.count; i++) {
-		buffer_add(&names, i ? ", " : "");
-		buffer_add_printable(&names, rates->unread.entries[i]->key.data);
-	}
-	if (names.length)
+	for (; named < rates->unread.count && names.length < UNREAD_NAMES_MAX_BYTES; named++)
+		buffer_printf(&names, " %.40s", rates->unread.entries[named]->key.data);
+	if (named < rates->unread.count)
+		buffer_printf(&names, " and %zu more", rates->unread.count - named);
+	if (named)
 		input_notice(rates->input, rates->unread_line_number,
-			     "left out the tables that have none of our rows: %s",
+			     "left out these columns and tables, which are no rows of ours:%s",
 			     buffer_string(&names));
 	if (rates->given_count || rates->input->failed)
 		return;
@@ -400,6 +412,7 @@ void rates_finish(struct rates *rates, const char *cure)
 void rates_free(struct rates *rates)
 {
 	index_free(&rates->columns, free);
+	index_free(&rates->sections, free);
 	index_free(&rates->instances, free);
 	index_free(&rates->schemas, NULL);
 	index_free(&rates->intervals, free_interval);

@@ -10,6 +10,9 @@
 
 #define RATES_NO_COLUMN (-1)
 
+/* For averages over a time that is not stated. In 100 s, two decimals make whole counts. */
+#define RATES_AVERAGES ((struct period){ 0, 100000 })
+
 /* Set `input` and `tool`; all else starts as zero. */
 struct rates {
 	struct input *input;
@@ -19,16 +22,20 @@ struct rates {
 	uint64_t cpu_count; /* 0 if the file does not say */
 	bool lacks_date; /* the times only order the intervals */
 	bool has_milliseconds;
-	struct index columns, instances, schemas;
+	struct index columns, sections, instances, schemas;
 	struct index intervals; /* by their times */
-	struct rate_interval *interval; /* that numbers are added to */
+	struct rate_interval {
+		struct period period; /* a file may state it only after the numbers */
+		struct rate_number *numbers;
+		size_t count, capacity;
+	} * interval; /* that numbers are added to */
 	size_t held_count, given_count;
 	struct rate_instance **touched;
 	size_t touched_count, touched_capacity;
 	const struct run *kept_run;
 	struct record record, rounding;
 	struct buffer key;
-	struct index unread; /* the names of tables that have no column of ours */
+	struct index unread; /* the names of columns and tables that are left out */
 	uint64_t unread_line_number;
 };
 
@@ -44,17 +51,14 @@ struct rate_instance *rates_find_instance(struct rates *rates, int column, struc
 /* Numbers now belong to this interval. One that it gets twice is averaged. */
 void rates_select(struct rates *rates, struct period period);
 
-/* Corrects the times of the present interval, for a file that has them after its numbers. */
-void rates_set_period(struct rates *rates, struct period period);
-
 void rates_add(struct rates *rates, struct rate_instance *instance, int column,
 	       const struct shown_number *number);
 
 void rates_set_host(struct rates *rates, struct span host);
 void rates_set_cpu_count(struct rates *rates, struct span count);
 
-/* Notes a table that is left out, for one notice at the end. */
-void rates_leave_out(struct rates *rates, struct span table);
+/* For one notice at the end. It names the section instead, if that has no column of ours. */
+void rates_leave_out(struct rates *rates, struct span section, struct span column);
 
 /* Gives a sample for each interval that is held, in the order of time. */
 void rates_give(struct rates *rates);

@@ -16,7 +16,6 @@
 struct level {
 	char name[KEY_BYTES]; /* its key, or that of the array that it is in */
 	bool is_array;
-	bool has_numbers, is_read;
 };
 
 struct json_reader {
@@ -102,7 +101,7 @@ static void close_interval(struct json_reader *reader)
 	if (date_parse(span_of(reader->date), &date) && time_of_day_take(&time, &of_day_ms))
 		end_ms = wall_time_ms(&reader->zone, date, of_day_ms, reader->end_ms);
 	if (length_ms && end_ms > length_ms && !reader->is_damaged) {
-		rates_set_period(&reader->rates, (struct period){ end_ms - length_ms, end_ms });
+		reader->rates.interval->period = (struct period){ end_ms - length_ms, end_ms };
 		reader->end_ms = end_ms;
 	} else if (reader->has_content) {
 		input_damage(input, input->lines.number,
@@ -141,15 +140,11 @@ static void open_level(struct json_reader *reader, bool is_array)
 
 static void close_level(struct json_reader *reader)
 {
-	const struct level *level = &reader->levels[reader->depth];
-
 	if (!reader->depth)
 		return;
 	close_row(reader);
 	if (reader->depth == reader->interval_depth)
 		close_interval(reader);
-	else if (level->has_numbers && !level->is_read)
-		rates_leave_out(&reader->rates, span_of(level->name));
 	reader->depth--;
 	reader->has_key = false;
 }
@@ -170,7 +165,7 @@ static void take_stamp_part(struct json_reader *reader, struct span key, struct 
 
 static void take_member(struct json_reader *reader, struct span key, struct span value)
 {
-	struct level *level = &reader->levels[reader->depth];
+	const struct level *level = &reader->levels[reader->depth];
 	struct rates *rates = &reader->rates;
 	int column;
 
@@ -193,10 +188,11 @@ static void take_member(struct json_reader *reader, struct span key, struct span
 		return;
 	}
 	column = rates_find_column(rates, span_of(level->name), key);
-	level->has_numbers = true;
+	if (column == RATES_NO_COLUMN)
+		rates_leave_out(rates, span_of(level->name), key);
 	if (column == RATES_NO_COLUMN || reader->number_count == ROW_NUMBERS_MAX)
 		return;
-	reader->has_content = level->is_read = level[-1].is_read = true;
+	reader->has_content = true;
 	reader->numbers[reader->number_count].column = column;
 	if (cell_shown_number(value, &reader->numbers[reader->number_count].number))
 		reader->number_count++;

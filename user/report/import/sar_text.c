@@ -1,4 +1,5 @@
 /* What sar prints: a banner with the host and date, then tables whose lines start with a time. */
+#include <ctype.h>
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
@@ -15,14 +16,14 @@ struct table_clock {
 	unsigned days; /* since the banner's */
 	uint64_t heading_of_day_ms;
 	bool follows_heading;
-	struct period period;
+	struct period period; /* of its last row; all zero before the first */
 };
 
 struct sar_reader {
 	struct rate_table table;
 	struct date date;
 	struct zone zone;
-	struct index clocks; /* by heading */
+	struct index clocks; /* by the table's first column and its width */
 	struct table_clock *clock;
 	bool has_twelve_hours;
 };
@@ -38,6 +39,11 @@ static size_t find_time(const struct cells *cells, uint64_t *of_day_ms)
 	return 1 + time_of_day_apply_half(cells_at(cells, 1), of_day_ms);
 }
 
+static bool is_average(const struct cells *cells)
+{
+	return span_is_any_case(cells_at(cells, 0), "Average:");
+}
+
 /* "Linux 6.1.0 (node07)  01/04/27  _x86_64_  (64 CPU)" */
 static bool is_banner(const struct cells *cells)
 {
@@ -47,28 +53,32 @@ static bool is_banner(const struct cells *cells)
 	       host.data[host.length - 1] == ')' && cells->count >= 4 && cells->count <= 9;
 }
 
+static bool has_number(const struct cells *cells, size_t first)
+{
+	struct shown_number number;
+
+	for (size_t i = first; i < cells->count; i++)
+		if (cell_shown_number(cells->items[i], &number))
+			return true;
+	return false;
+}
+
 static bool is_sign(struct cells *cells, struct span line, void *rates)
 {
 	uint64_t of_day_ms;
 	size_t first;
 
-	if (!time_of_day_take(&(struct span){ line.data, line.length }, &of_day_ms))
-		return false;
 	cells_split_by(cells, line, ' ');
-	first = find_time(cells, &of_day_ms);
+	first = find_time(cells, &of_day_ms) ?: is_average(cells);
 	for (size_t i = first; first && i < cells->count; i++)
 		if (rates_find_column(rates, span_of(""), cells->items[i]) != RATES_NO_COLUMN)
-			return true;
+			return !has_number(cells, first);
 	return false;
 }
 
 static bool recognises(struct span head)
 {
-	struct rates rates = { 0 };
-	bool found = head_has_sign(head, is_sign, &rates);
-
-	rates_free(&rates);
-	return found;
+	return rate_table_recognises(head, is_sign);
 }
 
 static void *open_sar(struct input *input)
@@ -169,7 +179,7 @@ static void take_heading(struct sar_reader *reader, size_t first, uint64_t of_da
 	if (!table->read_count)
 		return;
 	reader->clock = index_item(&reader->clocks,
-				   cells_join(&table->cells, first, table->cells.count - 1),
+				   KEY_OF((uint64_t)table->read->column, table->width),
 				   sizeof(struct table_clock));
 	reader->clock->heading_of_day_ms = of_day_ms;
 	reader->clock->follows_heading = true;
@@ -203,40 +213,54 @@ static void take_row(struct sar_reader *reader, struct span line, size_t first, 
 				"its time is not after that of the line before");
 }
 
-static bool has_number(const struct cells *cells, size_t first)
+/* Not one that starts with "Summary:", or "Average:" in another language: they repeat others. */
+static bool is_row_without_time(const struct sar_reader *reader, struct span line)
 {
-	struct shown_number number;
+	const struct cells *cells = &reader->table.cells;
 
-	for (size_t i = first; i < cells->count; i++)
-		if (cell_shown_number(cells->items[i], &number))
-			return true;
-	return false;
+	if (reader->clock && cells->count > 2 && isdigit((unsigned char)line.data[0]))
+		return has_number(cells, cells->count - 1);
+	return rate_table_looks_like_row(&reader->table) && !span_is(cells->items[1], ":") &&
+	       cells->items->data[cells->items->length - 1] != ':';
+}
+
+/* Averages only repeat the rows above them, so they are read only where those were cut away. */
+static void take_averages(struct sar_reader *reader)
+{
+	if (reader->clock && reader->clock->period.end_ms)
+		return;
+	rate_table_add_row(&reader->table, 1, RATES_AVERAGES);
+	if (reader->clock)
+		input_notice_once(
+			reader->table.rates.input,
+			"averages have no length, so their counts are for 100 s; to have the true "
+			"ones, keep the lines that start with a time");
 }
 
 static void take_line(void *state, struct span line)
 {
 	struct sar_reader *reader = state;
 	const struct cells *cells = &reader->table.cells;
-	uint64_t of_day_ms;
+	uint64_t of_day_ms = 0;
 	size_t first;
 
 	line = cells_read(&reader->table.cells, line);
-	first = find_time(cells, &of_day_ms);
+	first = find_time(cells, &of_day_ms) ?: is_average(cells);
 	if (!first) {
-		/* "Average:", in any language, only repeats the lines above it. */
 		if (is_banner(cells))
 			take_banner(reader);
-		else if (reader->clock && cells->count > 2 && has_number(cells, cells->count - 1) &&
-			 line.data[0] >= '0' && line.data[0] <= '9')
+		else if (is_row_without_time(reader, line))
 			input_skip_line(reader->table.rates.input, "it starts with no time");
 	} else if (span_is_any_case(cells_at(cells, first), "LINUX")) {
 		take_gap(reader); /* RESTART */
 	} else if (span_is_any_case(cells_at(cells, first), "COM")) {
 		return;
-	} else if (has_number(cells, first) || cells->count < first + 2) {
-		take_row(reader, line, first, of_day_ms);
-	} else {
+	} else if (!has_number(cells, first) && cells->count >= first + 2) {
 		take_heading(reader, first, of_day_ms);
+	} else if (is_average(cells)) {
+		take_averages(reader);
+	} else {
+		take_row(reader, line, first, of_day_ms);
 	}
 }
 

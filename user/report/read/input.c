@@ -146,10 +146,16 @@ bool input_recognise(struct input *input)
 	"a binary file of sar", "convert it with 'sadf -d FILE -- -u ALL -P ALL -n DEV -d -p -r'"
 #define NO_CONVERTER "no command converts it to a form that can be read"
 
+#define OTHER_SADF "run 'sadf -d FILE -- -u ALL -P ALL -n DEV -d -p -r' on sar's binary file"
+#define SCREEN_FORM                         \
+	"collectl's output for the screen", \
+		"run 'collectl -P -sCDNm -om', with '-p FILE' if there is a raw file"
+#define ANYWHERE SIZE_MAX
+
 static const struct {
 	size_t offset;
 	const char *bytes, *name, *cure;
-} binaries[] = {
+} unreadable[] = {
 	{ 0, "\x96\xd5", SA_FILE },
 	{ 0, "\xd5\x96", SA_FILE },
 	{ 0, "\xef\xbe\xed\xfe", "a raw file of atop", NO_CONVERTER },
@@ -157,6 +163,13 @@ static const struct {
 	{ 4, "\x50\x05\x26", "an archive of PCP", NO_CONVERTER },
 	{ 0, "PERFILE2", "a binary file of perf",
 	  "if 'perf stat record' wrote it, convert it with 'perf stat report -i FILE 2>&1'" },
+	{ ANYWHERE, "<sysdata-version>", "sadf's XML", OTHER_SADF },
+	{ ANYWHERE, "; CPU; -1; %u", "sadf's raw form", OTHER_SADF },
+	{ ANYWHERE, "Average:  ",
+	  "sar's output with no heading of CPU time, interfaces, disks or memory", OTHER_SADF },
+	{ ANYWHERE, " second sample...", SCREEN_FORM },
+	{ ANYWHERE, "<--------CPU", SCREEN_FORM },
+	{ ANYWHERE, "### RECORD ", SCREEN_FORM },
 };
 
 void input_refuse_unknown(struct input *input)
@@ -164,10 +177,13 @@ void input_refuse_unknown(struct input *input)
 	struct span head = lines_ahead(&input->lines);
 	AUTO_BUFFER struct buffer cure = { 0 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(binaries); i++) {
-		if (head.length > binaries[i].offset &&
-		    span_starts(span_after(head, binaries[i].offset), binaries[i].bytes)) {
-			input_refuse_for(input, binaries[i].cure, "it is %s", binaries[i].name);
+	for (size_t i = 0; i < ARRAY_SIZE(unreadable); i++) {
+		struct span bytes = span_of(unreadable[i].bytes);
+		const char *found = memmem(head.data, head.length, bytes.data, bytes.length);
+
+		if (found && (unreadable[i].offset == ANYWHERE ||
+			      unreadable[i].offset == (size_t)(found - head.data))) {
+			input_refuse_for(input, unreadable[i].cure, "it is %s", unreadable[i].name);
 			return;
 		}
 	}
