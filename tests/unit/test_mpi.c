@@ -124,7 +124,6 @@ static void arbitrary_records_are_refused_without_harm(void **state)
 		assert_int_equal(translate_rank(&recording, &comms, -1, &write_errno, &refusal),
 				 -1);
 		communicators_free(&comms);
-		free(recording.volumes);
 	}
 }
 

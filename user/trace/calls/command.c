@@ -4,12 +4,9 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <sys/signalfd.h>
-#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "lib/base/alloc.h"
@@ -39,7 +36,6 @@ struct session {
 	struct counting counting;
 	struct child child;
 	struct output_file output;
-	int signal_fd, timer_fd;
 	uint64_t start_ms;
 	bool has_reported, output_failed;
 };
@@ -154,24 +150,6 @@ static int fork_command(struct session *session, struct error *err)
 	return child_fork(&session->child, session->settings.arguments.after_dashes, err);
 }
 
-static int open_descriptors(struct session *session, struct error *err)
-{
-	sigset_t stops;
-
-	sigemptyset(&stops);
-	sigaddset(&stops, SIGINT);
-	sigaddset(&stops, SIGTERM);
-	sigprocmask(SIG_BLOCK, &stops, NULL);
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	session->signal_fd = signalfd(-1, &stops, SFD_CLOEXEC);
-	session->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
-	if (session->signal_fd < 0 || session->timer_fd < 0)
-		return error_set(err, "raise the limit on open files", "cannot wait for events: %s",
-				 strerror(errno));
-	return output_file_open(&session->output, session->settings.output, OUTPUT_RESULT, err);
-}
-
 static int write_output(const struct session *session, struct span text, struct error *err)
 {
 	if (!session->has_reported && output_file_empty(&session->output, err) < 0)
@@ -233,45 +211,40 @@ static void explain_gaps(const struct session *session)
 }
 
 /* A command gets our stop signals and is counted to its end. */
-static void report_until_end(struct session *session, int ended_fd)
+static void report_until_end(struct session *session, const struct follower *follower)
 {
-	const struct timespec interval = timespec_of(session->settings.interval_ns);
-	struct pollfd waits[] = { { ended_fd, POLLIN, 0 },
-				  { session->signal_fd, POLLIN, 0 },
-				  { session->timer_fd, POLLIN, 0 } };
+	uint64_t interval_ns = session->settings.interval_ns, start_ns = monotonic_ns();
 	struct signalfd_siginfo stop;
-	uint64_t expirations;
 
-	timerfd_settime(session->timer_fd, 0, &(struct itimerspec){ interval, interval }, NULL);
 	while (session->child.pid || !session->output_failed) {
-		if (poll(waits, ARRAY_SIZE(waits), -1) < 0)
-			continue;
-		if (waits[0].revents)
-			return;
-		if (waits[1].revents && read(session->signal_fd, &stop, sizeof(stop)) > 0) {
-			if (!session->child.pid)
-				return;
-			/* What the terminal sends has reached the command already. */
-			if (stop.ssi_code != SI_KERNEL)
-				kill(session->child.pid, (int)stop.ssi_signo);
-		}
-		if (waits[2].revents &&
-		    read(session->timer_fd, &expirations, sizeof(expirations)) > 0)
+		uint64_t now_ns = monotonic_ns();
+		uint64_t next_ns =
+			interval_ns ? now_ns + interval_ns - (now_ns - start_ns) % interval_ns :
+				      UINT64_MAX;
+		enum follow_event event = follow_wait(follower, next_ns, &stop);
+
+		if (event == FOLLOW_TIME)
 			report(session, false);
+		else if (event == FOLLOW_ENDED || !session->child.pid)
+			return;
+		/* What the terminal sends has reached the command already. */
+		else if (stop.ssi_code != SI_KERNEL)
+			kill(session->child.pid, (int)stop.ssi_signo);
 	}
 }
 
 /* Gives the exit status, or -1. */
 static int count_calls(struct session *session, struct error *err)
 {
-	struct probes *probes = &session->counting.probes;
 	pid_t pid = (pid_t)session->settings.pid;
 	struct follower *follower;
 	int status;
 
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
 	session->start_ms = clock_ns(CLOCK_REALTIME) / NS_PER_MS;
-	follower = pid ? follow_process(probes, pid, err) :
-			 follow_command(probes, &session->child, err);
+	follower = follow_start(&session->counting.probes, NULL, pid ? NULL : &session->child, pid,
+				err);
 	if (!follower)
 		return -1;
 	if (!follow_has_run(follower)) {
@@ -280,7 +253,7 @@ static int count_calls(struct session *session, struct error *err)
 	}
 	if (pid)
 		notice("counting calls in process %d until it ends; Ctrl-C stops earlier", pid);
-	report_until_end(session, follow_ended_fd(follower));
+	report_until_end(session, follower);
 	status = follow_stop(follower, err);
 	report(session, true);
 	if (status < 0) {
@@ -306,7 +279,7 @@ int calls_command(int argc, char **argv)
 				  locate_program(settings->arguments.after_dashes[0]);
 	if (find_functions(&session, program, &err) == 0 && fork_command(&session, &err) == 0 &&
 	    counting_open(&session.counting, &session.functions, settings->rule, &err) == 0 &&
-	    open_descriptors(&session, &err) == 0)
+	    output_file_open(&session.output, settings->output, OUTPUT_RESULT, &err) == 0)
 		status = count_calls(&session, &err);
 	if (status < 0)
 		error_print(&err);

@@ -237,10 +237,8 @@ static void close_file(struct traced_file *file)
 
 void functions_free(struct functions *functions)
 {
-	for (size_t i = 0; i < functions->count; i++) {
+	for (size_t i = 0; i < functions->count; i++)
 		free(functions->items[i].name);
-		free(functions->items[i].region_marks);
-	}
 	for (size_t i = 0; i < functions->file_count; i++)
 		close_file(&functions->files[i]);
 	free(functions->items);

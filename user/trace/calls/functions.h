@@ -5,6 +5,7 @@
 
 #include "lib/base/index.h"
 #include "trace/uprobes/probes.h"
+#include "trace/uprobes/walk.h"
 
 /* A symbol's name, demangled with and without parameters. */
 struct plain_names {
@@ -23,7 +24,7 @@ struct function {
 	char *name; /* demangled */
 	size_t file;
 	uint64_t address;
-	uint32_t *region_marks; /* of all code that it can get to by jumps */
+	uint32_t region_marks[WALK_REGIONS_MAX]; /* of all code that it can get to by jumps */
 	size_t region_count;
 };
 

@@ -1,6 +1,5 @@
 #include "trace/calls/probe_plan.h"
 
-#include "lib/base/alloc.h"
 #include "trace/uprobes/sites.h"
 
 const char *probe_plan_choose(struct traced_file *file, struct function *function, size_t number,
@@ -21,7 +20,6 @@ const char *probe_plan_choose(struct traced_file *file, struct function *functio
 		probe_points_add(&file->points, entry);
 		sites_add_returns(&walk, needs_result, &file->points);
 		function->region_count = walk.region_count;
-		function->region_marks = xcalloc(walk.region_count + 1, sizeof(uint32_t));
 		for (size_t i = 0; i < walk.region_count; i++)
 			function->region_marks[i] = sites_region_mark(&walk.regions[i]);
 	}

@@ -5,70 +5,57 @@ static bool is_count(enum role role)
 	return role == COUNT || role == RECV_COUNT || role == BLOCK_LENGTH;
 }
 
-static void repeat_by(struct mpi_copy *copy, const struct signature *signature, enum role role)
-{
-	if (signature->argument_of[role] < 0)
-		return;
-	copy->items = role == DONE_COUNT ? ITEMS_POINTED_TO : ITEMS_ARGUMENT;
-	copy->items_argument = (uint8_t)signature->argument_of[role];
-}
+enum item { ITEM_NONE, ITEM_INT, ITEM_COUNT, ITEM_HANDLE, ITEM_STATUS, ITEM_OF_OPEN_MPI };
+
+/* What an argument points to, and which argument, if the function has it, says how many. */
+static const struct target {
+	enum item item;
+	enum role length;
+} targets[ROLE_COUNT] = {
+	[TYPE] = { ITEM_OF_OPEN_MPI, NO_ARGUMENT },
+	[RECV_TYPE] = { ITEM_OF_OPEN_MPI, NO_ARGUMENT },
+	[WORLD_HANDLE] = { ITEM_OF_OPEN_MPI, NO_ARGUMENT },
+	[SELF_HANDLE] = { ITEM_OF_OPEN_MPI, NO_ARGUMENT },
+	[COUNTS] = { ITEM_COUNT, COMM },
+	[RECV_COUNTS] = { ITEM_COUNT, COMM },
+	[DIMENSIONS] = { ITEM_COUNT, LENGTH },
+	[BLOCK_LENGTHS] = { ITEM_COUNT, LENGTH },
+	[ANSWER] = { ITEM_COUNT, NO_ARGUMENT },
+	[HANDLES] = { ITEM_HANDLE, LENGTH },
+	[BLOCK_TYPES] = { ITEM_HANDLE, LENGTH },
+	[NEW_HANDLE] = { ITEM_HANDLE, NO_ARGUMENT },
+	[DONE_COUNT] = { ITEM_INT, NO_ARGUMENT },
+	[DONE_INDICES] = { ITEM_INT, DONE_COUNT },
+	[STATUSES] = { ITEM_STATUS, LENGTH },
+};
 
 static struct mpi_copy plan_copy(const struct signature *signature, enum role role)
 {
+	static const uint8_t items[ROLE_COUNT] = {
+		[COMM] = ITEMS_RANKS, [LENGTH] = ITEMS_ARGUMENT, [DONE_COUNT] = ITEMS_POINTED_TO
+	};
 	const struct mpi_abi *abi = &mpi_abis[signature->family];
-	uint8_t count_bytes = signature->has_large_counts ? sizeof(int64_t) : sizeof(int32_t);
-	bool is_open_mpi = signature->family == FAMILY_OPEN_MPI;
-	struct mpi_copy copy = { .pointer_argument = (uint8_t)signature->argument_of[role] };
+	const uint8_t item_bytes[] = {
+		[ITEM_INT] = sizeof(int32_t),
+		[ITEM_COUNT] = signature->has_large_counts ? sizeof(int64_t) : sizeof(int32_t),
+		[ITEM_HANDLE] = abi->handle_bytes,
+		[ITEM_STATUS] = abi->status_bytes,
+		[ITEM_OF_OPEN_MPI] = signature->family == FAMILY_OPEN_MPI ? sizeof(uint64_t) : 0,
+	};
+	const int8_t *argument_of = signature->argument_of;
+	enum role length = role == STATUSES && argument_of[DONE_INDICES] >= 0 ?
+				   DONE_COUNT :
+				   targets[role].length;
 
-	switch (role) {
-	case TYPE:
-	case RECV_TYPE:
-		copy.item_bytes = is_open_mpi ? sizeof(uint64_t) : 0;
-		copy.offset = OPEN_MPI_TYPE_SIZE_OFFSET;
-		break;
-	case WORLD_HANDLE:
-	case SELF_HANDLE:
-		copy.item_bytes = is_open_mpi ? abi->handle_bytes : 0;
-		copy.from_function = true;
-		break;
-	case COUNTS:
-	case RECV_COUNTS:
-		copy.item_bytes = count_bytes;
-		copy.items = ITEMS_RANKS;
-		break;
-	case DIMENSIONS:
-	case BLOCK_LENGTHS:
-		copy.item_bytes = count_bytes;
-		repeat_by(&copy, signature, LENGTH);
-		break;
-	case HANDLES:
-	case BLOCK_TYPES:
-		copy.item_bytes = abi->handle_bytes;
-		copy.at_entry = role == HANDLES;
-		repeat_by(&copy, signature, LENGTH);
-		break;
-	case NEW_HANDLE:
-		copy.item_bytes = abi->handle_bytes;
-		break;
-	case ANSWER:
-		copy.item_bytes = count_bytes;
-		break;
-	case DONE_COUNT:
-		copy.item_bytes = sizeof(int32_t);
-		break;
-	case DONE_INDICES:
-		copy.item_bytes = sizeof(int32_t);
-		repeat_by(&copy, signature, DONE_COUNT);
-		break;
-	case STATUSES:
-		copy.item_bytes = abi->status_bytes;
-		repeat_by(&copy, signature,
-			  signature->argument_of[DONE_INDICES] >= 0 ? DONE_COUNT : LENGTH);
-		break;
-	default:
-		break;
-	}
-	return copy;
+	return (struct mpi_copy){
+		.offset = role == TYPE || role == RECV_TYPE ? OPEN_MPI_TYPE_SIZE_OFFSET : 0,
+		.item_bytes = item_bytes[targets[role].item],
+		.at_entry = role == HANDLES,
+		.from_function = role == WORLD_HANDLE || role == SELF_HANDLE,
+		.pointer_argument = (uint8_t)argument_of[role],
+		.items = argument_of[length] < 0 ? ITEMS_ONE : items[length],
+		.items_argument = (uint8_t)argument_of[length],
+	};
 }
 
 static bool is_recorded(enum function_kind kind, enum mpi_family family)

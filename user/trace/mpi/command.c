@@ -92,9 +92,10 @@ static void report_part(const struct recordings *all)
 	for (size_t i = 0; i < all->count; i++) {
 		struct recording_summary summary = all->items[i].summary;
 
+		if (!summary.failure.cause[0])
+			continue;
 		error_prefix(&summary.failure, "rank %u", summary.rank);
-		if (summary.has_failure)
-			error_print(&summary.failure);
+		error_print(&summary.failure);
 	}
 }
 

@@ -1,7 +1,5 @@
 #include "trace/mpi/datatypes.h"
 
-#include <stdlib.h>
-
 #include "lib/base/alloc.h"
 
 #define MPICH_BASIC_TYPE 0x4c00
@@ -83,23 +81,7 @@ static void set_size(struct index *sizes, uint64_t handle, int64_t bytes)
 	*(int64_t *)index_item(sizes, KEY_OF(handle), sizeof(bytes)) = bytes;
 }
 
-void datatype_add(struct index *sizes, const struct call *call)
-{
-	uint64_t handle;
-
-	if (call_item_handle(call, NEW_HANDLE, 0, &handle))
-		set_size(sizes, handle, constructed_bytes(sizes, call));
-}
-
-void datatype_remove(struct index *sizes, const struct call *call)
-{
-	uint64_t handle;
-
-	if (call_affected_handle(call, &handle))
-		free(index_remove(sizes, KEY_OF(handle)));
-}
-
-bool datatype_learn(struct index *sizes, const struct call *call)
+static bool learn_size(struct index *sizes, const struct call *call)
 {
 	int64_t believed = datatype_bytes(sizes, call, TYPE, 1);
 	int64_t answer = item_or_unknown(call, ANSWER, 0);
@@ -110,4 +92,17 @@ bool datatype_learn(struct index *sizes, const struct call *call)
 	if (believed < 0)
 		set_size(sizes, call_handle(call, TYPE), answer);
 	return believed < 0 || believed == answer;
+}
+
+bool datatypes_follow(struct index *sizes, const struct call *call)
+{
+	enum function_kind kind = call->signature->function->kind;
+	uint64_t handle;
+
+	if (kind == KIND_TYPE_SIZE)
+		return learn_size(sizes, call);
+	if (call_affected_handle(call, &handle))
+		set_size(sizes, handle,
+			 kind == KIND_NEW_TYPE ? constructed_bytes(sizes, call) : UNKNOWN_BYTES);
+	return true;
 }

@@ -13,8 +13,5 @@ int64_t bytes_add(int64_t a, int64_t b);
 int64_t datatype_bytes(const struct index *sizes, const struct call *call, enum role role,
 		       int64_t count);
 
-void datatype_add(struct index *sizes, const struct call *call);
-void datatype_remove(struct index *sizes, const struct call *call);
-
-/* Takes the answer of MPI_Type_size. False if we believed another size. */
-bool datatype_learn(struct index *sizes, const struct call *call);
+/* Takes a call that makes, frees or measures a type. False if we believed another size. */
+bool datatypes_follow(struct index *sizes, const struct call *call);

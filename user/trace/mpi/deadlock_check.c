@@ -15,8 +15,8 @@ struct queue {
 
 /* All messages from one rank to another with one tag. They match in their order. */
 struct channel {
+	struct queue unmatched_bytes; /* of the side that is ahead; first, for free_queue */
 	uint64_t posted[2]; /* sends, receives */
-	struct queue unmatched_bytes; /* of the side that is ahead */
 };
 
 /* A request is the number of posts that the other side must reach, and which side it is on. */
@@ -61,12 +61,6 @@ static void free_queue(void *queue)
 {
 	free(((struct queue *)queue)->items);
 	free(queue);
-}
-
-static void free_channel(void *channel)
-{
-	free(((struct channel *)channel)->unmatched_bytes.items);
-	free(channel);
 }
 
 static void wake(struct deadlock_check *check, uint64_t rank)
@@ -223,7 +217,7 @@ int check_for_deadlock(const struct span *traces, size_t rank_count, struct erro
 	result = run(&check);
 	for (size_t i = 0; i < rank_count; i++)
 		index_free(&actors[i].requests, free_queue);
-	index_free(&check.channels, free_channel);
+	index_free(&check.channels, free_queue);
 	free(check.runnable.items);
 	return result;
 }

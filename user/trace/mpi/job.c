@@ -91,7 +91,7 @@ static bool check_recordings(struct job *job)
 	struct error err;
 
 	for (size_t i = 0; i < all->count; i++)
-		if (all->items[i].summary.has_failure)
+		if (all->items[i].summary.failure.cause[0])
 			refuse_rank(job, &all->items[i], all->items[i].summary.failure);
 	if (check_world(all, &err) < 0)
 		refuse(job, &err);

@@ -14,7 +14,7 @@ struct library_function {
 struct library {
 	struct binary binary;
 	enum mpi_family family;
-	struct error doubt; /* why the family is unknown */
+	struct error doubt; /* why the family is unknown, or no cause */
 	struct library_function *functions; /* by name */
 	size_t function_count;
 };

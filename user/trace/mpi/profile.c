@@ -149,38 +149,32 @@ static void add_functions(const struct job_sum *job, size_t rank_count, struct b
 /* An unknown time is negative here, and so comes last. */
 static int compare_totals(const void *left, const void *right)
 {
-	const struct function_total *a = *(const struct function_total *const *)left;
-	const struct function_total *b = *(const struct function_total *const *)right;
+	const struct function_total *a = left, *b = right;
 	int64_t a_ns = (int64_t)a->total.time_ns, b_ns = (int64_t)b->total.time_ns;
 
 	return (a_ns < b_ns) - (a_ns > b_ns) ?: strcmp(a->name, b->name);
 }
 
-static void add_rank(const struct recording *rank, struct buffer *out)
+static void add_rank(struct recording *rank, struct buffer *out)
 {
-	AUTO_FREE const struct function_total **called =
-		xcalloc(rank->summary.function_count + 1, sizeof(void *));
 	AUTO_BUFFER struct buffer name = { 0 };
-	size_t count = 0;
 
-	for (size_t i = 0; i < rank->summary.function_count; i++)
-		if (rank->functions[i].total.calls)
-			called[count++] = &rank->functions[i];
-	qsort(called, count, sizeof(void *), compare_totals);
-	for (size_t i = 0; i < count; i++) {
-		struct volume volume = rank->volumes ? rank->volumes[called[i] - rank->functions] :
-						       UNKNOWN_VOLUME;
+	qsort(rank->functions, rank->summary.function_count, sizeof(*rank->functions),
+	      compare_totals);
+	for (size_t i = 0; i < rank->summary.function_count; i++) {
+		const struct function_total *function = &rank->functions[i];
 
-		buffer_printf(out, RANK_ROW, text_of(rank->summary.rank, 0).chars,
-			      function_name(&name, called[i]->name),
-			      text_of((int64_t)called[i]->total.calls, 0).chars,
-			      text_of(volume.send_bytes, 0).chars,
-			      text_of(volume.receive_bytes, 0).chars,
-			      text_of((int64_t)called[i]->total.time_ns, 9).chars);
+		if (function->total.calls)
+			buffer_printf(out, RANK_ROW, text_of(rank->summary.rank, 0).chars,
+				      function_name(&name, function->name),
+				      text_of((int64_t)function->total.calls, 0).chars,
+				      text_of(function->volume.send_bytes, 0).chars,
+				      text_of(function->volume.receive_bytes, 0).chars,
+				      text_of((int64_t)function->total.time_ns, 9).chars);
 	}
 }
 
-void profile_format(const struct recordings *all, struct buffer *out)
+void profile_format(struct recordings *all, struct buffer *out)
 {
 	const struct recording_summary *first = &all->items[0].summary;
 	struct job_sum job = { 0 };

@@ -3,4 +3,5 @@
 
 #include "trace/mpi/recording.h"
 
-void profile_format(const struct recordings *all, struct buffer *out);
+/* Sorts each rank's functions, after which its records cannot be read. */
+void profile_format(struct recordings *all, struct buffer *out);

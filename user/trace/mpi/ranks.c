@@ -54,10 +54,14 @@ static struct known_file *examine(struct ranks *ranks, const char *path)
 	return file;
 }
 
-static int add_plans(struct ranks *ranks, const struct library *library, struct error *err)
+static int add_probes(struct ranks *ranks, struct known_file *file, struct error *err)
 {
-	for (size_t i = 0; i < library->function_count; i++) {
-		struct mpi_plan plan = library->functions[i].signature.plan;
+	uint32_t first_plan = ranks->plan_count;
+
+	if (file->probes.group_count)
+		return 0;
+	for (size_t i = 0; i < file->library.function_count; i++) {
+		struct mpi_plan plan = file->library.functions[i].signature.plan;
 		uint32_t index = ranks->plan_count++;
 
 		plan.function = (uint16_t)i;
@@ -66,21 +70,8 @@ static int add_plans(struct ranks *ranks, const struct library *library, struct 
 					 "the job's MPI libraries have over %d functions",
 					 MPI_PLANS_MAX);
 	}
-	return 0;
-}
-
-static struct probes *find_probes(struct ranks *ranks, struct known_file *file, struct error *err)
-{
-	struct probes *probes = &file->probes;
-	uint32_t first_plan = ranks->plan_count;
-
-	if (probes->group_count ||
-	    (add_plans(ranks, &file->library, err) == 0 &&
-	     probe_plan_add(probes, &file->library, ranks->skeleton->progs.on_instruction,
-			    first_plan, err) == 0))
-		return probes;
-	probes_free(probes);
-	return NULL;
+	return probe_plan_add(&file->probes, &file->library, ranks->skeleton->progs.on_instruction,
+			      first_plan, err);
 }
 
 static int add_process(struct ranks *ranks, const struct library *library, pid_t pid,
@@ -109,14 +100,12 @@ static int add_process(struct ranks *ranks, const struct library *library, pid_t
 static struct probes *on_code(void *context, pid_t pid, const char *path)
 {
 	struct ranks *ranks = context;
-	struct known_file *file = ranks->has_failed ? NULL : examine(ranks, path);
-	struct probes *probes;
+	struct known_file *file = ranks->failure.cause[0] ? NULL : examine(ranks, path);
 
-	if (!file || !file->is_mpi)
+	if (!file || !file->is_mpi || add_probes(ranks, file, &ranks->failure) < 0 ||
+	    add_process(ranks, &file->library, pid, &ranks->failure) < 0)
 		return NULL;
-	probes = find_probes(ranks, file, &ranks->failure);
-	ranks->has_failed = !probes || add_process(ranks, &file->library, pid, &ranks->failure) < 0;
-	return ranks->has_failed ? NULL : probes;
+	return &file->probes;
 }
 
 void ranks_init(struct ranks *ranks, struct mpi_bpf *skeleton, enum compute_unit compute_unit)
@@ -131,8 +120,7 @@ static void close_file(void *value)
 	struct known_file *file = value;
 
 	probes_free(&file->probes);
-	if (file->is_mpi)
-		library_close(&file->library);
+	library_close(&file->library);
 	free(file);
 }
 

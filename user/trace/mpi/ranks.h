@@ -21,8 +21,7 @@ struct ranks {
 	uint32_t plan_count;
 	struct traced_process *processes; /* by slot */
 	size_t count, capacity;
-	bool has_failed; /* some process has no probes */
-	struct error failure;
+	struct error failure; /* why some process has no probes, or no cause */
 };
 
 void ranks_init(struct ranks *ranks, struct mpi_bpf *skeleton, enum compute_unit compute_unit);

@@ -23,16 +23,14 @@ void recordings_free(struct recordings *all)
 		file_unmap(&all->items[i].mapping);
 		free(all->items[i].functions);
 		free(all->items[i].file_name);
-		free(all->items[i].volumes);
 	}
 	free(all->items);
 }
 
 void recording_fail(struct recording *recording, const struct error *failure)
 {
-	if (!recording->summary.has_failure)
+	if (!recording->summary.failure.cause[0])
 		recording->summary.failure = *failure;
-	recording->summary.has_failure = true;
 }
 
 int recording_finish_file(struct recording *recording, int fd)

@@ -16,6 +16,7 @@ enum compute_unit { COMPUTE_ANY, COMPUTE_INSTRUCTIONS, COMPUTE_TIME };
 struct function_total {
 	char name[48];
 	struct mpi_total total;
+	struct volume volume; /* unknown until the rank is translated */
 	uint64_t probe_ns; /* what the probes add to one call; 0 if unknown */
 };
 
@@ -24,8 +25,7 @@ struct recording_summary {
 	uint32_t family; /* enum mpi_family */
 	uint32_t compute_unit;
 	uint32_t function_count;
-	uint32_t has_failure; /* then the records are of no use */
-	struct error failure;
+	struct error failure; /* if it has a cause, the records are of no use */
 	char version[32];
 };
 
@@ -35,7 +35,6 @@ struct recording {
 	struct span records;
 	struct span mapping;
 	char *file_name; /* NULL unless it was loaded */
-	struct volume *volumes; /* for each function; NULL while they are unknown */
 };
 
 struct recordings {
@@ -47,7 +46,7 @@ struct recordings {
 struct recording *recordings_add(struct recordings *all);
 void recordings_free(struct recordings *all);
 
-/* Keeps the first failure only. */
+/* Keeps the first failure only. An error without a cause is none. */
 void recording_fail(struct recording *recording, const struct error *failure);
 
 /* Adds functions and summary to the file that has the records. Fails with errno set. */

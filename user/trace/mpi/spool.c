@@ -19,7 +19,6 @@ static void create_file(struct spool *spool, const struct spool_place *place)
 		continue;
 	spool->name = xasprintf("%016llx" RECORDING_SUFFIX, number);
 	spool->fd = folder_create(place->folder, spool->name, &spool->failure);
-	spool->has_failed = spool->fd < 0;
 	if (!place->keeps_files)
 		unlinkat(place->folder->fd, spool->name, 0);
 }
@@ -28,7 +27,6 @@ static void create_file(struct spool *spool, const struct spool_place *place)
 static void fail(struct spool *spool, const struct spool_place *place)
 {
 	folder_write_error(place->folder, spool->name, errno, &spool->failure);
-	spool->has_failed = true;
 	if (ftruncate(spool->fd, 0) == 0)
 		lseek(spool->fd, 0, SEEK_SET);
 }
@@ -37,7 +35,7 @@ static void flush(struct spool *spool, const struct spool_place *place)
 {
 	if (!spool->name)
 		create_file(spool, place);
-	if (!spool->has_failed && fd_write_all(spool->fd, buffer_span(&spool->unwritten)) < 0)
+	if (!spool->failure.cause[0] && fd_write_all(spool->fd, buffer_span(&spool->unwritten)) < 0)
 		fail(spool, place);
 	buffer_clear(&spool->unwritten);
 }
@@ -52,8 +50,7 @@ void spool_add(struct spool *spool, const struct spool_place *place, struct span
 void spool_finish(struct spool *spool, const struct spool_place *place, struct recording *recording)
 {
 	flush(spool, place);
-	if (spool->has_failed)
-		recording_fail(recording, &spool->failure);
+	recording_fail(recording, &spool->failure);
 	if (place->keeps_files ? recording_finish_file(recording, spool->fd) < 0 :
 				 file_map(spool->fd, &recording->mapping) < 0) {
 		fail(spool, place);

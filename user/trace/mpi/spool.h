@@ -8,8 +8,7 @@ struct spool {
 	char *name; /* NULL until it has a file */
 	int fd;
 	struct buffer unwritten;
-	bool has_failed;
-	struct error failure;
+	struct error failure; /* or no cause */
 };
 
 struct spool_place {

@@ -3,21 +3,19 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/alloc.h"
-#include "lib/base/file.h"
+#include "lib/base/clock.h"
 #include "lib/bpf/loading.h"
 #include "mpi.skel.h"
 #include "trace/mpi/probe_cost.h"
 #include "trace/mpi/ranks.h"
 
-#define DRAIN_EVERY_MS 10
+#define DRAIN_EVERY_NS (10 * NS_PER_MS)
 #define FIRST_PID_NAMESPACE 0xeffffffc
 
 /* The kernel's tables are sized by the CPUs, as the number of ranks is not known beforehand. */
@@ -34,8 +32,7 @@ struct tracer {
 	struct probe_cost cost;
 	struct spool *spools; /* by slot */
 	bool has_run;
-	bool has_failed; /* in a way that spoils every rank's trace */
-	struct error failure;
+	struct error failure; /* one that spoils every rank's trace, or no cause */
 };
 
 static int take_record(void *context, void *data, size_t bytes)
@@ -80,45 +77,31 @@ static int load(struct tracer *tracer, struct error *err)
 	return 0;
 }
 
-/* True if the command has ended. */
-static bool drain_until_end(struct tracer *tracer, struct follower *follower, int signal_fd)
-{
-	struct pollfd waits[] = { { follow_ended_fd(follower), POLLIN, 0 },
-				  { signal_fd, POLLIN, 0 } };
-	struct signalfd_siginfo taken;
-
-	while (poll(waits, ARRAY_SIZE(waits), DRAIN_EVERY_MS) <= 0)
-		ring_buffer__consume(tracer->ring);
-	return read(signal_fd, &taken, sizeof(taken)) < 0 || waits[0].revents;
-}
-
 static int follow(struct tracer *tracer, struct child *child, struct error *err)
 {
-	AUTO_CLOSE int signal_fd = -1;
+	struct signalfd_siginfo stop;
 	struct follower *follower;
-	sigset_t stops;
+	enum follow_event event;
+	sigset_t blocked;
 
-	sigemptyset(&stops);
-	sigaddset(&stops, SIGINT);
-	sigaddset(&stops, SIGTERM);
-	pthread_sigmask(SIG_BLOCK, &stops, NULL);
-	signal_fd = signalfd(-1, &stops, SFD_CLOEXEC | SFD_NONBLOCK);
-	follower = follow_command_choosing(&tracer->ranks.chooser, child, err);
+	pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+	follower = follow_start(NULL, &tracer->ranks.chooser, child, 0, err);
 	if (!follower)
 		return -1;
 	tracer->has_run = follow_has_run(follower);
 	/* Not sooner: a mistyped command must not cost the last run's results. */
 	if (tracer->has_run)
 		folder_remove_trace(tracer->settings->place.folder);
-	if (!drain_until_end(tracer, follower, signal_fd))
+	while ((event = follow_wait(follower, monotonic_ns() + DRAIN_EVERY_NS, &stop)) ==
+	       FOLLOW_TIME)
+		ring_buffer__consume(tracer->ring);
+	if (event == FOLLOW_SIGNAL)
 		notice("tracing has stopped on a signal; the job runs on");
-	tracer->has_failed = follow_stop(follower, &tracer->failure) < 0;
-	if (tracer->ranks.has_failed) {
-		tracer->has_failed = true;
+	follow_stop(follower, &tracer->failure);
+	if (tracer->ranks.failure.cause[0])
 		tracer->failure = tracer->ranks.failure;
-	}
 	ring_buffer__consume(tracer->ring);
-	pthread_sigmask(SIG_UNBLOCK, &stops, NULL);
+	pthread_sigmask(SIG_SETMASK, &blocked, NULL);
 	return 0;
 }
 
@@ -134,6 +117,7 @@ static struct function_total *read_totals(const struct tracer *tracer, uint32_t 
 
 		span_copy(span_of(library->functions[i].signature.name), functions[i].name,
 			  sizeof(functions[i].name));
+		functions[i].volume = UNKNOWN_VOLUME;
 		functions[i].probe_ns = tracer->cost.call_ns +
 					library->functions[i].step_count * tracer->cost.step_ns;
 		has_calls |= !bpf_map_lookup_elem(bpf_map__fd(tracer->skeleton->maps.totals), &key,
@@ -148,7 +132,7 @@ static struct function_total *read_totals(const struct tracer *tracer, uint32_t 
 static void note_losses(const struct tracer *tracer, uint32_t slot, struct recording *recording)
 {
 	struct mpi_losses lost = { 0 };
-	struct error err;
+	struct error err = { 0 };
 
 	bpf_map_lookup_elem(bpf_map__fd(tracer->skeleton->maps.losses), &slot, &lost);
 	if (lost.left_function)
@@ -163,8 +147,6 @@ static void note_losses(const struct tracer *tracer, uint32_t slot, struct recor
 		error_format(&err, "raise --buffer, or leave a CPU free for the tracer",
 			     "%llu calls were lost, the first being MPI_%s", lost.records,
 			     recording->functions[lost.first_function].name);
-	else
-		return;
 	recording_fail(recording, &err);
 }
 
@@ -186,10 +168,8 @@ static void collect(struct tracer *tracer, uint32_t slot, struct recordings *all
 		.compute_unit = tracer->settings->compute_unit,
 		.function_count = (uint32_t)library->function_count,
 	};
-	if (library->family == FAMILY_UNKNOWN)
-		recording_fail(recording, &library->doubt);
-	if (tracer->has_failed)
-		recording_fail(recording, &tracer->failure);
+	recording_fail(recording, &library->doubt);
+	recording_fail(recording, &tracer->failure);
 	note_losses(tracer, slot, recording);
 	spool_finish(&tracer->spools[slot], &tracer->settings->place, recording);
 }
@@ -209,7 +189,7 @@ static int trace(struct tracer *tracer, struct child *child, struct recordings *
 		collect(tracer, slot, all);
 	if (all->count || !tracer->has_run)
 		return 0;
-	if (!tracer->has_failed)
+	if (!tracer->failure.cause[0])
 		return error_set(
 			err,
 			"if its ranks run on other nodes or under a daemon, as with srun, use --part",

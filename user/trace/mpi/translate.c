@@ -80,19 +80,9 @@ static void check_rank_or_size(struct rank *rank)
 		own->may_be_reordered = false;
 }
 
-static void add_type(struct rank *rank)
+static void follow_types(struct rank *rank)
 {
-	datatype_add(&rank->type_sizes, rank->call);
-}
-
-static void forget_type(struct rank *rank)
-{
-	datatype_remove(&rank->type_sizes, rank->call);
-}
-
-static void check_type_size(struct rank *rank)
-{
-	if (!datatype_learn(&rank->type_sizes, rank->call))
+	if (!datatypes_follow(&rank->type_sizes, rank->call))
 		rank_refuse(rank, NULL, "it gave another size than the library's layout suggests");
 }
 
@@ -114,9 +104,9 @@ static const struct handler {
 	[KIND_FORGET_COMM] = { follow_communicators, true },
 	[KIND_COMM_RANK] = { check_rank_or_size, true },
 	[KIND_COMM_SIZE] = { check_rank_or_size, true },
-	[KIND_NEW_TYPE] = { add_type, true },
-	[KIND_FORGET_TYPE] = { forget_type, true },
-	[KIND_TYPE_SIZE] = { check_type_size, true },
+	[KIND_NEW_TYPE] = { follow_types, true },
+	[KIND_FORGET_TYPE] = { follow_types, true },
+	[KIND_TYPE_SIZE] = { follow_types, true },
 };
 
 static void take_call(struct rank *rank, const struct call *call)
@@ -142,6 +132,12 @@ static void take_call(struct rank *rank, const struct call *call)
 		rank_refuse(rank, NULL, "it failed with error code %d", record->result);
 }
 
+static void set_volumes(struct recording *recording, struct volume volume)
+{
+	for (size_t i = 0; i < recording->summary.function_count; i++)
+		recording->functions[i].volume = volume;
+}
+
 int translate_rank(struct recording *recording, struct communicators *all, int fd, int *write_errno,
 		   struct error *refusal)
 {
@@ -153,9 +149,9 @@ int translate_rank(struct recording *recording, struct communicators *all, int f
 	struct span records = recording->records;
 	struct call call;
 
-	recording->volumes = xcalloc(summary->function_count + 1, sizeof(*recording->volumes));
+	set_volumes(recording, (struct volume){ 0 });
 	while (call_take(&records, signatures, summary->function_count, &call)) {
-		struct volume *sum = &recording->volumes[call.record->function];
+		struct volume *sum = &recording->functions[call.record->function].volume;
 
 		take_call(&rank, &call);
 		sum->send_bytes = bytes_add(sum->send_bytes, rank.volume.send_bytes);
@@ -167,8 +163,7 @@ int translate_rank(struct recording *recording, struct communicators *all, int f
 	index_free(&rank.memberships.by_handle, free);
 	*refusal = rank.refusal;
 	if (records.length) {
-		free(recording->volumes);
-		recording->volumes = NULL;
+		set_volumes(recording, UNKNOWN_VOLUME);
 		return error_set(refusal, "trace the job again", "its recording is damaged");
 	}
 	if (!rank.is_refused && !rank.has_finalized)

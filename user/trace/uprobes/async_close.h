@@ -1,7 +1,16 @@
 /* Closes descriptors in the background: taking probes away waits for RCU, tens of ms each time. */
 #pragma once
 
-struct async_close *async_close_start(void);
+#include <pthread.h>
+
+/* All zero is an idle one. */
+struct async_close {
+	pthread_mutex_t lock;
+	pthread_cond_t thread_ended;
+	size_t thread_count, pause_count;
+	int *fds;
+	size_t fd_count, fd_capacity;
+};
 
 void async_close_add(struct async_close *closer, int fd);
 
@@ -9,5 +18,5 @@ void async_close_add(struct async_close *closer, int fd);
 void async_close_pause(struct async_close *closer);
 void async_close_resume(struct async_close *closer);
 
-/* Returns when all is closed, paused or not, and frees the closer. */
+/* Call it outside any pause. Returns when all is closed. */
 void async_close_finish(struct async_close *closer);

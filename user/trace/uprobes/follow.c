@@ -9,12 +9,12 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
-#include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/clock.h"
 #include "lib/base/directory.h"
 #include "lib/base/file.h"
 #include "lib/base/index.h"
@@ -58,28 +58,27 @@ struct task {
 struct follower {
 	struct probes *probes; /* for every task; NULL with a chooser */
 	const struct chooser *chooser;
-	struct async_close *closer;
+	struct async_close closer;
 	struct child *child; /* NULL when following a process that ran already */
 	pid_t root;
 	struct index tasks; /* by id */
 	pthread_t thread;
 	sem_t has_started;
 	bool started, has_run, ended, failed_to_start;
-	int sigchld_fd, stop_fd, ended_fd;
+	int sigchld_fd, signal_fd, stop_fd, ended_fd;
 	size_t missed_count;
 	struct error first_miss;
 };
 
-/* A number from /proc/ID/status, or 0. */
+/* A number from /proc/ID/status, or 0. The key ends with its colon. */
 static pid_t status_field(pid_t id, const char *key)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/status", id);
 	AUTO_BUFFER struct buffer text = { 0 };
-	AUTO_FREE char *label = xasprintf("%s:", key);
 	uint64_t number = 0;
 
 	if (file_read(path, STATUS_LIMIT_BYTES, &text) == 0)
-		span_find_number(buffer_span(&text), &(size_t){ 0 }, label, &number);
+		span_find_number(buffer_span(&text), &(size_t){ 0 }, key, &number);
 	return (pid_t)number;
 }
 
@@ -105,7 +104,7 @@ static void note_miss(struct follower *follower, pid_t id, const char *action, c
 
 static void attach_probes(struct follower *follower, struct task *task, struct probes *probes)
 {
-	if (!probes || (probes_use_links() && status_field(task->id, "Tgid") != task->id))
+	if (!probes || (probes_use_links() && status_field(task->id, "Tgid:") != task->id))
 		return;
 	task->fd_count = probes->group_count;
 	task->fds = xcalloc(probes->group_count + 1, sizeof(int));
@@ -165,9 +164,9 @@ static void forget(struct follower *follower, struct task *task)
 		return;
 	for (size_t i = 0; i < task->fd_count; i++)
 		if (task->fds[i] >= 0)
-			async_close_add(follower->closer, task->fds[i]);
+			async_close_add(&follower->closer, task->fds[i]);
 	if (task->pauses_closing)
-		async_close_resume(follower->closer);
+		async_close_resume(&follower->closer);
 	free(task->fds);
 	free(index_remove(&follower->tasks, KEY_OF((uint64_t)task->id)));
 }
@@ -210,9 +209,9 @@ static void on_exec(struct follower *follower, pid_t pid)
 static void on_leaving(struct follower *follower, struct task *task)
 {
 	if (probes_use_links() && task->fds && !task->pauses_closing &&
-	    status_field(task->id, "Threads") > 1) {
+	    status_field(task->id, "Threads:") > 1) {
 		task->pauses_closing = true;
-		async_close_pause(follower->closer);
+		async_close_pause(&follower->closer);
 	}
 }
 
@@ -266,7 +265,7 @@ static bool seize(struct follower *follower, pid_t id)
 	if (ptrace(PTRACE_SEIZE, id, NULL, (long)TRACE_OPTIONS) == 0)
 		return true;
 	/* No matter if it is ending (it has no memory then), or is a child of one that we hold. */
-	if (status_field(id, "TracerPid") != syscall(SYS_gettid) && status_field(id, "VmPTE")) {
+	if (status_field(id, "TracerPid:") != syscall(SYS_gettid) && status_field(id, "VmPTE:")) {
 		errno = EPERM;
 		note_miss(follower, id, "follow",
 			  "run it as root, and detach any debugger or strace from that process");
@@ -303,7 +302,7 @@ static void seize_tree(struct follower *follower)
 			pid_t pid = (pid_t)strtol(processes.entries[i]->d_name, NULL, 10);
 
 			if (pid && pid != getpid() &&
-			    find_task(follower, status_field(pid, "PPid")))
+			    find_task(follower, status_field(pid, "PPid:")))
 				count += seize_threads(follower, pid);
 		}
 	}
@@ -346,35 +345,46 @@ static void release(struct follower *follower)
 {
 	while (follower->tasks.count)
 		forget(follower, follower->tasks.entries[0]->item);
-	async_close_finish(follower->closer);
+	async_close_finish(&follower->closer);
 	fd_close(&follower->sigchld_fd);
+	fd_close(&follower->signal_fd);
 	fd_close(&follower->stop_fd);
 	fd_close(&follower->ended_fd);
 	index_free(&follower->tasks, NULL);
 	free(follower);
 }
 
-static struct follower *start(struct probes *probes, const struct chooser *chooser,
-			      struct child *child, pid_t root, struct error *err)
+/* Blocks the two signals, and gives a descriptor to read them from. */
+static int take_signals(int first, int second)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, first);
+	sigaddset(&signals, second);
+	pthread_sigmask(SIG_BLOCK, &signals, NULL);
+	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+struct follower *follow_start(struct probes *probes, const struct chooser *chooser,
+			      struct child *child, pid_t pid, struct error *err)
 {
 	struct follower *follower = xcalloc(1, sizeof(*follower));
-	sigset_t sigchld;
+	pid_t root = child ? child->pid : status_field(pid, "Tgid:") ?: pid;
 
 	fd_raise_limit();
-	sigemptyset(&sigchld);
-	sigaddset(&sigchld, SIGCHLD);
 	signal(SIGCHLD, SIG_DFL);
-	pthread_sigmask(SIG_BLOCK, &sigchld, NULL);
 	*follower = (struct follower){ .probes = probes,
 				       .chooser = chooser,
-				       .closer = async_close_start(),
 				       .child = child,
 				       .root = root,
-				       .sigchld_fd = signalfd(-1, &sigchld, SFD_CLOEXEC),
+				       .sigchld_fd = take_signals(SIGCHLD, SIGCHLD),
+				       .signal_fd = take_signals(SIGINT, SIGTERM),
 				       .stop_fd = eventfd(0, EFD_CLOEXEC),
 				       .ended_fd = eventfd(0, EFD_CLOEXEC) };
 	sem_init(&follower->has_started, 0, 0);
-	if (follower->sigchld_fd < 0 || follower->stop_fd < 0 || follower->ended_fd < 0 ||
+	if (follower->sigchld_fd < 0 || follower->signal_fd < 0 || follower->stop_fd < 0 ||
+	    follower->ended_fd < 0 ||
 	    (errno = pthread_create(&follower->thread, NULL, follow, follower))) {
 		error_format(err, "raise the limits on processes and open files",
 			     "cannot follow process %d: %s", root, strerror(errno));
@@ -389,35 +399,26 @@ static struct follower *start(struct probes *probes, const struct chooser *choos
 	return NULL;
 }
 
-struct follower *follow_command(struct probes *probes, struct child *child, struct error *err)
-{
-	return start(probes, NULL, child, child->pid, err);
-}
-
-struct follower *follow_command_choosing(const struct chooser *chooser, struct child *child,
-					 struct error *err)
-{
-	return start(NULL, chooser, child, child->pid, err);
-}
-
-struct follower *follow_process(struct probes *probes, pid_t pid, struct error *err)
-{
-	pid_t leader = status_field(pid, "Tgid");
-
-	if (leader)
-		return start(probes, NULL, NULL, leader, err);
-	error_format(err, "check the id with ps", "there is no process %d", pid);
-	return NULL;
-}
-
 bool follow_has_run(const struct follower *follower)
 {
 	return follower->has_run || !follower->child;
 }
 
-int follow_ended_fd(const struct follower *follower)
+enum follow_event follow_wait(const struct follower *follower, uint64_t until_ns,
+			      struct signalfd_siginfo *stop)
 {
-	return follower->ended_fd;
+	struct pollfd waits[] = { { follower->ended_fd, POLLIN, 0 },
+				  { follower->signal_fd, POLLIN, 0 } };
+	bool has_signal;
+
+	for (uint64_t now_ns = monotonic_ns();; now_ns = monotonic_ns()) {
+		struct timespec left = timespec_of(until_ns > now_ns ? until_ns - now_ns : 0);
+
+		if (ppoll(waits, ARRAY_SIZE(waits), &left, NULL) >= 0)
+			break;
+	}
+	has_signal = read(follower->signal_fd, stop, sizeof(*stop)) > 0;
+	return waits[0].revents ? FOLLOW_ENDED : has_signal ? FOLLOW_SIGNAL : FOLLOW_TIME;
 }
 
 int follow_stop(struct follower *follower, struct error *err)

@@ -4,16 +4,15 @@
  * new task with ptrace, before its first instruction, until it has its probes. If we are killed,
  * the kernel lets all of them run on.
  *
- * Start following before any other thread, and after blocking the signals that the caller reads:
- * SIGCHLD gets blocked and belongs to the follower. Do not wait for children until follow_stop.
+ * Start following before any other thread. It blocks SIGCHLD, which belongs to the follower, and
+ * SIGINT and SIGTERM, which follow_wait gives. Do not wait for children until follow_stop.
  */
 #pragma once
 
+#include <sys/signalfd.h>
+
 #include "lib/base/child.h"
 #include "trace/uprobes/probes.h"
-
-/* Releases the child. On failure it gives NULL, and the command has run no instruction. */
-struct follower *follow_command(struct probes *probes, struct child *child, struct error *err);
 
 /* For probes in files that are not known beforehand. Both run on the follower's thread. */
 struct chooser {
@@ -24,19 +23,22 @@ struct chooser {
 	struct probes *(*on_code)(void *context, pid_t pid, const char *path);
 };
 
-/* As follow_command, but a process has only the probes chosen for it, and its children have none.
+/*
+ * Give probes for every task, or a chooser: then a process has only the probes chosen for it.
+ * Give a child, which is released, or a running process, whose present descendants are taken too.
+ * On failure it gives NULL, and the child's command has run no instruction.
  */
-struct follower *follow_command_choosing(const struct chooser *chooser, struct child *child,
-					 struct error *err);
-
-/* Takes the descendants that it has already, too. NULL on failure. */
-struct follower *follow_process(struct probes *probes, pid_t pid, struct error *err);
+struct follower *follow_start(struct probes *probes, const struct chooser *chooser,
+			      struct child *child, pid_t pid, struct error *err);
 
 /* False if the command could not be run. It has said why, and ended. */
 bool follow_has_run(const struct follower *follower);
 
-/* Becomes readable, and stays so, when the command or process has ended. */
-int follow_ended_fd(const struct follower *follower);
+enum follow_event { FOLLOW_TIME, FOLLOW_SIGNAL, FOLLOW_ENDED };
+
+/* Waits for a monotonic time, a signal to stop, or the end of the command or process. */
+enum follow_event follow_wait(const struct follower *follower, uint64_t until_ns,
+			      struct signalfd_siginfo *stop);
 
 /*
  * Lets go of whatever still runs, and frees the follower. Fails if some task ran without its

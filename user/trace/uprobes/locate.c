@@ -79,7 +79,6 @@ static char *search_mappings(const char *name, pid_t pid)
 	if (file_read(maps_path, LIST_LIMIT_BYTES, &maps) < 0)
 		return NULL;
 	for (rest = buffer_span(&maps); !found && span_take_line(&rest, &line);) {
-		struct span range = span_take_word(&line);
 		AUTO_FREE char *text = span_dup(line);
 		char *file = strrchr(text, '/'), *deleted = strstr(text, " (deleted)");
 
@@ -88,10 +87,10 @@ static char *search_mappings(const char *name, pid_t pid)
 		if (!file || !answers_to(file + 1, name))
 			continue;
 		/* The process may be in a container, and the file may have been replaced. */
-		while (span_starts(range, "0"))
-			range = span_after(range, 1);
 		found = keep_if_loadable(
-			deleted ? xasprintf("/proc/%d/map_files/%.*s", pid, SPAN_ARG(range)) :
+			deleted ? xasprintf("/proc/%d/map_files/%lx-%lx", pid,
+					    strtoul(text, NULL, 16),
+					    strtoul(strchr(text, '-') + 1, NULL, 16)) :
 				  xasprintf("/proc/%d/root%s", pid, strchr(text, '/')));
 	}
 	return found;

@@ -4,7 +4,7 @@
  *
  *	skeleton open; rodata->probes_are_links = probes_use_links(); probes_prepare() for each
  *	program, which is SEC("uprobe") and includes bpf/uprobes.h; skeleton load; probes_add()
- *	follow_command() or follow_process(); ...; follow_stop(); probes_free()
+ *	follow_start(); ...; follow_stop(); probes_free()
  *
  * Programs must return 0, and may be preempted.
  *
