@@ -213,6 +213,24 @@ def test_result_on_an_appended_stdout_keeps_what_was_there(commands, name):
         assert Path("all").read_text().startswith("earlier\n") and os.path.getsize("all") > 50
 
 
+@pytest.mark.parametrize("name", ["likwid.txt", "perf-stat.txt", "perf-stat.csv", "sar.txt"])
+def test_result_replaces_no_file_of_another_tool(commands, name):
+    before = (PROGRAMS.parent / "fixtures" / name).read_bytes()
+    Path(name).write_bytes(before)
+    for command in commands:
+        assert "would be lost" in shell(f"trap '' CHLD; {command.format(name)}", status=1).stderr
+    assert "would be lost" in bpfsample("explain", "-o", name, "--", "touch", "ran",
+                                        status=2).stderr
+    assert Path(name).read_bytes() == before and not Path("ran").exists()
+
+
+def test_calls_replaces_its_own_results(program):
+    known = program("known_calls")
+    for form in "text", "csv", "json", "text":
+        bpfsample("calls", "--format", form, "-o", "out", f"{known}:transfer", "--", known, "leaf")
+    assert len(Path("out").read_text().splitlines()) == 1
+
+
 def test_result_follows_no_link_of_another_user(commands):
     Path("victim").write_text("precious")
     os.symlink("victim", "link")

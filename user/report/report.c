@@ -7,7 +7,6 @@
 #include "report/analysis/grouping.h"
 #include "report/analysis/totals.h"
 #include "report/formats/format.h"
-#include "report/read/recognise.h"
 #include "report/read/stream.h"
 #include "report/report.h"
 
@@ -268,7 +267,7 @@ int report_command(int argc, char **argv)
 	struct settings settings = { .format = &text_format };
 	struct arguments arguments = options_parse(&command, argc, argv, &settings);
 	struct output out = output_to(settings.output_path);
-	int result = -1;
+	int result;
 
 	for (char **word = arguments.after_dashes; word && *word; word++)
 		string_list_add(&arguments.operands, *word);
@@ -284,12 +283,7 @@ int report_command(int argc, char **argv)
 			    "--format wide knows its columns only at the end, so it cannot follow");
 	if (settings.baseline && !settings.group_by)
 		usage_error(&command, "--baseline names one of the groups of --group-by");
-	/* As after "-o *.log", with the output's name forgotten. */
-	if (out.path && file_holds_measurements(out.path))
-		notice("%s is a log or another input, and would be lost; give -o another file",
-		       out.path);
-	else
-		result = write_report(&settings, arguments.operands, &out);
+	result = write_report(&settings, arguments.operands, &out);
 	output_close(&out);
 	selection_free(&settings.selection);
 	free(arguments.operands.items);

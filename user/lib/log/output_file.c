@@ -2,11 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/child.h"
 #include "lib/base/file.h"
 #include "lib/base/safe_open.h"
 #include "lib/log/format.h"
@@ -54,21 +57,52 @@ static bool is_binary(struct span head)
 	return false;
 }
 
+static int ask_reader(const char *path)
+{
+	const char *words[] = { "bpfsample-report", "may-replace", path, NULL };
+	struct sigaction inherited;
+	int status = -1;
+	pid_t pid;
+
+	/* Ignored, it loses the status. Set needlessly, it drops a signal that a tracer waits for.
+	 */
+	sigaction(SIGCHLD, NULL, &inherited);
+	if (inherited.sa_handler == SIG_IGN)
+		signal(SIGCHLD, SIG_DFL);
+	pid = fork();
+	if (pid == 0)
+		_exit(sibling_exec(words[0], (char **)words));
+	while (pid > 0 && waitpid(pid, &status, 0) < 0 && errno == EINTR)
+		continue;
+	if (inherited.sa_handler == SIG_IGN)
+		signal(SIGCHLD, SIG_IGN);
+	return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+}
+
+int (*output_file_examine)(const char *path) = ask_reader;
+
 static int check_content(const struct output_file *file, struct error *err)
 {
 	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", file->fd);
 	AUTO_CLOSE int fd = open(link, O_RDONLY | O_CLOEXEC);
 	AUTO_BUFFER struct buffer bytes = { 0 };
 	struct span head;
+	int verdict;
 
 	if (fd < 0)
 		return error_set(err, "remove it, or give -o another file",
 				 "cannot see what %s holds: %s", file->name, strerror(errno));
 	head = read_head(fd, &bytes);
-	if (!is_log(head) && !is_binary(head))
-		return 0;
-	return error_set(err, "give -o another file", "%s is %s, and would be lost", file->name,
-			 is_log(head) ? "a log" : "a log or other binary data");
+	if (is_log(head) || is_binary(head))
+		return error_set(err, "give -o another file", "%s is %s, and would be lost",
+				 file->name, is_log(head) ? "a log" : "a log or other binary data");
+	verdict = head.length ? output_file_examine(file->name) : 0;
+	if (verdict == HOLDS_MEASUREMENTS)
+		return error_set(err, "give -o another file",
+				 "%s is a log or another input, and would be lost", file->name);
+	return verdict ? error_set(err, "remove it, or give -o another file",
+				   "cannot see what %s holds", file->name) :
+			 0;
 }
 
 /* Gives the descriptor, or -1 with errno set. */

@@ -6,7 +6,7 @@
 #include "lib/base/error.h"
 
 enum output_use {
-	OUTPUT_RESULT, /* replaces earlier text, but never a log or binary data */
+	OUTPUT_RESULT, /* replaces earlier text, but never measurements or binary data */
 	OUTPUT_LOG, /* is read and appended to; the caller checks what it holds */
 	OUTPUT_LOG_IN_NEW_FOLDERS, /* likewise, and missing folders are created */
 };
@@ -34,6 +34,13 @@ int output_file_empty(const struct output_file *file, struct error *err);
  * it has to be written in place, or -1.
  */
 int output_file_check(const char *path, struct error *err);
+
+/*
+ * Gives 0 for text that may be replaced, or HOLDS_MEASUREMENTS. Only bpfsample-report knows other
+ * tools' files, so it sets its own function, and the other programs run it.
+ */
+#define HOLDS_MEASUREMENTS 3
+extern int (*output_file_examine)(const char *path);
 
 /* True if a log's text or gzip members stand near the file's start, or behind zeros there. */
 bool file_holds_log(int fd);

@@ -13,7 +13,6 @@
 #include "report/diagnosis/time_parts.h"
 #include "report/explain/page.h"
 #include "report/formats/diagnosis_text.h"
-#include "report/read/recognise.h"
 #include "report/read/stream.h"
 
 #define SHARE_DECIMALS 3
@@ -206,17 +205,13 @@ int explain_command(int argc, char **argv)
 	struct settings settings = { 0 };
 	struct arguments arguments = options_parse(&command, argc, argv, &settings);
 	struct output out = output_to(settings.output_path);
-	int result = -1;
+	int result;
 
 	if (arguments.after_dashes)
 		usage_error(&command, "to run a command, call 'bpfsample explain -- COMMAND'");
 	if (!arguments.operands.count)
 		usage_error(&command, "no log is named (a program to run goes after --)");
-	if (out.path && file_holds_measurements(out.path))
-		notice("%s is a log or another input, and would be lost; give -o another file",
-		       out.path);
-	else
-		result = explain_logs(&settings, arguments.operands, &out);
+	result = explain_logs(&settings, arguments.operands, &out);
 	output_close(&out);
 	selection_free(&settings.selection);
 	free(arguments.operands.items);

@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <sys/stat.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"
+#include "lib/log/output_file.h"
 
 /* The first lines that output/text.c writes above such tables. */
 static const char *const report_headings[] = {
@@ -34,12 +34,9 @@ bool recognise_measurements(struct input *input)
 	       !(input->kind == &likwid_input && is_text_report(lines_ahead(&input->lines)));
 }
 
-bool file_holds_measurements(const char *path)
+int recognise_file(const char *path)
 {
-	struct stat status;
-	AUTO_CLOSE int fd = stat(path, &status) == 0 && S_ISREG(status.st_mode) ?
-				    open(path, O_RDONLY | O_CLOEXEC) :
-				    -1;
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	struct catalog catalog = { 0 };
 	struct input input = {
 		.path = path, .lines.fd = fd, .catalog = &catalog, .is_quiet = true
@@ -48,5 +45,5 @@ bool file_holds_measurements(const char *path)
 
 	input_close(&input);
 	catalog_free(&catalog);
-	return found;
+	return found ? HOLDS_MEASUREMENTS : 0;
 }

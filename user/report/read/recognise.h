@@ -6,5 +6,5 @@
 /* As input_recognise, but false for a text report, whose tables would pass for LIKWID's. */
 bool recognise_measurements(struct input *input);
 
-/* The same for the regular file at this path, if there is one. */
-bool file_holds_measurements(const char *path);
+/* The same for a regular file, as output_file_examine answers. */
+int recognise_file(const char *path);

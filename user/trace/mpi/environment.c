@@ -26,13 +26,12 @@ bool environment_read_rank(pid_t pid, enum mpi_family family, uint32_t *rank, ui
 		  open_mpi->size_variable },
 		{ "SLURM_PROCID", "SLURM_STEP_NUM_TASKS" },
 	};
-	AUTO_FREE char *path = xasprintf("/proc/%d/environ", pid);
 	AUTO_BUFFER struct buffer variables = { 0 };
 	uint64_t found_rank, found_size;
 
 	*rank = 0;
 	*world_size = 1;
-	file_read(path, ENVIRONMENT_LIMIT_BYTES, &variables);
+	file_readf(&variables, ENVIRONMENT_LIMIT_BYTES, "/proc/%d/environ", pid);
 	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++) {
 		if (find_number(buffer_span(&variables), pairs[i][0], &found_rank) &&
 		    find_number(buffer_span(&variables), pairs[i][1], &found_size) &&

@@ -1,18 +1,14 @@
 #include "trace/mpi/rank.h"
 
-#include <stdarg.h>
-#include <stdio.h>
+#include "lib/base/format.h"
 
 void rank_refuse(struct rank *rank, const char *cure, const char *format, ...)
 {
 	char cause[sizeof(rank->refusal.cause)];
-	va_list arguments;
 
 	if (rank->is_refused)
 		return;
-	va_start(arguments, format);
-	vsnprintf(cause, sizeof(cause), format, arguments);
-	va_end(arguments);
+	FORMAT_INTO(cause, format);
 	rank->is_refused = true;
 	error_format(&rank->refusal, cure, "MPI_%s: %s", rank->call->signature->name, cause);
 }

@@ -35,12 +35,9 @@ static void *run_thread(void *argument)
 /* With the lock held. What no thread can be started for waits for the next. */
 static void add_threads(struct async_close *closer, size_t wanted)
 {
-	pthread_t thread;
-
-	for (; wanted && !closer->pause_count && closer->thread_count < THREAD_COUNT &&
-	       pthread_create(&thread, NULL, run_thread, closer) == 0;
-	     wanted--, closer->thread_count++)
-		pthread_detach(thread);
+	while (wanted-- && !closer->pause_count && closer->thread_count < THREAD_COUNT &&
+	       thread_start_detached(run_thread, closer) == 0)
+		closer->thread_count++;
 }
 
 void async_close_add(struct async_close *closer, int fd)

@@ -73,11 +73,10 @@ struct follower {
 /* A number from /proc/ID/status, or 0. The key ends with its colon. */
 static pid_t status_field(pid_t id, const char *key)
 {
-	AUTO_FREE char *path = xasprintf("/proc/%d/status", id);
 	AUTO_BUFFER struct buffer text = { 0 };
 	uint64_t number = 0;
 
-	if (file_read(path, STATUS_LIMIT_BYTES, &text) == 0)
+	if (file_readf(&text, STATUS_LIMIT_BYTES, "/proc/%d/status", id) == 0)
 		span_find_number(buffer_span(&text), &(size_t){ 0 }, key, &number);
 	return (pid_t)number;
 }

@@ -71,12 +71,11 @@ static char *keep_if_loadable(char *path)
 
 static char *search_mappings(const char *name, pid_t pid)
 {
-	AUTO_FREE char *maps_path = xasprintf("/proc/%d/maps", pid);
 	AUTO_BUFFER struct buffer maps = { 0 };
 	struct span rest, line;
 	char *found = NULL;
 
-	if (file_read(maps_path, LIST_LIMIT_BYTES, &maps) < 0)
+	if (file_readf(&maps, LIST_LIMIT_BYTES, "/proc/%d/maps", pid) < 0)
 		return NULL;
 	for (rest = buffer_span(&maps); !found && span_take_line(&rest, &line);) {
 		AUTO_FREE char *text = span_dup(line);
