@@ -21,7 +21,7 @@ static void views_add(struct views *views, struct view view)
 	*ARRAY_APPEND(views->items, views->count, views->capacity) = view;
 }
 
-/* NULL for what is no CPU's number. The CPUs may move. */
+/* Extends node->cpus, which may move, to this CPU. NULL if that is no CPU's number. */
 static struct cpu_interval *reach_cpu(struct node_interval *node, double cpu)
 {
 	if (!(cpu >= 0 && cpu < CPUS_MAX))

@@ -1,4 +1,4 @@
-/* One record, sorted for the question of what happened to each of its jobs. */
+/* One record's blocks, grouped by job and by CPU. */
 #pragma once
 
 #include "lib/model/profile.h"

@@ -176,7 +176,7 @@ struct balance ranks_compare(struct ranks *ranks, double job_cpu_s)
 	for (size_t i = 0; i < ranks->processes.count; i++) {
 		struct rank *rank = rank_at(ranks, i);
 		double cpu_s = has_times ? time_of(rank) : rank->samples / PROFILE_HZ;
-		/* With one more sample of each kind, so that a share of 0 or 1 has an error too. */
+		/* Laplace's estimate, so that a share of 0 or 1 has a standard error too. */
 		double inside = (rank->mpi_samples + 1) / (rank->samples + 2);
 
 		if (!rank->is_member)

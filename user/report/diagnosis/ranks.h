@@ -36,7 +36,7 @@ struct spread {
 
 struct balance {
 	struct spread work; /* CPU seconds outside MPI; its count is 0 if there are no ranks */
-	struct spread demand; /* with the wait for a CPU, which is what spinning ranks have alike */
+	struct spread demand; /* with the wait for a CPU: equal for all ranks that spin */
 	double of_job; /* the ranks' share of the job's CPU time */
 	bool has_mpi;
 };

@@ -21,7 +21,7 @@ static double sum_over_hosts(const struct job_case *job, enum quantity quantity)
 	return sum;
 }
 
-/* The parts of the little time that is left would then say nothing of where its time went. */
+/* Shares of the little time that such a job was awake would mislead. */
 static bool slept_throughout(const struct job_case *job)
 {
 	double elapsed_s = 0;

@@ -24,15 +24,6 @@ static struct core_split *add_core(struct time_split *split, const struct node_i
 	return core;
 }
 
-static size_t count_rows(struct view cpus, enum quantity flag)
-{
-	size_t count = 0;
-
-	for (size_t row = 0; cpus.block && row < cpus.block->row_count; row++)
-		count += view_at(cpus, row, flag) > 0;
-	return count;
-}
-
 /* A job that may run anywhere has rows only for the CPUs that it ran on. */
 static void add_unlisted_cores(struct time_split *split, const struct node_interval *node,
 			       const struct block *listed)
@@ -51,7 +42,9 @@ static void list_cores(struct time_split *split, const struct node_interval *nod
 	size_t online = 0;
 
 	split->core_count = split->usable_count = 0;
-	split->is_allocated = count_rows(job->cpus, Q_ALLOCATED);
+	split->is_allocated = false;
+	for (size_t row = 0; block && row < block->row_count; row++)
+		split->is_allocated |= view_at(job->cpus, row, Q_ALLOCATED) > 0;
 	for (size_t row = 0; block && row < block->row_count; row++) {
 		double run_s = view_at(job->cpus, row, Q_CPU);
 		int cpu = block->rows[row].cpu;
@@ -95,7 +88,8 @@ static bool waits_pinned(const struct time_split *split, const struct job_interv
 	return allowed < (double)split->usable_count;
 }
 
-/* Beside threads that are known to be pinned, others of the job may run there a little. */
+/* If some threads are known to be pinned, a core counts as unused although the rest use it a
+ * little. */
 static bool is_unused(const struct time_split *split, const struct core_split *core)
 {
 	double most = split->is_pinned ? SPARE_CORE : UNUSED_CORE;
@@ -123,8 +117,7 @@ static double blame_neighbours(struct time_split *split, double wait_s)
 {
 	double near_s = 0, far_s = 0, free_s = 0, far_share;
 
-	/* First the cores on which it waited. Threads that can move were kept from the others too.
-	 */
+	/* First on the cores where it waited, then on others to which it could have moved. */
 	for_each_core (core, split) {
 		double others_s = or_zero(core->others_s);
 
@@ -149,12 +142,12 @@ static double blame_pinning(struct time_split *split, double wait_s)
 {
 	bool is_any_full = false, is_any_shared = false;
 
-	for_each_core (core, split)
+	for_each_core (core, split) {
 		is_any_full |= core->run_s + core->lost_s[TIME_NEIGHBOUR] +
 				       or_zero(split->lost_s[TIME_THROTTLED]) >=
 			       FULL_CORE * split->elapsed_s;
-	for_each_core (core, split)
 		is_any_shared |= core->run_s >= wait_s / 2 && core->wait_s >= wait_s / 2;
+	}
 	for_each_core (core, split) {
 		if (is_any_full && is_unused(split, core))
 			core->lost_s[TIME_PINNING] = fmax(0, split->elapsed_s - core->run_s -
@@ -178,8 +171,7 @@ static double share_out_wait(struct time_split *split, const struct job_interval
 	split->lost_s[TIME_CROWDED] = 0;
 	if (capacity_s > 0 && split->run_s + split->wait_s >= THREADS_A_CORE * capacity_s)
 		split->lost_s[TIME_CROWDED] = left_s;
-	/* A wait is booked when it ends, so an interval may have more than its cores could serve.
-	 */
+	/* A wait is booked when it ends, so it may exceed what its unused cores explain. */
 	else if (split->lost_s[TIME_PINNING] > left_s)
 		split->lost_s[TIME_PINNING] += left_s;
 	else

@@ -33,7 +33,7 @@ struct core_split {
 struct time_split {
 	double elapsed_s, run_s, wait_s;
 	double lost_s[TIME_KINDS]; /* unknown where the record lacks the evidence */
-	bool is_pinned; /* the process that waited most could not use all of them */
+	bool is_pinned; /* the process that waited most could not use all its cores */
 	bool was_blocked; /* as the interval began */
 	size_t usable_count; /* 0 if unknown */
 	bool is_allocated; /* else the usable CPUs are those of its affinity */

@@ -1,5 +1,6 @@
 #include "report/explain/page.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -13,35 +14,6 @@
 #define HOST_SLOTS_MAX 2000
 #define DIGITS 4
 
-enum {
-	RUNNING,
-	CORES,
-	WAITING,
-	NEIGHBOUR,
-	THROTTLED,
-	BLOCKED,
-	RESIDENT,
-	SWAPPED,
-	READ,
-	WRITTEN,
-	TRACKS
-};
-
-static const struct {
-	const char *chart, *line;
-} tracks[TRACKS] = {
-	[RUNNING] = { "CPU [cores]", "running" },
-	[CORES] = { "CPU [cores]", "its cores" },
-	[WAITING] = { "Waiting [threads]", "for a CPU" },
-	[NEIGHBOUR] = { "Waiting [threads]", "behind others" },
-	[THROTTLED] = { "Waiting [threads]", "throttled" },
-	[BLOCKED] = { "Waiting [threads]", "on I/O" },
-	[RESIDENT] = { "Memory [MiB]", "resident" },
-	[SWAPPED] = { "Memory [MiB]", "in swap" },
-	[READ] = { "I/O [MB/s]", "read" },
-	[WRITTEN] = { "I/O [MB/s]", "written" },
-};
-
 static size_t slot_limit(const struct job_page *page)
 {
 	return MAX(TIMELINE_SLOTS_MIN, MIN(HOST_SLOTS_MAX, PAGE_SLOTS / page->timelines.count));
@@ -53,17 +25,17 @@ void job_page_observe(void *context, const struct evidence *host, const struct n
 	struct job_page *page = context;
 	struct timeline *line = index_item(&page->timelines, ADDRESS_KEY(host), sizeof(*line));
 	const double per_s = 1 / split->elapsed_s;
-	const double values[TRACKS] = {
-		[RUNNING] = split->run_s * per_s,
-		[CORES] = split->usable_count ? (double)split->usable_count : __builtin_nan(""),
-		[WAITING] = split->wait_s * per_s,
-		[NEIGHBOUR] = split->lost_s[TIME_NEIGHBOUR] * per_s,
-		[THROTTLED] = split->lost_s[TIME_THROTTLED] * per_s,
-		[BLOCKED] = split->lost_s[TIME_BLOCKED] * per_s,
-		[RESIDENT] = view_get(job->row, Q_RSS) * 0x1p-20,
-		[SWAPPED] = view_get(job->row, Q_SWAP) * 0x1p-20,
-		[READ] = view_get(job->row, Q_FILE_READ) * 1e-6 * per_s,
-		[WRITTEN] = view_get(job->row, Q_FILE_WRITTEN) * 1e-6 * per_s,
+	const struct job_track tracks[JOB_TRACKS] = {
+		{ "CPU [cores]", "running", split->run_s * per_s },
+		{ "CPU [cores]", "its cores", (double)split->usable_count ?: NAN },
+		{ "Waiting [threads]", "for a CPU", split->wait_s * per_s },
+		{ "Waiting [threads]", "behind others", split->lost_s[TIME_NEIGHBOUR] * per_s },
+		{ "Waiting [threads]", "throttled", split->lost_s[TIME_THROTTLED] * per_s },
+		{ "Waiting [threads]", "on I/O", split->lost_s[TIME_BLOCKED] * per_s },
+		{ "Memory [MiB]", "resident", view_get(job->row, Q_RSS) * 0x1p-20 },
+		{ "Memory [MiB]", "in swap", view_get(job->row, Q_SWAP) * 0x1p-20 },
+		{ "I/O [MB/s]", "read", view_get(job->row, Q_FILE_READ) * 1e-6 * per_s },
+		{ "I/O [MB/s]", "written", view_get(job->row, Q_FILE_WRITTEN) * 1e-6 * per_s },
 	};
 	uint64_t from_ms, to_ms;
 
@@ -71,10 +43,9 @@ void job_page_observe(void *context, const struct evidence *host, const struct n
 	if (to_ms <= from_ms)
 		return;
 	timeline_start(line, from_ms, to_ms, slot_limit(page));
-	for (size_t i = 0; i < TRACKS; i++)
-		timeline_set(line, i,
-			     (struct real){ values[i],
-					    is_known(values[i]) ? STATE_OK : STATE_MISSING });
+	memcpy(page->tracks, tracks, sizeof(tracks));
+	for (size_t i = 0; i < JOB_TRACKS; i++)
+		timeline_set(line, i, (struct real){ tracks[i].value, STATE_OK });
 }
 
 static void add_time_parts(struct json *json, const struct job_case *job)
@@ -156,10 +127,10 @@ void job_page_write(struct job_page *page, const struct diagnoses *diagnoses, bo
 
 	html_open(&json);
 	json_open(&json, "tracks", '[');
-	for (size_t i = 0; i < TRACKS; i++) {
+	for (size_t i = 0; i < JOB_TRACKS; i++) {
 		json_open(&json, NULL, '{');
-		json_text(&json, "chart", tracks[i].chart);
-		json_text(&json, "line", tracks[i].line);
+		json_text(&json, "chart", page->tracks[i].chart);
+		json_text(&json, "line", page->tracks[i].line);
 		json_close(&json, '}');
 	}
 	json_close(&json, ']');

@@ -4,9 +4,15 @@
 #include "report/diagnosis/diagnosis.h"
 #include "report/formats/output.h"
 
+#define JOB_TRACKS 10
+
 /* All zero is valid. */
 struct job_page {
 	struct index timelines; /* by the address of a host's evidence */
+	struct job_track {
+		const char *chart, *line;
+		double value; /* the latest; NAN if unknown */
+	} tracks[JOB_TRACKS];
 };
 
 /* The observer of a struct job_evidence, with the page as its context. */

@@ -7,10 +7,9 @@
 
 static unsigned doubts_of(const struct schema *schema, const struct column *column)
 {
-	const struct scope *scope = strcmp(schema->scope, FIGURE_SCOPE) == 0 && !column->field &&
-						    column->index < figure_count ?
-					    scope_find(figure_table[column->index].scope) :
-					    schema->traits;
+	bool is_figure = strcmp(schema->scope, FIGURE_SCOPE) == 0 && column->index < figure_count;
+	const struct scope *scope = is_figure ? scope_find(figure_table[column->index].scope) :
+						schema->traits;
 	/* Nothing is wrong with a value that has no meaning here, as a ratio over zero. */
 	unsigned fine = 1U << STATE_OK | 1U << STATE_UNDEFINED | 1U << STATE_ELSEWHERE;
 

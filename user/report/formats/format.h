@@ -38,8 +38,7 @@ struct format {
 	void (*join)(void *state, void *part);
 	/* With --follow, the inputs have nothing more for the moment. May be NULL. */
 	void (*pause)(void *state);
-	/* After the last sample. True to be given all once more: see can_read_again. May be NULL.
-	 */
+	/* After the last sample: true to get them all again, if can_read_again. May be NULL. */
 	bool (*wants_again)(void *state);
 	/* Writes what is left and frees the state. */
 	void (*end)(void *state);

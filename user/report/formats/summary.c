@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
+#include "report/diagnosis/words.h"
 #include "report/read/moment.h"
 
 #define DAY_MS (24 * 3600 * 1000ULL)
@@ -126,15 +127,11 @@ static void add_extreme(struct box *box, const struct extreme *extreme, bool var
 {
 	summary_add_figure(box,
 			   extreme->is_set ? extreme->value : (struct real){ 0, STATE_MISSING });
-	if (varies && has_date) {
+	if (varies && has_date)
 		buffer_add_time(&box->text, extreme->start_ms);
-	} else if (varies) {
-		unsigned seconds = (unsigned)(extreme->start_ms % DAY_MS / 1000);
-
-		buffer_printf(&box->text, "%02u:%02u:%02u", seconds / 3600, seconds / 60 % 60,
-			      seconds % 60);
-	}
-	box_add_text(box, "");
+	box_add_text(box, varies && !has_date ?
+				  clock_words(extreme->start_ms, extreme->start_ms).text :
+				  "");
 }
 
 void summary_format_host(const struct host_summary *host, bool is_narrow, struct buffer *out)

@@ -43,7 +43,7 @@ struct reader {
 	struct planned_file file;
 	struct frames found;
 	size_t found_max;
-	bool keeps_latest; /* of too many */
+	bool keeps_latest; /* past found_max, the earliest are dropped and not the latest */
 };
 
 struct archive {

@@ -120,16 +120,14 @@ size_t charts_history_length(struct area area, size_t figure_total)
 
 /* A figure's line: its name, a value, and a bar for each of `cells` that has a number. */
 struct chart {
-	const struct figure *figure;
 	struct real value;
 	struct real cells[HISTORY_MAX];
 	size_t length;
 	enum style style;
 };
 
-static void draw_chart(const struct chart *chart, struct area place)
+static void draw_chart(const struct figure *figure, const struct chart *chart, struct area place)
 {
-	const struct figure *figure = chart->figure;
 	AUTO_BUFFER struct buffer text = { 0 };
 	double highest = 0, scale;
 
@@ -158,20 +156,20 @@ static void draw_chart(const struct chart *chart, struct area place)
 		    FAINT, buffer_string(&text));
 }
 
-/* Takes the rows for `total` charts, which fill them line by line. */
-static struct area take_grid(struct area *area, size_t total, int across)
+/* Takes the rows for the charts of these figures, which fill them line by line. */
+static void draw_charts(const struct chart *charts, uint64_t figures, int across, struct area *area)
 {
-	struct area grid = area_take(area, howmany((int)total, across));
+	struct area grid = area_take(area, howmany(__builtin_popcountll(figures), across));
+	int width = grid.width / across;
 
-	grid.width /= across;
-	return grid;
-}
-
-static void draw_in_grid(const struct chart *chart, struct area grid, int position, int across)
-{
-	if (position / across < grid.height)
-		draw_chart(chart, (struct area){ grid.top + position / across,
-						 position % across * grid.width, 1, grid.width });
+	for (int i = 0, place = 0; i < (int)figure_count && place / across < grid.height; i++) {
+		if (!(figures & FIGURE_BIT(i)))
+			continue;
+		draw_chart(&figure_table[i], &charts[i],
+			   (struct area){ grid.top + place / across, place % across * width, 1,
+					  width });
+		place++;
+	}
 }
 
 /* The newest is at the right. Where records are lacking between two, a cell stays empty. */
@@ -192,20 +190,18 @@ static void recall(struct chart *chart, const struct history *history, size_t fi
 void charts_draw_figures(const struct history *history, uint64_t figures, size_t selected,
 			 struct area *area)
 {
+	AUTO_FREE struct chart *charts = xcalloc(figure_count, sizeof(*charts));
 	size_t total = (size_t)__builtin_popcountll(figures);
-	struct chart chart = { .length = charts_history_length(*area, total) };
-	int across = charts_across(*area, total), position = 0;
-	struct area grid = take_grid(area, total, across);
 
 	for (size_t i = 0; i < figure_count; i++) {
 		if (!(figures & FIGURE_BIT(i)))
 			continue;
-		chart.figure = &figure_table[i];
-		chart.value = history_before(history, 0)->figures[i];
-		chart.style = i == selected ? SELECTED : PLAIN;
-		recall(&chart, history, i);
-		draw_in_grid(&chart, grid, position++, across);
+		charts[i].length = charts_history_length(*area, total);
+		charts[i].value = history_before(history, 0)->figures[i];
+		charts[i].style = i == selected ? SELECTED : PLAIN;
+		recall(&charts[i], history, i);
 	}
+	draw_charts(charts, figures, charts_across(*area, total), area);
 }
 
 struct step_charts {
@@ -249,10 +245,8 @@ void charts_draw_steps(struct archive *archive, const struct frame *frame, uint6
 {
 	const struct real absent = { 0, STATE_ELSEWHERE };
 	size_t total = (size_t)__builtin_popcountll(figures);
-	int across = charts_across(*area, total), position = 0;
 	AUTO_FREE struct step_charts *steps = NULL;
 	char title[96];
-	struct area grid;
 
 	if (!frame->has_steps)
 		return;
@@ -263,7 +257,6 @@ void charts_draw_steps(struct archive *archive, const struct frame *frame, uint6
 	for (size_t i = 0; i < figure_count; i++) {
 		struct chart *chart = &steps->charts[i];
 
-		chart->figure = &figure_table[i];
 		chart->value = absent;
 		chart->length = charts_history_length(*area, total);
 		for (size_t cell = 0; cell < chart->length; cell++)
@@ -275,8 +268,5 @@ void charts_draw_steps(struct archive *archive, const struct frame *frame, uint6
 	snprintf(title, sizeof(title),
 		 "The highest of this interval's %zu fine steps, and their course", steps->count);
 	screen_text(area_take(area, 1).top, 0, area->width, HEADING, title);
-	grid = take_grid(area, (size_t)__builtin_popcountll(steps->found), across);
-	for (size_t i = 0; i < figure_count; i++)
-		if (steps->found & FIGURE_BIT(i))
-			draw_in_grid(&steps->charts[i], grid, position++, across);
+	draw_charts(steps->charts, steps->found, charts_across(*area, total), area);
 }

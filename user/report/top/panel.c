@@ -131,7 +131,7 @@ static bool matches(const struct panel *panel, const struct panel_row *row, cons
 	return false;
 }
 
-/* The first stays, so that a device which gives no numbers is seen to. */
+/* The first column stays, so that a device which gives no numbers shows its dashes. */
 static void drop_empty_columns(struct panel *panel)
 {
 	for (size_t i = 0; i < PANEL_COLUMNS_MAX; i++) {

@@ -6,7 +6,7 @@
 #include "report/formats/summary.h"
 #include "report/read/rows.h"
 
-/* One that is no figure's. */
+/* A track besides the figures: a group's metric or event, or one interface. */
 struct track {
 	size_t number;
 	bool is_named_by_line; /* its chart's title alone does not say what it is */

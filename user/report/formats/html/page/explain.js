@@ -1,7 +1,7 @@
 /* The page of `explain`: the list of jobs, or one job's findings, time, charts and ranks. */
-/* global byId, make, makeNote, makeTable, plural, formatNumber, TimeAxis, address */
+/* global byId, make, makeNote, makeTable, plural, formatNumber, TimeAxis, address, spanOf */
 /* global seriesOf, resample, evenSlots, typicalLength, gapsOf, addChart, addJobs, LINE_COLOURS */
-/* exported makeVerdict, makeSection, showExplained */
+/* exported makeVerdict, makeSection, showJobs, listJobs */
 "use strict";
 
 const GROUP_COLOURS = {
@@ -124,7 +124,7 @@ function showJobs({ jobs, tracks }) {
   let axis = null;
 
   function show({ job, hosts }) {
-    const times = job.hosts.flatMap(host => host.timeline.slots).flat();
+    const whole = spanOf(job.hosts.flatMap(host => host.timeline.slots));
 
     byId("title").textContent = `Job ${job.id}`;
     byId("subtitle").textContent = job.about;
@@ -132,10 +132,8 @@ function showJobs({ jobs, tracks }) {
     byId("tables").replaceChildren(...compareRanks(job), ...listChecks(job));
     if (axis)
       axis.clear();
-    if (!times.length)
+    if (!whole)
       return;
-    const whole = [times.reduce((a, b) => Math.min(a, b)), times.reduce((a, b) => Math.max(a, b))];
-
     axis = axis || new TimeAxis(whole);
     axis.whole = whole;
     axis.restore();
@@ -159,8 +157,4 @@ function listJobs({ jobs }) {
   byId("summary").append(make("div.card", makeTable(["Job", "Findings", "Owner, place and time"],
     jobs.map(job => [job.id, make("td.words", job.summary), make("td.words", job.about)]))),
   makeNote("With --job ID the page shows one job in full."));
-}
-
-function showExplained(explained) {
-  (explained.jobs[0].verdicts ? showJobs : listJobs)(explained);
 }

@@ -2,19 +2,8 @@
 /* global byId, make, makeNote, plural, formatDuration, formatSpan, TimeAxis, address */
 /* global addCharts, addCoreMap, addHostMap, addJobs, findSuspects, makeFindings */
 /* global summariseFleet, summariseHost, describeSystem, describeTotals */
-/* global makeVerdict, showExplained */
+/* global makeVerdict, showJobs, listJobs, spanOf */
 "use strict";
-
-/* Null if no host has intervals with times. */
-function timeSpanOf(hosts) {
-  const span = [Infinity, -Infinity];
-
-  for (const [start, end] of hosts.flatMap(host => host.node.slots)) {
-    span[0] = Math.min(span[0], start);
-    span[1] = Math.max(span[1], end);
-  }
-  return span[0] < span[1] ? span : null;
-}
 
 function showHeading({ hosts }, span) {
   const records = hosts.reduce((sum, host) => sum + host.records, 0);
@@ -161,7 +150,7 @@ class Page {
 }
 
 function showReport(report) {
-  const span = timeSpanOf(report.hosts);
+  const span = spanOf(report.hosts.flatMap(host => host.node.slots));
   const titles = new Set();
 
   report.tracks.forEach((track, index) => {
@@ -188,7 +177,7 @@ function main() {
   const data = JSON.parse(byId("data").textContent);
 
   byId("version").textContent = data.version;
-  (data.hosts ? showReport : showExplained)(data);
+  (data.hosts ? showReport : data.jobs[0].verdicts ? showJobs : listJobs)(data);
   document.title = `${byId("title").textContent} - bpfsample`;
   performance.mark("drawn");
 }

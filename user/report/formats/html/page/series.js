@@ -5,6 +5,7 @@
  */
 /* exported NO_SERIES, seriesOf, slotAt, slotsOver, gapsOf, resample, evenSlots, typicalLength */
 /* exported detailOf, stepOf, isCrowded, visiblePart, spreadAt, spreadOf, quantile, medianOf */
+/* exported spanOf */
 "use strict";
 
 /* Each is about two pixels wide. */
@@ -57,6 +58,12 @@ function slotAt(series, time) {
   const ms = Math.floor(time);
 
   return [...slotsOver(series, [ms, ms + 1]), -1][0];
+}
+
+/* From the first start to the last end; null without a slot. */
+function spanOf(slots) {
+  return slots.length ?
+    slots.reduce((all, [start, end]) => [Math.min(all[0], start), Math.max(all[1], end)]) : null;
 }
 
 /* The times without a slot: between the slots, or anywhere within `whole` if that is given. */
