@@ -14,13 +14,6 @@
 #include "lib/log/box.h"
 #include "lib/log/output_file.h"
 
-struct output output_to(const char *path)
-{
-	if (!path || strcmp(path, "-") == 0)
-		return (struct output){ .fd = STDOUT_FILENO };
-	return (struct output){ .path = path, .fd = -1 };
-}
-
 static void __attribute__((noreturn)) give_up(const struct output *out, const struct error *err)
 {
 	error_print(err);
@@ -47,6 +40,17 @@ static bool may_replace(const struct output *out)
 	if (answer < 0)
 		give_up(out, &err);
 	return answer;
+}
+
+struct output output_to(const char *path)
+{
+	struct output out = { .path = path, .fd = -1 };
+
+	if (!path || strcmp(path, "-") == 0)
+		return (struct output){ .fd = STDOUT_FILENO };
+	/* As after "-o *.log", with the output's name forgotten: refuse before any work. */
+	may_replace(&out);
+	return out;
 }
 
 /* A new version is as open to others as the one it replaces. */
