@@ -196,6 +196,10 @@ def test_a_horizontal_row_must_fit_its_heading():
     assert "does not fit" in said and periods(found) == [(0, 10)]
 
 
+def test_the_rest_of_a_broken_line_is_no_restart():
+    assert "skipped" in reading(fixture("sadf.csv").replace("-14 22", "-14\n22", 1), status=1)[1]
+
+
 def test_the_processes_of_pidstat_are_no_cpus():
     said = reading(sar("2023-11-14", "22:13:20", "22:13:30", heading="UID PID %usr CPU Command",
                        row="0 7 50.00 1 sh"), status=1)[1]

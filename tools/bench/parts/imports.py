@@ -40,6 +40,8 @@ def measure(part: Part) -> None:
     output("collectl", "-sCDNm", "-i0.05", "-c200", "-f", raw)
     writers: dict[str, Command] = {
         "sar": ["sar", "-f", sa, *TABLES],
+        "sadf": ["sadf", sa, "--", *TABLES],
+        "sadf -dh": ["sadf", "-dh", sa, "--", *"-u ALL -P ALL -r -n DEV".split()],
         "sadf -d": ["sadf", "-d", sa, "--", *TABLES],
         "sadf -j": ["sadf", "-j", sa, "--", *TABLES],
         "collectl -P": ["collectl", "-p", next(raw.iterdir()), "-P", "-om"],

@@ -67,9 +67,8 @@ static void set_interval(struct collectl_reader *reader, struct span text)
 
 	take_gap(reader);
 	/* Processes and slabs have further intervals, as in 10:60. */
-	if (cell_shown_number(span_take_until(&text, ':'), &seconds) && seconds.value > 0 &&
-	    seconds.value < 1e6)
-		reader->interval_ms = (uint64_t)(seconds.value * 1000);
+	if (cell_shown_number(span_take_until(&text, ':'), &seconds))
+		reader->interval_ms = rates_interval_ms(seconds.value);
 }
 
 static void set_zone(struct zone *zone, struct span text)

@@ -54,6 +54,12 @@ void rates_select(struct rates *rates, struct period period);
 void rates_add(struct rates *rates, struct rate_instance *instance, int column,
 	       const struct shown_number *number);
 
+/* 0 if no tool has such an interval. */
+static inline uint64_t rates_interval_ms(double seconds)
+{
+	return seconds > 0 && seconds < 1e9 ? (uint64_t)(seconds * 1000) : 0;
+}
+
 void rates_set_host(struct rates *rates, struct span host);
 void rates_set_cpu_count(struct rates *rates, struct span count);
 

@@ -182,7 +182,7 @@ static void take_row(struct sadf_reader *reader, const struct shown_number *inte
 	/* Where blanks have taken the place of tabs, the time is several cells. */
 	struct span stamp =
 		cells_join(cells, TIMESTAMP, is_single ? cells->count - NAME - 1 : TIMESTAMP);
-	uint64_t length_ms = interval_s->value < 1e9 ? (uint64_t)(interval_s->value * 1000) : 0;
+	uint64_t length_ms = rates_interval_ms(interval_s->value);
 	struct period period;
 
 	if (!span_equals(stamp, buffer_span(&reader->stamp))) {
@@ -221,7 +221,7 @@ static void take_line(void *state, struct span line)
 		take_heading(reader, line);
 	} else if (split_row(&table->cells, line, &interval_s)) {
 		/* Restarts and comments have -1. */
-		if (interval_s.value >= 0)
+		if (interval_s.value >= 0 || rate_table_looks_like_row(table))
 			take_row(reader, &interval_s);
 	} else {
 		cells_split_by(&table->cells, line, table->cells.separator);

@@ -90,9 +90,7 @@ static void close_row(struct json_reader *reader)
 
 static void close_interval(struct json_reader *reader)
 {
-	uint64_t length_ms = reader->length_s > 0 && reader->length_s < 1e9 ?
-				     (uint64_t)(reader->length_s * 1000) :
-				     0;
+	uint64_t length_ms = rates_interval_ms(reader->length_s);
 	struct span time = span_of(reader->time);
 	struct input *input = reader->rates.input;
 	uint64_t of_day_ms, end_ms = 0;
