@@ -507,6 +507,20 @@ def test_likwid_timeline_of_events_names_no_counters():
         ("RETIRING", 0.5)]
 
 
+def test_likwid_timeline_from_a_spreadsheet():
+    text = re.sub(r"\||: |(?<=[\d-]) ", ",", TIMELINE)
+    quoted = "".join('"' + line.replace(",", '","') + '"\n' for line in text.splitlines())
+    with_points = re.sub(r"(?<![.\w+-])(\d+),", r"\1.0,", text)
+    for changed in text, quoted, text.replace(",", ";"), with_points:
+        assert rows_of(changed) == rows_of(TIMELINE)
+
+
+def test_likwid_timeline_guesses_no_length_after_a_lost_time():
+    found, message = damaged(TIMELINE.replace("0.20009817902725", "n/a"))
+    assert cells(found.where(name="Group2", cpu=0, metric="Runtime (RDTSC) [s]")) == ["missing"]
+    assert ":5: skipped" in message
+
+
 def test_likwid_timeline_whose_metrics_cannot_be_told_apart():
     with_blanks = TIMELINE.replace("|", " ").replace(":", "")
     assert rows_of(with_blanks).where(name="Group2") == rows_of(TIMELINE).where(name="Group2")

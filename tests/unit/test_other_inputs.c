@@ -1,5 +1,6 @@
 /* Properties of reading other tools' files, and of the periods that compare intersects. */
 #include <inttypes.h>
+#include <math.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -7,6 +8,7 @@
 
 #include "lib/base/cpuset.h"
 #include "lib/log/tables.h"
+#include "report/import/cells.h"
 #include "report/read/input.h"
 #include "report/read/periods.h"
 #include "report/read/rows.h"
@@ -237,6 +239,19 @@ static void perf_tables_are_read_in_any_locale(void **state)
 	schema_free(schema);
 }
 
+static void numbers_are_read_as_libc_reads_them(void **state)
+{
+	for (uint64_t round = 0, seed = 9; round < 30 * ROUNDS; round++) {
+		double value =
+			(double)random_count(&seed) * pow(10, (double)random_below(&seed, 60) - 40);
+		AUTO_FREE char *text = xasprintf(round % 2 ? "%.14g" : "-%.6e", value);
+		long double read, expected = strtold(text, NULL);
+
+		assert_true(cell_number(span_of(text), &read));
+		assert_true(fabsl(read - expected) <= fabsl(expected) * 1e-18L);
+	}
+}
+
 static void likwid_timelines_are_read_as_written(void **state)
 {
 	struct schema *schema = schema_new("counter", NULL, fields, FIELDS);
@@ -246,12 +261,20 @@ static void likwid_timelines_are_read_as_written(void **state)
 		struct record rec = { 0 };
 		const struct block *block = add_random_block(&seed, schema, &rec);
 		char gap = " ,"[round % 2];
+		/* With -o, the headings have the separator of the numbers. */
+		char by = (char)(round % 4 < 2 ? '|' : gap);
 
-		for (size_t row = 0; row < block->row_count; row++)
-			buffer_printf(&text, "%s%d",
-				      row ? "|" : "# HWThreads: ", block->rows[row].cpu);
-		buffer_printf(&text, "\n# GID|EventCount|CpuCount|Total runtime [s]|%s|%s|%s\n",
-			      fields[0].name, fields[1].name, fields[2].name);
+		buffer_add(&text, by == '|' ? "# HWThreads: " : "# HWThreads");
+		for (size_t row = 0; row < block->row_count; row++) {
+			if (row || by != '|')
+				buffer_add_char(&text, by);
+			buffer_printf(&text, "%d", block->rows[row].cpu);
+		}
+		buffer_printf(&text, "\n# GID%cEventCount%cCpuCount%cTotal runtime [s]", by, by,
+			      by);
+		for (size_t i = 0; i < FIELDS; i++)
+			buffer_printf(&text, by == ',' ? "%c\"%s\"" : "%c%s", by, fields[i].name);
+		buffer_add_char(&text, '\n');
 		buffer_printf(&text, "1%c%d%c%zu%c0.5", gap, FIELDS, gap, block->row_count, gap);
 		for (size_t at = 0; at < FIELDS * block->row_count; at++) {
 			struct value value =
@@ -395,6 +418,7 @@ int main(void)
 		cmocka_unit_test(likwid_tables_are_read_as_drawn),
 		cmocka_unit_test(perf_is_read_with_any_separator),
 		cmocka_unit_test(perf_tables_are_read_in_any_locale),
+		cmocka_unit_test(numbers_are_read_as_libc_reads_them),
 		cmocka_unit_test(likwid_timelines_are_read_as_written),
 		cmocka_unit_test(rates_give_their_counts_back),
 		cmocka_unit_test(ports_rise_as_perfquery_printed),

@@ -47,7 +47,7 @@ def measure(part: Part) -> None:
         "collectl -P": ["collectl", "-p", next(raw.iterdir()), "-P", "-om"],
         "perf stat": ["perf", "stat", "--log-fd=1", "-aA", "-I2", "-e", PERF_EVENTS, "sleep", "1"],
         **{f"timeline of {cpus} CPUs": ["awk", "-v", f"cpus={cpus}", TIMELINE]
-           for cpus in (2, 128)},
+           for cpus in (1, 128)},
     }
     for name, writer in writers.items():
         results = part.interleave({

@@ -53,16 +53,23 @@ static bool counter_is_used(const struct schema *schema, struct span counter)
 	return false;
 }
 
+/* The event line that names this counter, or -1. */
+static int line_of_counter(const struct builder *builder, struct span counter)
+{
+	for (size_t i = 0; i < builder->def->event_count; i++)
+		if (span_equals_any_case(without_options(builder->def->events[i].counter),
+					 without_options(counter)))
+			return (int)i;
+	return -1;
+}
+
 static char *next_free_counter(const struct builder *builder)
 {
 	for (unsigned number = 0;; number++) {
 		char *name = xasprintf("PMC%u", number);
-		bool taken = counter_is_used(builder->group->schema, span_of(name));
 
-		for (size_t i = 0; i < builder->def->event_count; i++)
-			taken |= span_equals_any_case(
-				without_options(builder->def->events[i].counter), span_of(name));
-		if (!taken)
+		if (!counter_is_used(builder->group->schema, span_of(name)) &&
+		    line_of_counter(builder, span_of(name)) < 0)
 			return name;
 		free(name);
 	}
@@ -197,16 +204,6 @@ static bool fill_roles(const struct builder *builder, struct span formula, struc
 		buffer_add(out, builder->group->schema->fields[field].counter);
 	}
 	return true;
-}
-
-/* The event line that a word of a formula names, or -1. */
-static int line_of_counter(const struct builder *builder, struct span word)
-{
-	for (size_t i = 0; i < builder->def->event_count; i++)
-		if (span_equals_any_case(without_options(builder->def->events[i].counter),
-					 without_options(word)))
-			return (int)i;
-	return -1;
 }
 
 /*

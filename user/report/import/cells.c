@@ -248,7 +248,7 @@ static long double times_power_of_ten(long double number, int exponent)
 	return exponent < 0 ? number / power : number * power;
 }
 
-/* strtold takes five times as long, and knows no decimal comma. */
+/* strtold is slower, and tells neither the last digit's place nor a decimal comma. */
 static bool take_decimal(struct span *text, struct decimal *decimal)
 {
 	bool is_negative = span_starts(*text, "-");

@@ -143,6 +143,7 @@ static void add_section(struct likwid_reader *reader)
 	struct likwid_title title = reader->is_title_used ? (struct likwid_title){ 0 } :
 							    reader->title;
 	bool lacks_region = !title.region[0] && likwid_tables_are_of_region(reader->tables);
+	struct likwid_layout layout = { 0 };
 	char name[NAME_MAX_BYTES + 1];
 
 	snprintf(name, sizeof(name), "%s%c%s", title.group[0] ? title.group : LIKWID_UNNAMED_GROUP,
@@ -156,7 +157,8 @@ static void add_section(struct likwid_reader *reader)
 			lacks_region ? "Region solve, " : "");
 		reader->told_of_no_title = true;
 	}
-	likwid_run_add(&reader->run, name, reader->tables);
+	likwid_lay_out(&layout, reader->input->catalog, name, reader->tables);
+	likwid_run_add(&reader->run, &layout);
 	reader->is_title_used = true;
 }
 

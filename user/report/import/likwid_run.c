@@ -10,26 +10,13 @@
 #define NS_DECIMALS 9
 #define FRACTION_DECIMALS 6
 
-/* Where a row's numbers stand. */
-struct source {
-	const struct likwid_table *table; /* NULL if there are none */
-	size_t row;
-};
-
-struct layout {
-	struct schema *schema;
-	struct source values[SCHEMA_FIELDS_MAX];
-	struct source runtime;
-	bool counts_kernel;
-};
-
 static bool is_runtime(const char *name)
 {
 	return span_is_any_case(span_of(name), LIKWID_RUNTIME) ||
 	       span_is_any_case(span_of(name), "RDTSC Runtime [s]");
 }
 
-static bool has_fraction(struct source source)
+static bool has_fraction(struct likwid_source source)
 {
 	for (size_t i = 0; i < source.table->column_count; i++) {
 		long double number = likwid_table_cell(source.table, source.row, i).number;
@@ -40,7 +27,7 @@ static bool has_fraction(struct source source)
 	return false;
 }
 
-static bool is_on_several_counters(struct source source)
+static bool is_on_several_counters(struct likwid_source source)
 {
 	const struct likwid_row *rows = source.table->rows;
 
@@ -50,7 +37,8 @@ static bool is_on_several_counters(struct source source)
 	return false;
 }
 
-static void add_field(struct layout *layout, struct source source)
+static void add_field(struct likwid_layout *layout, struct schema *schema,
+		      struct likwid_source source)
 {
 	static const char *const shares[] = { "RETIRING", "BAD_SPECULATION", "FRONTEND_BOUND",
 					      "BACKEND_BOUND", NULL };
@@ -77,8 +65,8 @@ static void add_field(struct layout *layout, struct source source)
 		field.across = ACROSS_MEAN;
 	}
 	layout->counts_kernel |= strstr(row->counter, ":KERNEL") != NULL;
-	layout->values[layout->schema->field_count] = source;
-	schema_add_field(layout->schema, &field);
+	layout->values[schema->field_count] = source;
+	schema_add_field(schema, &field);
 }
 
 /* The file has no formulas. These two are the same in all of LIKWID's groups. */
@@ -92,44 +80,51 @@ static const char *known_formula(const struct schema *schema, const char *metric
 	return NULL;
 }
 
-static void add_metric(struct layout *layout, const char *name, struct source source)
+static void add_metric(struct likwid_layout *layout, struct schema *schema, const char *name,
+		       struct likwid_source source)
 {
-	layout->values[schema_width(layout->schema)] = source;
-	schema_add_precomputed_metric(layout->schema, name, known_formula(layout->schema, name));
+	layout->values[schema_width(schema)] = source;
+	schema_add_precomputed_metric(schema, name, known_formula(schema, name));
 }
 
 /* The first runtime found has the most digits. */
-static void lay_out(struct layout *layout, const struct likwid_table *tables)
+void likwid_lay_out(struct likwid_layout *layout, struct catalog *catalog, const char *block_name,
+		    const struct likwid_table tables[LIKWID_TABLE_KINDS])
 {
+	const struct likwid_table *table =
+		&tables[tables[LIKWID_EVENTS].row_count ? LIKWID_EVENTS : LIKWID_METRICS];
+	struct schema *schema = schema_new(table->is_gpu ? "gpu" : "counter", block_name, NULL, 0);
 	bool states_runtime = false;
 
 	for (enum likwid_table_kind kind = 0; kind < LIKWID_TABLE_KINDS; kind++) {
 		for (size_t row = 0; row < tables[kind].row_count; row++) {
-			struct source source = { &tables[kind], row };
+			struct likwid_source source = { &tables[kind], row };
 			const char *name = tables[kind].rows[row].name;
 
 			if (is_runtime(name) && !layout->runtime.table)
 				layout->runtime = source;
 			if (kind == LIKWID_METRICS) {
-				add_metric(layout, name, source);
+				add_metric(layout, schema, name, source);
 				states_runtime |= is_runtime(name);
 			} else if (!is_runtime(name)) {
-				add_field(layout, source);
+				add_field(layout, schema, source);
 			}
 		}
 	}
 	if (layout->runtime.table && !states_runtime)
-		add_metric(layout, LIKWID_RUNTIME, layout->runtime);
+		add_metric(layout, schema, LIKWID_RUNTIME, layout->runtime);
+	layout->schema = catalog_keep_schema(catalog, schema);
+	layout->columns = table;
 }
 
-static struct likwid_cell cell_of(struct source source, size_t column)
+static struct likwid_cell cell_of(struct likwid_source source, size_t column)
 {
 	if (!source.table)
 		return (struct likwid_cell){ .state = STATE_MISSING };
 	return likwid_table_cell(source.table, source.row, column);
 }
 
-static void add_row(struct block *block, const struct layout *layout, int cpu, size_t column)
+static void add_row(struct block *block, const struct likwid_layout *layout, int cpu, size_t column)
 {
 	const struct schema *schema = block->schema;
 	long double seconds = cell_of(layout->runtime, column).number;
@@ -155,22 +150,17 @@ static void add_row(struct block *block, const struct layout *layout, int cpu, s
 	}
 }
 
-void likwid_run_add(struct likwid_run *run, const char *name,
-		    const struct likwid_table tables[LIKWID_TABLE_KINDS])
+void likwid_run_add(struct likwid_run *run, const struct likwid_layout *layout)
 {
-	const struct likwid_table *table =
-		&tables[tables[LIKWID_EVENTS].row_count ? LIKWID_EVENTS : LIKWID_METRICS];
-	struct layout layout = { .schema = schema_new(table->is_gpu ? "gpu" : "counter", name, NULL,
-						      0) };
-	const struct schema *schema;
+	const struct likwid_table *table = layout->columns;
+	const struct schema *schema = layout->schema;
+	const char *name = schema->name;
 	struct block *block = NULL;
 
 	if (index_find(&run->names, span_of(name)) || run->value_count > RECORD_VALUES_MAX)
 		likwid_run_give(run);
 	index_entry(&run->names, span_of(name))->item = run;
-	lay_out(&layout, tables);
-	schema = catalog_keep_schema(run->input->catalog, layout.schema);
-	run->run.user_only = !layout.counts_kernel;
+	run->run.user_only = !layout->counts_kernel;
 	for (size_t i = 0; i < table->column_count; i++) {
 		const struct likwid_column *column = &table->columns[i];
 
@@ -180,7 +170,7 @@ void likwid_run_add(struct likwid_run *run, const char *name,
 						 schema, name);
 			run->value_count += sizeof(*block) / sizeof(struct value);
 		}
-		add_row(block, &layout, column->cpu, i);
+		add_row(block, layout, column->cpu, i);
 		run->value_count += schema_width(schema);
 	}
 }

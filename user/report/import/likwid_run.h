@@ -16,12 +16,27 @@ struct likwid_run {
 	size_t value_count;
 };
 
-/*
- * Adds the tables under one title. Those that have rows have the same columns. A name that comes
- * again starts another run, and so does going beyond RECORD_VALUES_MAX.
- */
-void likwid_run_add(struct likwid_run *run, const char *name,
+/* Where a row's numbers stand. */
+struct likwid_source {
+	const struct likwid_table *table; /* NULL if there are none */
+	size_t row;
+};
+
+/* The block that the tables under one title make. It holds while only their numbers change. */
+struct likwid_layout {
+	const struct schema *schema;
+	const struct likwid_table *columns;
+	struct likwid_source values[SCHEMA_FIELDS_MAX];
+	struct likwid_source runtime;
+	bool counts_kernel;
+};
+
+/* `layout` starts as zero. The tables that have rows have the same columns. */
+void likwid_lay_out(struct likwid_layout *layout, struct catalog *catalog, const char *block_name,
 		    const struct likwid_table tables[LIKWID_TABLE_KINDS]);
+
+/* A name that comes again starts another run, and so does going beyond RECORD_VALUES_MAX. */
+void likwid_run_add(struct likwid_run *run, const struct likwid_layout *layout);
 
 /* Gives the records and starts again. */
 void likwid_run_give(struct likwid_run *run);

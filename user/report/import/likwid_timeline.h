@@ -9,9 +9,10 @@
 struct likwid_timeline {
 	struct cells cells;
 	struct likwid_table cpus; /* has only columns */
-	struct likwid_table *groups[LIKWID_TIMELINE_GROUPS_MAX]; /* a row for each name; or NULL */
+	struct likwid_group *groups[LIKWID_TIMELINE_GROUPS_MAX]; /* NULL until it has names */
 	size_t heading_count;
 	long double total_s; /* of the line before */
+	bool lost_time; /* of the line before, so the next interval's length is unknown */
 	bool had_line;
 };
 
