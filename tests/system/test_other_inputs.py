@@ -311,6 +311,7 @@ def test_perf_sums_sockets_but_not_an_event_given_twice():
     ["-x,"], ["-x;", "-r2"], ["-x ", "-a", "-A"], ["-x\t", "-a", "-I20", "--summary"],
     ["-x::", "-a", "-A", "-I20"], ["-x|", "-a", "--per-core"], ["-j"], ["-j", "-a", "-A", "-I20"],
     ["-j", "-a", "-I20", "--summary"], ["-j", "-a", "--per-socket"]], ids=" ".join)
+@pytest.mark.alone
 def test_real_perf(options, log):
     run("perf", "stat", *options, "-e", "page-faults:u,cpu-clock", "-o", log, "sleep", "0.05")
     lines = [line for line in log.read_text().splitlines() if "page-faults" in line]
@@ -456,6 +457,7 @@ def test_perf_table():
     [], ["-r2"], ["-a", "-A"], ["-a", "-A", "-I20", "--summary"], ["-a", "--per-core"],
     ["-a", "--per-thread"], ["-a", "--per-thread", "-I20"], ["-a", "--per-thread", "-x,"]],
     ids=" ".join)
+@pytest.mark.alone
 def test_real_perf_tables(options):
     # perf gives up if any thread of the machine ends while it lists them.
     tries = (run("perf", "stat", *options, "-e", "cs,cpu-clock", "sleep", "0.07", status=None)

@@ -60,7 +60,7 @@ static bool has_all_values(const struct cells *cells, const uint64_t *counts)
 	       cells->count == FIRST_VALUE + counts[NAME_COUNT] * counts[CPU_COUNT];
 }
 
-/* Also after --outprefix, or without the headings. */
+/* A heading, also after an --outprefix, or a line of numbers that can be nothing else. */
 static bool is_sign(struct cells *cells, struct span line, void *unused)
 {
 	uint64_t counts[TOTAL_RUNTIME];
@@ -137,8 +137,7 @@ static void add_name(struct likwid_table *table, struct span name, size_t number
 static void take_group(struct likwid_timeline *timeline, struct input *input)
 {
 	const struct cells *cells = &timeline->cells;
-	/* Blanks also cut "# GID" and "Total runtime [s]", and leave no way to tell metrics apart.
-	 */
+	/* Blanks also cut "# GID", "Total runtime [s]" and the names of metrics. */
 	bool has_blanks = !cells->separator;
 	size_t first = FIRST_VALUE + (has_blanks ? 3 : 0);
 	bool has_events = span_is_any_case(cells_at(cells, NAME_COUNT + has_blanks), "EventCount");
