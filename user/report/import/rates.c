@@ -139,6 +139,8 @@ void rates_select(struct rates *rates, struct period period)
 	if (rates->interval && rates->interval->period.end_ms == period.end_ms &&
 	    rates->interval->period.start_ms == period.start_ms)
 		return;
+	if (rates->input->wants_one_sample && rates->run.host[0])
+		rates_give(rates);
 	rates->interval = index_item(&rates->intervals, KEY_OF(period.start_ms, period.end_ms),
 				     sizeof(struct rate_interval));
 	rates->interval->period = period;

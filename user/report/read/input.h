@@ -19,7 +19,8 @@ struct input {
 	struct sink sink;
 	const struct input_kind *kind; /* NULL until it is recognised */
 	void *state; /* the kind's */
-	bool is_quiet; /* this is only a first look, and the file will be read again */
+	bool is_quiet; /* the file has been read before, or will be again */
+	bool wants_one_sample; /* for its host and start, so it need not be whole */
 	bool stopped; /* no more lines are fed */
 	bool failed; /* something was skipped or refused: the exit status will be 1 */
 	bool damaged_since_sample;

@@ -148,7 +148,8 @@ static void look_into(const struct plan *plan, struct planned_file *file, bool t
 			       .lines.fd = fd,
 			       .catalog = plan->catalog,
 			       .sink = { .take = note_sample, .context = file },
-			       .is_quiet = true };
+			       .is_quiet = true,
+			       .wants_one_sample = !to_end };
 
 	if (fd < 0)
 		return;
