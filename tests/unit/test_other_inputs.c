@@ -391,7 +391,6 @@ static uint64_t add_random_periods(uint64_t *seed, struct periods *periods)
 		periods_add(periods, (struct period){ start, start + length });
 		bits |= ((1ULL << length) - 1) << start;
 	}
-	periods_settle(periods);
 	return bits;
 }
 

@@ -48,7 +48,7 @@ const struct schema *catalog_keep_schema(struct catalog *catalog, struct schema 
 	if (entry->item) {
 		schema_free(schema);
 	} else {
-		schema_compile_limits(schema);
+		schema_complete(schema);
 		entry->item = schema;
 	}
 	return entry->item;

@@ -1,5 +1,6 @@
 #include "lib/model/schema.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 
 #include "lib/base/alloc.h"
@@ -93,11 +94,14 @@ struct formula *schema_compile(const struct schema *schema, const char *text, st
 	return formula_compile(text, find_input_by_name, schema, err);
 }
 
-void schema_compile_limits(struct schema *schema)
+void schema_complete(struct schema *schema)
 {
 	struct error err;
 
 	for (size_t i = 0; i < schema->field_count; i++) {
+		schema->fields[i].is_alarm =
+			schema->traits->alarms &&
+			fnmatch(schema->traits->alarms, schema->fields[i].name, FNM_EXTMATCH) == 0;
 		if (!schema->fields[i].at_most)
 			continue;
 		if (!schema->limits)

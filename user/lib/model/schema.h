@@ -41,6 +41,7 @@ struct field {
 	const char *at_most;
 	const char *counter; /* its name in metrics and tables, such as PMC0; or NULL */
 	const char *encoding; /* the raw perf event, for the header; or NULL */
+	bool is_alarm; /* by its scope, after schema_complete */
 };
 
 struct metric {
@@ -59,7 +60,7 @@ struct schema {
 	size_t metric_count;
 	/* 0; or metric_count, if another tool worked them out. They follow a row's fields. */
 	size_t precomputed_count;
-	/* For each field its at_most or NULL, after schema_compile_limits; NULL if none has one. */
+	/* For each field its at_most or NULL, after schema_complete; NULL if none has one. */
 	struct formula **limits;
 };
 
@@ -100,8 +101,8 @@ void schema_add_precomputed_metric(struct schema *schema, const char *name, cons
 /* A formula over the common inputs and the fields by their names. NULL on failure. */
 struct formula *schema_compile(const struct schema *schema, const char *text, struct error *err);
 
-/* Call it once all fields are added. A limit that this version cannot compile is not checked. */
-void schema_compile_limits(struct schema *schema);
+/* Readers call it once all fields are added. A limit that does not compile is not checked. */
+void schema_complete(struct schema *schema);
 
 /* The index of the field with this name, or -1. */
 int schema_find_field(const struct schema *schema, const char *name);

@@ -38,7 +38,7 @@ static void extend(struct total *sum, const struct total *part)
 	sum->has_other_tools |= part->has_other_tools;
 }
 
-/* Gives the sum a block for each thing, and that a row for this host. */
+/* Gives the sum a block for each instance, and that a row for this host. */
 static void add_host(struct total *hosts, const struct total *host, int position)
 {
 	const struct record *rec = &host->sum.record;
@@ -210,7 +210,7 @@ static void give_mean(struct grouping *grouping, struct tally *group, const stru
 	};
 
 	total_mark_partial(&group->total, &grouping->told_of_modes);
-	total_mark_split_things(&group->total);
+	total_mark_split_blocks(&group->total);
 	for (size_t i = 0; i < rec->block_count; i++)
 		block_scale(&rec->blocks[i], 1, group->total.sum.shares[i].record_count, STATE_OK);
 	rec->elapsed_ns = count_share(rec->elapsed_ns, 1, MAX(runs.count, 1));

@@ -10,64 +10,64 @@
 /* For a shared file system to show a record, and for two clocks to differ. */
 #define LATENESS_NS (60 * NS_PER_S)
 
-static void free_thing(void *item)
+static void free_instance(void *item)
 {
-	struct thing *thing = item;
+	struct instance *instance = item;
 
-	block_free(&thing->latest);
-	block_free(&thing->sum);
-	free(thing);
+	block_free(&instance->latest);
+	block_free(&instance->sum);
+	free(instance);
 }
 
-static void add_earlier(struct thing *thing, const struct block *earlier)
+static void add_earlier(struct instance *instance, const struct block *earlier)
 {
 	struct block sum = { 0 };
 
 	block_reset(&sum, earlier->schema, earlier->name);
 	block_add_later(&sum, earlier);
-	block_add_later(&sum, &thing->sum);
-	block_free(&thing->sum);
-	thing->sum = sum;
+	block_add_later(&sum, &instance->sum);
+	block_free(&instance->sum);
+	instance->sum = sum;
 }
 
 static void take_block(struct latest *latest, struct host *host, const struct sample *sample,
 		       const struct block *block)
 {
-	struct thing *thing;
+	struct instance *instance;
 
 	buffer_clear(&latest->key);
 	buffer_add(&latest->key, block->schema->scope);
 	buffer_add_char(&latest->key, ' ');
 	buffer_add(&latest->key, block->name);
 	if (sample->is_late) {
-		thing = index_find(&host->things, buffer_span(&latest->key));
-		if (thing && thing->sum.schema == block->schema && !sample->since_boot &&
-		    rows_are_of_cpus(&thing->sum) == rows_are_of_cpus(block))
-			add_earlier(thing, block);
+		instance = index_find(&host->instances, buffer_span(&latest->key));
+		if (instance && instance->sum.schema == block->schema && !sample->since_boot &&
+		    rows_are_of_cpus(&instance->sum) == rows_are_of_cpus(block))
+			add_earlier(instance, block);
 		return;
 	}
-	thing = index_item(&host->things, buffer_span(&latest->key), sizeof(*thing));
-	if (thing->sum.schema && schema_extends(block->schema, thing->sum.schema))
-		block_widen_in_place(&thing->sum, block->schema);
-	if (thing->sum.schema != block->schema || sample->since_boot ||
-	    rows_are_of_cpus(&thing->sum) != rows_are_of_cpus(block))
-		block_reset(&thing->sum, block->schema, block->name);
-	block_add_later(&thing->sum, block);
-	block_reset(&thing->latest, block->schema, block->name);
-	block_add_later(&thing->latest, block);
-	thing->host = host;
-	thing->run = sample->run;
-	thing->end_ms = sample->record->end_ms;
+	instance = index_item(&host->instances, buffer_span(&latest->key), sizeof(*instance));
+	if (instance->sum.schema && schema_extends(block->schema, instance->sum.schema))
+		block_widen_in_place(&instance->sum, block->schema);
+	if (instance->sum.schema != block->schema || sample->since_boot ||
+	    rows_are_of_cpus(&instance->sum) != rows_are_of_cpus(block))
+		block_reset(&instance->sum, block->schema, block->name);
+	block_add_later(&instance->sum, block);
+	block_reset(&instance->latest, block->schema, block->name);
+	block_add_later(&instance->latest, block);
+	instance->host = host;
+	instance->run = sample->run;
+	instance->end_ms = sample->record->end_ms;
 }
 
 /* Jobs end and interfaces vanish. A snapshot file gives one moment in two samples. */
 static bool is_gone(void *item, void *end_ms)
 {
-	struct thing *thing = item;
+	struct instance *instance = item;
 
-	if (thing->end_ms == *(uint64_t *)end_ms)
+	if (instance->end_ms == *(uint64_t *)end_ms)
 		return false;
-	free_thing(thing);
+	free_instance(instance);
 	return true;
 }
 
@@ -86,7 +86,7 @@ void latest_take(struct latest *latest, const struct sample *sample)
 	host->heard_ns = monotonic_ns();
 	host->is_silent = false;
 	if (!sample->since_boot)
-		index_remove_if(&host->things, is_gone, &host->end_ms);
+		index_remove_if(&host->instances, is_gone, &host->end_ms);
 }
 
 /* Its last values would go on as if measured: rates of 0, and the same CPI for ever. */
@@ -116,7 +116,7 @@ bool latest_note_silence(struct latest *latest)
 
 static void free_host(void *host)
 {
-	index_free(&((struct host *)host)->things, free_thing);
+	index_free(&((struct host *)host)->instances, free_instance);
 	free(host);
 }
 

@@ -6,7 +6,7 @@
 #include "report/read/sample.h"
 
 /* A group, interface, port or the like. */
-struct thing {
+struct instance {
 	const struct host *host;
 	const struct run *run;
 	struct block latest;
@@ -16,7 +16,7 @@ struct thing {
 
 struct host {
 	const char *name;
-	struct index things; /* by scope and name */
+	struct index instances; /* by scope and name */
 	uint64_t end_ms;
 	uint64_t interval_ns; /* 0 if unknown */
 	uint64_t heard_ns; /* when its latest record was read, by the monotonic clock */

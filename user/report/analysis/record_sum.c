@@ -136,29 +136,31 @@ static void pack_block(struct buffer *out, const struct block *block)
 
 void record_sum_pack(struct record_sum *sum)
 {
-	struct buffer *packed = &sum->packed_rows;
-	bool is_current = packed->length;
+	AUTO_BUFFER struct buffer packed = { 0 };
 
 	for (size_t i = 0; !sum->is_packed && i < sum->record.block_count; i++) {
 		struct block *block = &sum->record.blocks[i];
 
 		if (!can_pack(sum, i))
 			continue;
-		if (!is_current)
-			pack_block(packed, block);
+		if (!sum->has_packed_copy)
+			pack_block(&packed, block);
 		free(block->rows);
 		free(block->values);
 		block->rows = NULL;
 		block->values = NULL;
 		block->row_count = block->row_capacity = block->value_capacity = 0;
 	}
-	packed->data = xreallocarray(packed->data, packed->capacity = packed->length, 1);
-	sum->is_packed = true;
+	/* A copy of the exact size leaves no holes in the heap. */
+	if (packed.length)
+		sum->packed_rows = memcpy(xreallocarray(sum->packed_rows, packed.length, 1),
+					  packed.data, packed.length);
+	sum->is_packed = sum->has_packed_copy = true;
 }
 
 void record_sum_unpack(struct record_sum *sum)
 {
-	const unsigned char *at = (unsigned char *)sum->packed_rows.data;
+	const unsigned char *at = sum->packed_rows;
 
 	for (size_t i = 0; sum->is_packed && i < sum->record.block_count; i++) {
 		struct block *block = &sum->record.blocks[i];
@@ -176,7 +178,7 @@ void record_sum_unpack(struct record_sum *sum)
 
 void record_sum_free(struct record_sum *sum)
 {
-	buffer_free(&sum->packed_rows);
+	free(sum->packed_rows);
 	record_free(&sum->record);
 	index_free(&sum->positions, NULL);
 	buffer_free(&sum->key);

@@ -10,6 +10,7 @@
 struct share {
 	uint64_t record_count; /* that had it */
 	uint64_t last_record; /* of those, counted from 1 among all */
+	uint32_t run_count, last_run; /* likewise for runs, if the caller counts them */
 	uint32_t twin; /* 1 + the position of the next with its scope and name; or 0 */
 	bool has_cpu_rows;
 };
@@ -24,7 +25,8 @@ struct record_sum {
 	struct buffer key;
 	struct block widened;
 	size_t likely; /* records list their blocks in much the same order */
-	struct buffer packed_rows; /* see record_sum_pack; empty it after changing such a row */
+	unsigned char *packed_rows; /* see record_sum_pack */
+	bool has_packed_copy; /* reset it when a CPU's row changes */
 	bool is_packed;
 };
 

@@ -51,14 +51,9 @@ static void follow_job(struct total *total, const struct block *job, const struc
 static void add_block(struct total *total, const struct block *block, const struct sample *sample)
 {
 	struct block *sum = record_sum_block(&total->sum, &block);
-	size_t position = (size_t)(sum - total->sum.record.blocks);
-	struct presence *seen;
+	struct share *seen = &total->sum.shares[sum - total->sum.record.blocks];
 
 	block_add_later(sum, block);
-	if (position >= total->presence_capacity)
-		total->presences = array_reserve(total->presences, &total->presence_capacity,
-						 position + 1, sizeof(*seen));
-	seen = &total->presences[position];
 	if (block_is_job(block) && sample->sequence)
 		follow_job(total, block, sample);
 	seen->run_count += seen->last_run != total->run_count;
@@ -119,7 +114,7 @@ const struct record *totals_open(struct totals *totals, struct total *total)
 static void open_to_change(struct totals *totals, struct total *total)
 {
 	totals_open(totals, total);
-	buffer_clear(&total->sum.packed_rows);
+	total->sum.has_packed_copy = false;
 }
 
 void totals_join(struct totals *totals, struct totals *part)
@@ -226,7 +221,7 @@ void total_mark_partial(struct total *total, bool *told_of_modes)
 			continue;
 		}
 		if (total->lost_ms > total->found_ms || lacks_some_rows(sum, i) ||
-		    (total->presences && total->presences[i].run_count < total->run_count) ||
+		    sum->shares[i].run_count < total->run_count ||
 		    (is_counter && (total->modes == BOTH_MODES ||
 				    sum->shares[i].record_count < sum->record_count)))
 			mark_partial(block);
@@ -235,7 +230,7 @@ void total_mark_partial(struct total *total, bool *told_of_modes)
 	}
 }
 
-void total_mark_split_things(struct total *total)
+void total_mark_split_blocks(struct total *total)
 {
 	struct record_sum *sum = &total->sum;
 
@@ -278,7 +273,7 @@ void totals_give(struct totals *totals, const struct sink *sink)
 					 .host = total->host,
 					 .path = "" };
 
-		total_mark_split_things(total);
+		total_mark_split_blocks(total);
 		if (total->sum.record_count)
 			sink->take(sink->context, &sample);
 		sample.record = &total->since_boot;
@@ -295,7 +290,6 @@ static void free_total(void *item)
 	record_sum_free(&total->sum);
 	job_attempts_free(&total->attempts);
 	record_free(&total->since_boot);
-	free(total->presences);
 	index_free(&total->jobs, free);
 	free(total);
 }

@@ -5,20 +5,12 @@
 #include "report/analysis/record_sum.h"
 #include "report/read/sample.h"
 
-/* In what part of a total's time one of its blocks was there. */
-struct presence {
-	uint32_t last_run; /* counted from 1 */
-	uint32_t run_count;
-};
-
 struct total {
 	const char *host;
 	const struct run *run; /* the latest */
 	struct record_sum sum; /* of its intervals */
 	struct job_attempts attempts;
 	struct record since_boot; /* the latest such reading; no blocks if there was none */
-	struct presence *presences; /* for each block of the sum */
-	size_t presence_capacity;
 	struct index jobs; /* how much of each one's life it has, by id */
 	uint32_t run_count;
 	uint64_t lost_ms, found_ms; /* as in struct sample */
@@ -56,8 +48,8 @@ void totals_settle(struct totals *totals);
 /* The counts that cover less than its runs, or than their job's life. */
 void total_mark_partial(struct total *total, bool *told_of_modes);
 
-/* A thing whose fields changed has a block for each schema. Each alone is partial. */
-void total_mark_split_things(struct total *total);
+/* An instance whose fields changed has a block for each schema. Each alone is partial. */
+void total_mark_split_blocks(struct total *total);
 
 /* What formulas take from the run is unknown where the hosts differ. */
 void keep_what_is_common(struct run *common, const struct run *run);

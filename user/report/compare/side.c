@@ -223,15 +223,11 @@ int side_read(struct side *side)
 {
 	bool is_standard_input = strcmp(side->path, "-") == 0;
 	struct stat status;
-	int result;
 
 	if ((is_standard_input || (stat(side->path, &status) == 0 && S_ISFIFO(status.st_mode))) &&
 	    spool(side, is_standard_input) < 0)
 		return -1;
-	result = read_input(side);
-	for (size_t i = 0; i < side->times.count; i++)
-		periods_settle(&((struct host_times *)side->times.entries[i]->item)->covered);
-	return result;
+	return read_input(side);
 }
 
 bool sides_have_one_host_each(const struct side sides[2])
@@ -362,7 +358,6 @@ static void sum_over_overlap(struct side *side, struct side *other)
 		if (!times->keeps_records_whole || !times->overlap.count)
 			continue;
 		times->keeps_records_whole = false;
-		periods_settle(&times->whole);
 		if (!times->whole.count) {
 			side->is_stale = true;
 		} else if (periods_length_ms(&times->whole) < periods_length_ms(&times->overlap)) {

@@ -12,7 +12,7 @@
 /* The series of one metric name must stand together, whichever hosts they are of. */
 struct family {
 	struct member {
-		const struct thing *thing;
+		const struct instance *instance;
 		const struct column *column;
 	} * members;
 	size_t count;
@@ -99,12 +99,13 @@ static void add_label(struct buffer *out, const char *key, const char *value)
 }
 
 /* Leaves the braces open. */
-static void start_series(struct buffer *out, const char *family, const struct thing *thing, int cpu)
+static void start_series(struct buffer *out, const char *family, const struct instance *instance,
+			 int cpu)
 {
 	buffer_add(out, family);
 	buffer_add(out, "{host=");
-	quote_prom(out, thing->host->name);
-	add_label(out, "name", thing->latest.name);
+	quote_prom(out, instance->host->name);
+	add_label(out, "name", instance->latest.name);
 	if (cpu != WHOLE_NODE) {
 		buffer_add(out, ",cpu=\"");
 		buffer_add_u64(out, (uint64_t)cpu);
@@ -116,11 +117,11 @@ static void start_series(struct buffer *out, const char *family, const struct th
 static void add_member(struct buffer *out, const char *family, bool per_cpu, struct member member)
 {
 	const struct column *column = member.column;
-	const struct thing *thing = member.thing;
+	const struct instance *instance = member.instance;
 	size_t sum_row = 0;
 	struct rows row;
 
-	for (rows_start(&row, thing->run, &thing->latest); rows_next(&row);) {
+	for (rows_start(&row, instance->run, &instance->latest); rows_next(&row);) {
 		/* A node's count beside its CPUs' would make sum() count twice. */
 		bool is_wanted = column->field ?
 					 (row.cpu != WHOLE_NODE) == rows_are_of_cpus(row.block) :
@@ -128,13 +129,13 @@ static void add_member(struct buffer *out, const char *family, bool per_cpu, str
 
 		if (!is_wanted || !state_has_number(column_state(column, &row)))
 			continue;
-		while (thing->sum.rows[sum_row].cpu < row.cpu)
+		while (instance->sum.rows[sum_row].cpu < row.cpu)
 			sum_row++;
 		if (is_counter(column))
-			row.values = block_values(&thing->sum, sum_row);
+			row.values = block_values(&instance->sum, sum_row);
 		if (!state_has_number(column_state(column, &row)))
 			continue;
-		start_series(out, family, thing, row.cpu);
+		start_series(out, family, instance, row.cpu);
 		if (is_in_label(row.block->schema, column->field))
 			add_label(out, "metric", column->name);
 		buffer_add(out, "} ");
@@ -172,34 +173,34 @@ static void join_family(struct prom *prom, struct index *families, bool per_cpu,
 	*ARRAY_APPEND(family->members, family->count, family->capacity) = member;
 }
 
-static void join_families(struct prom *prom, const struct thing *thing, void *families)
+static void join_families(struct prom *prom, const struct instance *instance, void *families)
 {
-	const struct columns *columns = columns_of(&prom->columns, thing->latest.schema);
+	const struct columns *columns = columns_of(&prom->columns, instance->latest.schema);
 
 	for (size_t i = 0; i < columns->count; i++) {
-		struct member member = { thing, &columns->items[i] };
+		struct member member = { instance, &columns->items[i] };
 
 		if (member.column->is_repeat)
 			continue;
 		join_family(prom, families, false, member);
-		if (!member.column->field && rows_are_of_cpus(&thing->latest))
+		if (!member.column->field && rows_are_of_cpus(&instance->latest))
 			join_family(prom, families, true, member);
 	}
 }
 
-static void add_doubts(struct prom *prom, const struct thing *thing, void *family)
+static void add_doubts(struct prom *prom, const struct instance *instance, void *family)
 {
-	const struct columns *columns = columns_of(&prom->columns, thing->latest.schema);
+	const struct columns *columns = columns_of(&prom->columns, instance->latest.schema);
 	struct buffer *out = &prom->out->text;
 	struct rows row;
 
-	for (rows_start(&row, thing->run, &thing->latest); rows_next(&row);) {
+	for (rows_start(&row, instance->run, &instance->latest); rows_next(&row);) {
 		for (size_t i = 0; i < columns->count; i++) {
 			enum state state = column_state(&columns->items[i], &row);
 
 			if (!column_is_in_doubt(&columns->items[i], state))
 				continue;
-			start_series(out, family, thing, row.cpu);
+			start_series(out, family, instance, row.cpu);
 			add_label(out, "scope", row.block->schema->scope);
 			add_label(out, "metric", columns->items[i].name);
 			add_label(out, "state", state_name(state));
@@ -209,15 +210,15 @@ static void add_doubts(struct prom *prom, const struct thing *thing, void *famil
 	}
 }
 
-static void for_each_thing(struct prom *prom,
-			   void (*visit)(struct prom *, const struct thing *, void *context),
-			   void *context)
+static void for_each_instance(struct prom *prom,
+			      void (*visit)(struct prom *, const struct instance *, void *context),
+			      void *context)
 {
 	for (size_t i = 0; i < prom->latest.hosts.count; i++) {
 		const struct host *host = prom->latest.hosts.entries[i]->item;
 
-		for (size_t j = 0; !host->is_silent && j < host->things.count; j++)
-			visit(prom, host->things.entries[j]->item, context);
+		for (size_t j = 0; !host->is_silent && j < host->instances.count; j++)
+			visit(prom, host->instances.entries[j]->item, context);
 	}
 }
 
@@ -254,13 +255,13 @@ static void publish(struct prom *prom)
 	if (prom->is_published)
 		return;
 	add_record_times(prom);
-	for_each_thing(prom, join_families, &families);
+	for_each_instance(prom, join_families, &families);
 	for (size_t i = 0; i < families.count; i++)
 		add_family(prom, families.entries[i]->key.data, families.entries[i]->item);
 	index_free(&families, free_family);
 	add_heading(&prom->out->text, doubt, "gauge",
 		    "A value of the latest record that is an estimate or has no number.");
-	for_each_thing(prom, add_doubts, doubt);
+	for_each_instance(prom, add_doubts, doubt);
 	output_publish(prom->out);
 	prom->is_published = true;
 }

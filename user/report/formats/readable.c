@@ -1,6 +1,5 @@
 #include "report/formats/readable.h"
 
-#include <fnmatch.h>
 #include <math.h>
 #include <sys/param.h>
 #include <time.h>
@@ -133,8 +132,7 @@ static bool add_alarms_of(struct buffer *out, const struct block *block)
 	for (size_t i = 0; i < schema->field_count; i++) {
 		const struct field *field = &schema->fields[i];
 
-		if (!values[i].count || !state_has_number(values[i].state) ||
-		    fnmatch(schema->traits->alarms, field->name, FNM_EXTMATCH) != 0)
+		if (!field->is_alarm || !values[i].count || !state_has_number(values[i].state))
 			continue;
 		if (!count) {
 			buffer_printf(out, "%s%s", schema->scope, block->name[0] ? " " : "");

@@ -7,40 +7,6 @@
 #include "lib/base/alloc.h"
 #include "lib/base/sorted.h"
 
-void periods_add(struct periods *periods, struct period added)
-{
-	struct period *last = periods->count ? &periods->items[periods->count - 1] : NULL;
-
-	if (added.start_ms >= added.end_ms)
-		return;
-	if (last && added.start_ms >= last->start_ms && added.start_ms <= last->end_ms) {
-		last->end_ms = MAX(last->end_ms, added.end_ms);
-		return;
-	}
-	periods->is_out_of_order |= last && added.start_ms < last->start_ms;
-	*ARRAY_APPEND(periods->items, periods->count, periods->capacity) = added;
-}
-
-static int compare_starts(const void *left, const void *right)
-{
-	const struct period *a = left, *b = right;
-
-	return (a->start_ms > b->start_ms) - (a->start_ms < b->start_ms);
-}
-
-void periods_settle(struct periods *periods)
-{
-	size_t count = periods->count;
-
-	if (!periods->is_out_of_order)
-		return;
-	qsort(periods->items, count, sizeof(struct period), compare_starts);
-	periods->is_out_of_order = false;
-	periods->count = 0;
-	for (size_t i = 0; i < count; i++)
-		periods_add(periods, periods->items[i]);
-}
-
 struct period periods_extent(const struct periods *periods)
 {
 	return (struct period){ periods->items->start_ms,
@@ -69,7 +35,7 @@ static size_t first_after(const struct periods *periods, uint64_t time_ms)
 			       compare_to_end);
 }
 
-void periods_insert(struct periods *periods, struct period added)
+void periods_add(struct periods *periods, struct period added)
 {
 	size_t first, end;
 

@@ -9,21 +9,14 @@ struct period {
 	uint64_t start_ms, end_ms;
 };
 
-/* All zero is valid. Call periods_settle after the last periods_add. */
+/* All zero is valid. They are in order, and no two touch. */
 struct periods {
 	struct period *items;
 	size_t count;
 	size_t capacity;
-	bool is_out_of_order;
 };
 
 void periods_add(struct periods *periods, struct period added);
-
-/* Adds one to settled periods, and keeps them so. */
-void periods_insert(struct periods *periods, struct period added);
-
-/* Orders them, and joins those that touch. */
-void periods_settle(struct periods *periods);
 
 /* From the first start to the last end. There must be a period. */
 struct period periods_extent(const struct periods *periods);

@@ -7,7 +7,7 @@
 #include "lib/base/file.h"
 #include "lib/log/output_file.h"
 
-/* The first lines that output/text.c writes above such tables. */
+/* The first lines that formats/text.c writes above such tables. */
 static const char *const report_headings[] = {
 	"Interval",
 	"Interval, user mode only",

@@ -174,10 +174,10 @@ static void give_part(struct host_timeline *line, struct sample *sample, struct 
 	if (length_of(last->hole)) {
 		sample->lost_ms =
 			length_of(last->hole) - periods_cover_ms(&boot->counted, last->hole);
-		periods_insert(&boot->holes, last->hole);
+		periods_add(&boot->holes, last->hole);
 		last->hole.end_ms = 0;
 	}
-	periods_insert(&boot->counted, part);
+	periods_add(&boot->counted, part);
 	boot->counted_end_ms = MAX(boot->counted_end_ms, part.end_ms);
 	boot->giving_source = last->source;
 	last->was_given = true;
