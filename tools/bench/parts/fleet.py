@@ -49,7 +49,7 @@ def measure_folder(part: Part, name: str, folder: Path) -> float:
     if found.count("\n") != 1 + 4 * JOB_RECORDS:
         raise RuntimeError("the job's records were not found")
     results = part.interleave({what: functools.partial(times, command)
-                               for what, command in commands.items()}, 3)
+                               for what, command in commands.items()}, 5)
     alone, whole, *finding = (
         part.figure(f"{name}: {what}", "ms", [1000 * wall_s for wall_s, _ in runs],
                     f"CPU {1000 * min(cpu_s for _, cpu_s in runs):.0f} ms")
