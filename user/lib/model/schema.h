@@ -34,6 +34,7 @@ struct field {
 	enum field_kind kind;
 	enum field_across across;
 	unsigned decimals; /* the value is count / 10^decimals */
+	bool is_alarm; /* by its scope, after schema_complete */
 	/*
 	 * The highest possible value, as a formula over `time` and the names of the row's fields:
 	 * "total_bytes", "1.1*time+0.1". A reader gives a higher one no number. May be NULL.
@@ -41,7 +42,6 @@ struct field {
 	const char *at_most;
 	const char *counter; /* its name in metrics and tables, such as PMC0; or NULL */
 	const char *encoding; /* the raw perf event, for the header; or NULL */
-	bool is_alarm; /* by its scope, after schema_complete */
 };
 
 struct metric {

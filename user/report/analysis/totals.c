@@ -76,6 +76,17 @@ static void note_run(struct total *total, const struct sample *sample)
 	total->goes_on_unselected = sample->goes_on_unselected;
 }
 
+/* A tool may write a file for each of its tables. They all cover the same time. */
+static void drop_repeated_time(struct total *total, const struct record *rec)
+{
+	struct period period = { rec->start_ms, rec->end_ms };
+
+	total->sum.record.elapsed_ns -= count_share(rec->elapsed_ns,
+						    periods_cover_ms(&total->tabled, period),
+						    rec->end_ms - rec->start_ms);
+	periods_add(&total->tabled, period);
+}
+
 static void add_interval(const struct totals *totals, struct total *total,
 			 const struct sample *sample)
 {
@@ -97,6 +108,8 @@ static void add_interval(const struct totals *totals, struct total *total,
 		add_block(total, block, sample);
 	}
 	record_sum_extend(&total->sum, rec);
+	if (sample->tables && rec->start_ms && rec->start_ms < rec->end_ms)
+		drop_repeated_time(total, rec);
 	block_free(&summed);
 }
 
@@ -291,6 +304,7 @@ static void free_total(void *item)
 	job_attempts_free(&total->attempts);
 	record_free(&total->since_boot);
 	index_free(&total->jobs, free);
+	periods_free(&total->tabled);
 	free(total);
 }
 

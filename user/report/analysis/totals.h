@@ -3,6 +3,7 @@
 
 #include "report/analysis/job_attempts.h"
 #include "report/analysis/record_sum.h"
+#include "report/read/periods.h"
 #include "report/read/sample.h"
 
 struct total {
@@ -12,6 +13,7 @@ struct total {
 	struct job_attempts attempts;
 	struct record since_boot; /* the latest such reading; no blocks if there was none */
 	struct index jobs; /* how much of each one's life it has, by id */
+	struct periods tabled; /* the time of its samples that have `tables` */
 	uint32_t run_count;
 	uint64_t lost_ms, found_ms; /* as in struct sample */
 	uint64_t cpus_key; /* of its last sample */
