@@ -1,5 +1,6 @@
 import glob
 import os
+import signal
 import tempfile
 from pathlib import Path
 
@@ -14,6 +15,9 @@ from network import Namespace  # noqa: E402
 # After `sudo make test`, bpfsample would run the tests' commands as sudo's caller.
 for name in "SUDO_UID", "SUDO_GID", "SUDO_USER":
     os.environ.pop(name, None)
+# After `make test &` in a script, every program that the tests start would ignore Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 # Ubuntu's perf and bpftool on PATH only look for those of the running kernel, and may find none.
 os.environ["PATH"] = ":".join([*sorted(glob.glob("/usr/lib/linux-tools/*"))[-1:],
                                os.environ["PATH"], "/usr/sbin"])
