@@ -504,19 +504,21 @@ def test_a_percentage_past_its_usual_range_has_its_line(browser, show, percents)
 
 @needs_root
 @pytest.mark.alone
-def test_zooming_shows_a_real_logs_fine_steps(browser, show, log, tmp_path):
+def test_zooming_shows_a_real_logs_fine_steps(browser, show, log, tmp_path, tree):  # noqa: F811
     def step_ms(panel):
         number, unit = browser.step(panel).split()[2:]
         return float(number) * {"ms": 1, "s": 1000}[unit]
 
     title = "IP traffic [MB/s]"
+    tree.start("busy", "sh", "-c", SPIN)  # Idle CPUs skip ticks, which would leave too few steps.
     with Sampler(log, "-i", "500ms", "-I", "lo", "--fine", "5ms", "--peaks") as sampler, \
             socket.socket(type=socket.SOCK_DGRAM) as burst:
         burst.bind(("127.0.0.1", 0))
         sampler.wait_for_records()
         for _ in range(50):
             burst.sendto(bytes(60000), burst.getsockname())
-        sampler.wait_for_records(6)
+        sampler.wait_for_records(7)
+    tree.kill_all()
     steps = logs.rows("--fine", "--scope", "figure", "--node-only", log).where(
         metric="IP out [MB/s]")
     highest = max(steps, key=lambda row: float(row["value"] or 0))
