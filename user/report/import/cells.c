@@ -235,7 +235,7 @@ struct span line_as_typed(struct span line, struct buffer *room)
 }
 
 struct decimal {
-	long double value;
+	long double digits; /* with its sign, as a whole number */
 	int last_place; /* the power of ten of its last digit */
 	char group_mark; /* its point or comma, if three digits follow it as in 6,000; else 0 */
 };
@@ -281,8 +281,8 @@ static bool take_decimal(struct span *text, struct decimal *decimal)
 	} else if (mark && decimal->last_place == -3 && mark - start <= 3 && *start != '0') {
 		decimal->group_mark = *mark;
 	}
-	decimal->value = times_power_of_ten(is_negative ? -(long double)digits : digits,
-					    decimal->last_place + dropped);
+	decimal->digits = is_negative ? -(long double)digits : digits;
+	decimal->last_place += dropped;
 	return true;
 }
 
@@ -293,7 +293,7 @@ bool cell_number(struct span cell, long double *number)
 	/* 1,234 may be a thousand times what it seems. */
 	if (!take_decimal(&cell, &decimal) || cell.length || decimal.group_mark == ',')
 		return false;
-	*number = decimal.value;
+	*number = times_power_of_ten(decimal.digits, decimal.last_place);
 	return true;
 }
 
@@ -302,18 +302,18 @@ bool cell_shown_number(struct span cell, struct shown_number *number)
 	static const char units[] = "BKMGTP";
 	struct decimal decimal;
 	const char *unit;
-	double scale;
+	double divisor;
 
 	if (!take_decimal(&cell, &decimal))
 		return false;
 	unit = cell.length == 1 && cell.data[0] ?
 		       strchr(units, toupper((unsigned char)cell.data[0])) :
 		       NULL;
-	scale = unit ? ldexp(1, 10 * (int)(unit - units)) : 1;
-	*number =
-		(struct shown_number){ (double)decimal.value * scale,
-				       (double)times_power_of_ten(0.5, decimal.last_place) * scale,
-				       decimal.group_mark, unit };
+	divisor = (double)times_power_of_ten(1, -decimal.last_place);
+	if (unit)
+		divisor = ldexp(divisor, -10 * (int)(unit - units));
+	*number = (struct shown_number){ (double)decimal.digits / divisor, 0.5 / divisor,
+					 decimal.group_mark, unit };
 	return !cell.length || unit || span_is(cell, "%");
 }
 

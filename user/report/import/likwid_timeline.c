@@ -1,6 +1,5 @@
 #include "report/import/likwid_timeline.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -23,27 +22,27 @@ struct likwid_group {
 	struct likwid_layout layout; /* from its first line on */
 };
 
-static bool starts_number(struct span text)
+/* Splits a line that starts with a whole number by what follows that. */
+static bool split(struct cells *cells, struct span line)
 {
-	take_prefix(&text, "\"");
-	return text.length && isdigit((unsigned char)text.data[0]);
-}
+	struct span rest = line;
 
-static void split(struct cells *cells, struct span line)
-{
-	size_t at = 0;
-
-	while (at < line.length && !strchr(" |,;\t", line.data[at]))
-		at++;
-	cells_split_by(cells, line, (char)(at < line.length ? line.data[at] : 0));
+	take_prefix(&rest, "\"");
+	if (!span_take_u64(&rest, &(uint64_t){ 0 }))
+		return false;
+	take_prefix(&rest, ".0");
+	take_prefix(&rest, "\"");
+	if (rest.length && !strchr(" |,;\t", rest.data[0]))
+		return false;
+	cells_split_by(cells, line, (char)(rest.length ? rest.data[0] : 0));
+	return true;
 }
 
 /* False if the line does not start with three whole numbers. A spreadsheet may have added ".0". */
 static bool split_values(struct cells *cells, struct span line, uint64_t counts[TOTAL_RUNTIME])
 {
-	if (!starts_number(line))
+	if (!split(cells, line))
 		return false;
-	split(cells, line);
 	for (size_t i = 0; i < TOTAL_RUNTIME; i++) {
 		struct span cell = cells_at(cells, i);
 
@@ -95,13 +94,12 @@ static void drop_headings(struct likwid_timeline *timeline)
 	timeline->lost_time = false;
 }
 
-static void take_cpus(struct likwid_timeline *timeline, struct input *input, struct span list)
+static void take_cpus(struct likwid_timeline *timeline, struct input *input)
 {
 	AUTO_BUFFER struct buffer heading = { 0 };
 
 	drop_headings(timeline);
 	buffer_add(&heading, "Metric");
-	split(&timeline->cells, list);
 	for (size_t i = 0; i < timeline->cells.count &&
 			   cell_number(timeline->cells.items[i], &(long double){ 0 });
 	     i++)
@@ -270,8 +268,9 @@ bool likwid_timeline_take_line(struct likwid_timeline *timeline, struct likwid_r
 {
 	struct span list = line;
 
-	if ((take_key(&list, "#HWThreads") || take_key(&list, "#Cores")) && starts_number(list))
-		take_cpus(timeline, run->input, list);
+	if ((take_key(&list, "#HWThreads") || take_key(&list, "#Cores")) &&
+	    split(&timeline->cells, list))
+		take_cpus(timeline, run->input);
 	else if (!timeline->cpus.column_count && is_sign(&timeline->cells, line, NULL))
 		input_notice_once(
 			run->input,
