@@ -133,9 +133,9 @@ static void take_row(struct collectl_reader *reader)
 	bool has_milliseconds;
 
 	if (end_ms <= reader->interval_ms) {
-		input_skip_line(
-			table->rates.input,
-			"it starts with no time such as 20270104 14:26:41, as with collectl's -od");
+		input_skip_line(table->rates.input,
+				"it starts with no time such as 20270104 14:26:41; run collectl "
+				"without -od and '--sep :'");
 		return;
 	}
 	has_milliseconds = stamp.length > 4 && stamp.data[stamp.length - 4] == '.';
