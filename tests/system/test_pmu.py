@@ -24,6 +24,8 @@ def main_job(request, tmp_path_factory):
             -- loop {LOOP} >shared.out 2>shared.err
         strace -y -e trace=read,write -o reads bpfsample -i 0.1 -n 5 -I none >/dev/null
         bpfsample check >check || true
+        bpfsample -i 1 -I none -g instructions,cycles -o wide -- sh -c '
+            grep arm-pmu /proc/interrupts; sleep 10; grep arm-pmu /proc/interrupts' >wide.out
         """, *ARM64, "--kernel", request.param)
 
 
@@ -48,6 +50,15 @@ def test_a_group_is_read_once_and_only_where_bpf_cannot_read_its_times(main_job)
     samples = re.split(r'^write\(.*"TIMESTAMP', (main_job / "reads").read_text(), flags=re.M)[1:-1]
     reads = 1 if "refuses bpf_perf_event_read_value" in (main_job / "check").read_text() else 0
     assert [sample.count("[perf_event]") for sample in samples] == [reads] * 4
+
+
+def test_cycles_have_64_bits_and_so_cost_no_interrupts(main_job):
+    """With 32 bits there would be one every two seconds. The guest's cycles are nanoseconds."""
+    before, after = re.findall(r"^ *\d+: +(\d+) .*arm-pmu", (main_job / "wide.out").read_text(),
+                               re.M)
+    assert before == after
+    total = report(main_job / "wide", "--total").where(scope="counter")
+    assert 9.9e9 < total.value(metric="cycles") < 20e9
 
 
 def test_traffic_equals_proc_net_dev(main_job):

@@ -9,7 +9,7 @@ import peers
 from harness import ROOT, Command, Part, output
 
 CPUS = 128
-SECONDS = 15
+SECONDS = 40
 OURS = ["bpfsample", "-i", 1, "-I", "lo"]
 # The default group's events on the guest's CPU.
 EVENTS = "instructions,cycles"

@@ -19,9 +19,9 @@ static void start_ticks(void)
 		  .config = PERF_COUNT_SW_CPU_CLOCK,
 		  .sample_period = 1000000000,
 		  .pinned = 1 },
-		/* These cost an interrupt whenever their 32 bits run over. */
+		/* This costs an interrupt whenever its 32 bits run over. Cycles can have 64. */
 		{ .type = PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_INSTRUCTIONS },
-		{ .type = PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_CPU_CYCLES },
+		{ .type = PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_CPU_CYCLES, .config1 = 1 },
 	};
 
 	for (long cpu = 0; cpu < sysconf(_SC_NPROCESSORS_ONLN); cpu++)

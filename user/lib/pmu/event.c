@@ -167,7 +167,11 @@ static enum event_result add_core_kind(const struct request *request, struct eve
 				       const struct pmu *pmu)
 {
 	const struct machine *machine = request->machine;
+	struct event wide = { 0 };
+	struct error ignored;
 
+	if (machine->pmus.core_count == 1 && pmu_encode(pmu, span_of("long"), &wide, &ignored) == 0)
+		event.wide_bit = wide.attr.config1;
 	if (request->from_table && strcmp(machine->model->vendor, "arm") == 0 &&
 	    event.attr.config < ARM_COMMON_EVENTS && !pmu_lists_config(pmu, event.attr.config)) {
 		error_format(request->err, "'bpfsample groups' lists what it can count",

@@ -21,6 +21,7 @@ struct event {
 	 */
 	struct cpuset *cpus;
 	char *cpus_path; /* the file that lists them, which changes when CPUs come and go */
+	uint64_t wide_bit; /* of config1, where the PMU counts in 64 bits only on request; else 0 */
 	bool shared;
 	bool is_core; /* it takes one of a core's hardware counters */
 	bool always_counts; /* cycles or instructions: it cannot stand still while the CPU works */

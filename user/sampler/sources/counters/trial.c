@@ -1,5 +1,6 @@
 #include "sampler/sources/counters/trial.h"
 
+#include <sched.h>
 #include <unistd.h>
 
 #include "lib/base/alloc.h"
@@ -10,6 +11,9 @@
 #define TRIAL_STEP_US 2000
 #define TRIAL_STEPS 100
 #define COUNTERS_MAX 40
+
+static const struct event instructions = { .attr = { .type = PERF_TYPE_HARDWARE,
+						     .config = PERF_COUNT_HW_INSTRUCTIONS } };
 
 /* True once every open event has been seen to run. */
 static bool events_run(const int *fds, size_t count)
@@ -52,8 +56,6 @@ bool trial_all_run_at_once(const int *fds, size_t count)
 
 size_t trial_count_free_counters(int cpu)
 {
-	const struct event instructions = { .attr = { .type = PERF_TYPE_HARDWARE,
-						      .config = PERF_COUNT_HW_INSTRUCTIONS } };
 	int fds[COUNTERS_MAX], leader_fd = -1;
 	size_t count = 0;
 
@@ -124,10 +126,10 @@ static int fit_group(const struct event_set *set, struct event_group *counted, i
 	return 1;
 }
 
-/* 1 if the core events of all groups run at once. */
-static int try_all_groups(const struct event_set *set, int cpu, struct error *err)
+/* 1 if the core events of all groups run at once, and `extra` more events beside them. */
+static int try_all_groups(const struct event_set *set, int cpu, size_t extra, struct error *err)
 {
-	int fds[TICK_EVENTS_MAX], core_fds[TICK_EVENTS_MAX];
+	int fds[TICK_EVENTS_MAX], core_fds[TICK_EVENTS_MAX + COUNTERS_MAX];
 	size_t count = 0;
 	bool fit;
 
@@ -136,9 +138,48 @@ static int try_all_groups(const struct event_set *set, int cpu, struct error *er
 	for (size_t i = 0; i < set->event_count; i++)
 		if (event_set_event(set, i)->is_core)
 			core_fds[count++] = fds[i];
-	fit = !count || trial_all_run_at_once(core_fds, count);
+	for (size_t i = 0; i < extra; i++)
+		core_fds[count + i] = open_event(&instructions, cpu, NULL);
+	fit = !count || trial_all_run_at_once(core_fds, count + extra);
+	close_events(core_fds + count, extra);
 	close_events(fds, set->event_count);
 	return fit;
+}
+
+/* Equal events stay equal, so that they still share one counter. */
+static void flip_width(struct event_set *set, struct event like)
+{
+	for (size_t i = 0; i < set->group_count; i++) {
+		struct group *group = set->groups[i].group;
+
+		for (size_t k = 0; k < group->event_count; k++)
+			if (memcmp(&group->events[k].attr, &like.attr, sizeof(like.attr)) == 0)
+				group->events[k].attr.config1 ^= like.wide_bit;
+	}
+}
+
+/*
+ * Arm's counters have 32 bits unless asked, and then each interrupts a busy core about once a
+ * second. The kernel may chain two counters to make 64 bits, which would leave jobs one fewer, and
+ * only a trial tells. It runs on the CPU that we occupy, and a job therefore not.
+ */
+static void widen_events(struct event_set *set)
+{
+	int cpu = sched_getcpu();
+	struct error ignored;
+	size_t spare = 0;
+
+	for (size_t i = 0; i < set->event_count; i++) {
+		const struct event *event = event_set_event(set, i);
+
+		if (!(event->wide_bit & ~event->attr.config1))
+			continue;
+		while (spare < COUNTERS_MAX && try_all_groups(set, cpu, spare + 1, &ignored) > 0)
+			spare++;
+		flip_width(set, *event);
+		if (try_all_groups(set, cpu, spare, &ignored) <= 0)
+			flip_width(set, *event);
+	}
 }
 
 int trial_fit_groups(struct event_set *set, int cpu, bool must_run, struct error *err)
@@ -149,7 +190,7 @@ int trial_fit_groups(struct event_set *set, int cpu, bool must_run, struct error
 	if (set->tried)
 		return 0;
 	set->opens_once = true;
-	result = try_all_groups(set, cpu, err);
+	result = try_all_groups(set, cpu, 0, err);
 	set->opens_once = result > 0;
 	for (size_t i = 0; result >= 0 && i < set->group_count; i++) {
 		result = fit_group(set, &set->groups[i], cpu, must_run, err);
@@ -157,7 +198,9 @@ int trial_fit_groups(struct event_set *set, int cpu, bool must_run, struct error
 	}
 	if (result < 0)
 		return -1;
-	if (!set->opens_once && !said)
+	if (set->opens_once)
+		widen_events(set);
+	else if (!said)
 		notice("the events outnumber the free counters, so they are multiplexed: counts are scaled, and each CPU takes an interrupt every few milliseconds; count fewer events to avoid that");
 	set->tried = true;
 	return 0;
