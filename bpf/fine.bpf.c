@@ -9,6 +9,7 @@ const volatile __u32 keeps_waits;
 const volatile __u32 interface_count;
 const volatile __u32 cpu_limit;
 const volatile __u32 capacity;
+const volatile __u64 reading_max_ns;
 
 /* The traffic programs' own. */
 TABLE(traffic, BPF_MAP_TYPE_ARRAY, __u32, struct traffic_slot, 1);
@@ -25,21 +26,12 @@ static __always_inline void put(struct fine_slot *slot, __u32 *words, __u64 *che
 	*checksum = fine_checksum_add(*checksum, word);
 }
 
-SEC("perf_event")
-int on_fine_tick(void *ctx)
+/* `number` is the tick's, among those of its CPU. */
+static __always_inline void take_reading(struct fine_slot *slot, __u32 cpu, __u64 number)
 {
-	__u32 cpu = bpf_get_smp_processor_id(), key = cpu, words = 0;
-	struct fine_head *head = bpf_map_lookup_elem(&heads, &key);
-	__u64 now_ns = bpf_ktime_get_ns(), checksum;
-	struct fine_slot *slot;
+	__u64 now_ns = bpf_ktime_get_ns(), checksum = fine_checksum_add(number, now_ns);
+	__u32 words = 0;
 
-	if (!head)
-		return 0;
-	key = cpu * capacity + head->count % capacity;
-	slot = bpf_map_lookup_elem(&rings, &key);
-	if (!slot)
-		return 0;
-	checksum = fine_checksum_add(head->count, now_ns);
 	for (__u32 i = 0; i < event_count && i < TICK_EVENTS_MAX; i++) {
 		struct bpf_perf_event_value value;
 
@@ -49,12 +41,11 @@ int on_fine_tick(void *ctx)
 			put(slot, &words, &checksum, value.enabled - value.running);
 	}
 	for (__u32 i = 0; i < interface_count && i < TRAFFIC_INTERFACES_MAX; i++) {
-		const struct traffic_slot *counts;
+		__u32 key = traffic_slot_index(i, cpu, cpu_limit);
+		const struct traffic_slot *counts = bpf_map_lookup_elem(&traffic, &key);
 
-		key = traffic_slot_index(i, cpu, cpu_limit);
-		counts = bpf_map_lookup_elem(&traffic, &key);
 		if (!counts)
-			return 0;
+			return;
 		for (int direction = 0; direction < TRAFFIC_DIRECTIONS; direction++) {
 			put(slot, &words, &checksum, counts->counts[direction].bytes);
 			put(slot, &words, &checksum, counts->counts[direction].packets);
@@ -62,6 +53,25 @@ int on_fine_tick(void *ctx)
 	}
 	slot->time_ns = now_ns;
 	slot->checksum = checksum;
+}
+
+SEC("perf_event")
+int on_fine_tick(void *ctx)
+{
+	__u32 cpu = bpf_get_smp_processor_id(), key = cpu;
+	struct fine_head *head = bpf_map_lookup_elem(&heads, &key);
+	struct fine_slot *slot;
+
+	if (!head)
+		return 0;
+	key = cpu * capacity + head->count % capacity;
+	slot = bpf_map_lookup_elem(&rings, &key);
+	if (!slot)
+		return 0;
+	take_reading(slot, cpu, head->count);
+	/* A hypervisor or firmware held the CPU up, so the counts may be later than their time. */
+	if (bpf_ktime_get_ns() - slot->time_ns > reading_max_ns)
+		take_reading(slot, cpu, head->count);
 	head->count++;
 	return 0;
 }

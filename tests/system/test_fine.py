@@ -298,3 +298,23 @@ def test_lines_of_steps_show_milliseconds(log):
     bpfsample("-g", "SOFT", "-i", 1, "--fine", "10ms", "-o", log, "--", "sleep", 0.1)
     text = bpfsample("report", "--fine", "--format", "line", log).stdout
     assert re.search(r"^\d\d:\d\d:\d\d\.\d{3}\b", text, re.M)
+
+
+def test_steps_and_peaks_of_16_cpus_add_up(tmp_path):
+    senders = 3, 15
+    files = guest_files(tmp_path, f"""
+        bpfsample -i 0.1 -I lo --no-tables --fine 1ms --peaks=1ms -o wave -- sh -c '
+            for cpu in {" ".join(map(str, senders))}; do
+                taskset -c $cpu square_wave packets 20 8 >sent$cpu &
+            done; wait'
+        """, *ARM64, "--cpus", 16)
+    packets = check_steps(files / "wave").where(metric="tx_packets")
+    sent = {cpu: len((files / f"sent{cpu}").read_text().split()) for cpu in senders}
+    assert [sum(packets.where(cpu=cpu).numbers()) for cpu in range(16)] == [
+        sent.get(cpu, 0) for cpu in range(16)]
+    peak = report(files / "wave", "--total").value(metric="tx_packets_peak_per_s", state=None)
+    # Slivers at the ends of intervals are left out of a peak.
+    rates = [(int(row["value"]) / seconds(row), seconds(row)) for row in packets.where(cpu="")
+             if seconds(row)]
+    assert 0.95 * max(rate for rate, length in rates if length > 0.0009) <= peak
+    assert peak <= 1.05 * max(rates)[0]

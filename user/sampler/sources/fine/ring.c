@@ -7,6 +7,9 @@
 #include "lib/base/clock.h"
 #include "lib/bpf/loading.h"
 
+/* A reading that took longer than this part of a step is taken once more. */
+#define READING_PARTS_OF_STEP 10
+
 static int load(struct ring *ring)
 {
 	const struct ring_config *cfg = &ring->cfg;
@@ -20,6 +23,7 @@ static int load(struct ring *ring)
 	bpf->rodata->interface_count = (uint32_t)cfg->interface_count;
 	bpf->rodata->cpu_limit = (uint32_t)cfg->cpu_limit;
 	bpf->rodata->capacity = (uint32_t)cfg->capacity;
+	bpf->rodata->reading_max_ns = cfg->step_ns / READING_PARTS_OF_STEP;
 	bpf_map__set_max_entries(bpf->maps.counters, 1);
 	bpf_map__set_max_entries(bpf->maps.slots, 1);
 	bpf_map__set_max_entries(bpf->maps.heads, (uint32_t)cfg->cpu_limit);
