@@ -71,14 +71,30 @@ static inline size_t format_below_1e8(char *out, uint32_t number)
 	return count;
 }
 
+/* Likewise. CPUs' numbers are this short, and so is the first part of a second in nanoseconds. */
+static inline size_t format_below_1000(char *out, uint32_t number)
+{
+	uint32_t hundreds = number * 41 >> 12, tens = number * 205 >> 11;
+	uint32_t digits = hundreds | (tens - hundreds * 10) << 8 | (number - tens * 10) << 16;
+	unsigned zeros = (unsigned)__builtin_ctz(digits) / 8;
+	uint32_t text = htole32((digits | 0x303030) >> 8 * zeros);
+
+	memcpy(out, &text, sizeof(text));
+	return 3 - zeros;
+}
+
 size_t format_above_9(char *out, uint64_t number)
 {
 	uint64_t high = number / EIGHT_DIGITS_END;
 	size_t count;
 
-	if (!high)
+	if (number < 1000)
+		return format_below_1000(out, (uint32_t)number);
+	if (number < EIGHT_DIGITS_END)
 		return format_below_1e8(out, (uint32_t)number);
-	if (high < EIGHT_DIGITS_END) {
+	if (high < 1000) {
+		count = format_below_1000(out, (uint32_t)high);
+	} else if (high < EIGHT_DIGITS_END) {
 		count = format_below_1e8(out, (uint32_t)high);
 	} else {
 		count = format_below_1e8(out, (uint32_t)(high / EIGHT_DIGITS_END));

@@ -7,11 +7,12 @@
 #include "lib/base/number.h"
 
 #define FOUR_PLACES_MAX_WIDTH 11
-/* A cell up to this long is drawn with moves of this fixed size, which need no call. */
-#define MOVE_BYTES 16
 
+/* Most counts of most CPUs are 0. Those get no cell: each row is drawn over a row of zeros. */
 struct box_cell {
-	uint32_t end; /* of its text */
+	uint32_t length; /* of its text, which follows that of the cell before */
+	uint32_t row;
+	uint32_t column;
 	bool to_the_right;
 };
 
@@ -22,8 +23,7 @@ void box_start(struct box *box, size_t column_count)
 		array_reserve(box->widths, &box->width_capacity, column_count, sizeof(size_t));
 	memset(box->widths, 0, column_count * sizeof(size_t));
 	box->column_count = column_count;
-	box->cell_count = 0;
-	box->column = 0;
+	box->cell_count = box->text_end = box->row_count = box->column = 0;
 	box->states = 0;
 }
 
@@ -37,47 +37,46 @@ void box_free(struct box *box)
 
 /* Adds cells to one row. As a local it stays in registers, whatever a store of text may alias. */
 struct cursor {
-	char *text;
-	size_t start; /* of the next cell's text */
+	char *text; /* of the next cell */
 	struct box_cell *cell;
-	size_t *width;
+	size_t *widths;
+	size_t row, column;
 };
 
-/* Makes room for `count` cells of NUMBER_MAX bytes, and for a move past the last. */
+/* Makes room for `count` cells of NUMBER_MAX bytes. */
 static inline struct cursor cursor_open(struct box *box, size_t count)
 {
-	buffer_reserve(&box->text, count * NUMBER_MAX + MOVE_BYTES);
+	buffer_reserve(&box->text, count * NUMBER_MAX);
 	if (box->cell_count + count > box->cell_capacity)
 		box->cells = array_reserve(box->cells, &box->cell_capacity, box->cell_count + count,
 					   sizeof(*box->cells));
-	return (struct cursor){ box->text.data,
-				box->cell_count ? box->cells[box->cell_count - 1].end : 0,
-				box->cells + box->cell_count, box->widths + box->column };
+	return (struct cursor){ box->text.data + box->text_end, box->cells + box->cell_count,
+				box->widths, box->row_count, box->column };
 }
 
 static inline void cursor_end_cell(struct cursor *at, size_t length, bool to_the_right)
 {
-	at->start += length;
-	*at->cell++ = (struct box_cell){ (uint32_t)at->start, to_the_right };
-	if (length > *at->width)
-		*at->width = length;
-	at->width++;
+	at->text += length;
+	*at->cell++ = (struct box_cell){ (uint32_t)length, (uint32_t)at->row, (uint32_t)at->column,
+					 to_the_right };
+	if (length > at->widths[at->column])
+		at->widths[at->column] = length;
+	at->column++;
 }
 
 static inline void cursor_close(struct box *box, struct cursor at)
 {
-	box->text.length = at.start;
+	box->text.length = box->text_end = (size_t)(at.text - box->text.data);
 	box->cell_count = (size_t)(at.cell - box->cells);
-	box->column = (size_t)(at.width - box->widths);
-	if (box->column == box->column_count)
-		box->column = 0;
+	box->column = at.column == box->column_count ? 0 : at.column;
+	box->row_count += !box->column;
 }
 
 static void finish_cell(struct box *box, bool to_the_right)
 {
 	struct cursor at = cursor_open(box, 1);
 
-	cursor_end_cell(&at, box->text.length - at.start, to_the_right);
+	cursor_end_cell(&at, box->text.length - box->text_end, to_the_right);
 	cursor_close(box, at);
 }
 
@@ -103,7 +102,7 @@ void box_add_cpus(struct box *box, const int *cpus, size_t count)
 	struct cursor at = cursor_open(box, count);
 
 	for (size_t i = 0; i < count; i++) {
-		char *text = at.text + at.start;
+		char *text = at.text;
 		size_t length = cpus[i] == WHOLE_NODE ? strlen(node) : strlen(core);
 
 		if (cpus[i] == WHOLE_NODE) {
@@ -122,10 +121,6 @@ static inline size_t format_like_likwid(char *out, double number, double *printe
 	double magnitude = fabs(number);
 	size_t length = number < 0;
 
-	if (number == 0) {
-		*printed = number;
-		return format_u64(out, 0);
-	}
 	if (magnitude < 0x1p63 && magnitude == (double)(int64_t)magnitude) {
 		*printed = number;
 		out[0] = '-';
@@ -141,7 +136,7 @@ static inline size_t format_like_likwid(char *out, double number, double *printe
 
 static inline void add_none(struct cursor *at)
 {
-	at->text[at->start] = '-';
+	*at->text = '-';
 	cursor_end_cell(at, 1, false);
 }
 
@@ -165,15 +160,16 @@ void box_add_reals(struct box *box, const struct real *values, size_t stride, si
 	struct cursor at = cursor_open(box, count);
 
 	for (size_t i = 0; i < count * stride; i += stride) {
-		double printed;
+		double printed = values[i].number;
 
 		if (!state_has_number(values[i].state)) {
 			add_none(&at);
 			continue;
 		}
-		cursor_end_cell(&at,
-				format_like_likwid(at.text + at.start, values[i].number, &printed),
-				true);
+		if (printed != 0)
+			cursor_end_cell(&at, format_like_likwid(at.text, printed, &printed), true);
+		else
+			at.column++;
 		gather(&gathered, printed);
 	}
 	cursor_close(box, at);
@@ -196,7 +192,10 @@ static unsigned add_counts(struct box *box, const struct value *values, size_t s
 			add_none(&at);
 			continue;
 		}
-		cursor_end_cell(&at, format_u64(at.text + at.start, value.count), true);
+		if (value.count)
+			cursor_end_cell(&at, format_u64(at.text, value.count), true);
+		else
+			at.column++;
 		gather(&gathered, (double)value.count);
 	}
 	cursor_close(box, at);
@@ -234,62 +233,68 @@ void box_add_field(struct box *box, const struct field *field, struct value valu
 	box_add_fields(box, field, &value, 1, 1, &(struct box_statistics){ 0 });
 }
 
-static void draw_rule(const struct box *box, char *line, size_t line_bytes)
+/* For the few bytes of a number, a call of memcpy would cost more than the copy. */
+static inline void copy_text(char *to, const char *from, size_t length)
 {
-	memset(line, '-', line_bytes);
-	for (size_t column = 0; column < box->column_count; column++) {
-		*line = '+';
-		line += box->widths[column] + 3;
+	if (length >= 8 && length <= 16) {
+		memcpy(to, from, 8);
+		memcpy(to + length - 8, from + length - 8, 8);
+	} else if (length >= 4 && length < 8) {
+		memcpy(to, from, 4);
+		memcpy(to + length - 4, from + length - 4, 4);
+	} else {
+		memcpy(to, from, length);
 	}
-	line[0] = '+';
-	line[1] = '\n';
 }
 
-/* May write 2 * MOVE_BYTES past the line's end. */
-static void draw_row(const struct box *box, size_t first_cell, char *line, size_t line_bytes)
+/* Draws the rules, and rows of zeros. `edges` has the place of each column's right edge. */
+static void draw_frame(char *rule, const size_t *edges, size_t columns, size_t lines)
 {
-	const struct box_cell *cell = box->cells + first_cell, *end = cell + box->column_count;
-	size_t start = first_cell ? cell[-1].end : 0;
-	const size_t *width = box->widths;
-	const char *text = box->text.data;
+	size_t line_bytes = edges[columns - 1] + 2;
+	char *zeros = rule + line_bytes;
 
-	memset(line, ' ', line_bytes);
-	for (; cell < end; cell++, width++) {
-		size_t length = cell->end - start, room = *width, blanks = room - length;
-		char *place = line + 2 + (cell->to_the_right ? blanks : (blanks + 1) / 2);
+	memset(rule, '-', line_bytes);
+	memset(zeros, ' ', line_bytes);
+	for (size_t column = 0; column < columns; column++) {
+		size_t edge = edges[column];
 
-		*line = '|';
-		if (__builtin_expect(length <= MOVE_BYTES, 1)) {
-			memcpy(place, text + start, MOVE_BYTES);
-			memset(place + length, ' ', MOVE_BYTES);
-		} else {
-			memcpy(place, text + start, length);
-		}
-		start += length;
-		line += room + 3;
+		rule[edge] = '+';
+		memcpy(zeros + edge - 2, (char[]){ '0', ' ', '|', ' ' }, 4);
 	}
-	line[0] = '|';
-	line[1] = '\n';
+	rule[0] = '+';
+	zeros[0] = '|';
+	rule[line_bytes - 1] = zeros[line_bytes - 1] = '\n';
+	for (size_t line = 2; line < lines; line++)
+		memcpy(rule + line * line_bytes, line == 2 || line == lines - 1 ? rule : zeros,
+		       line_bytes);
 }
 
 void box_draw(const struct box *box, struct buffer *out)
 {
-	size_t line_bytes = 2, rows = box->cell_count / box->column_count;
-	char *rule, *line;
+	size_t lines = box->row_count + (box->row_count > 1 ? 3 : 2), line_bytes = 0;
+	AUTO_FREE size_t *edges = xreallocarray(NULL, box->column_count, sizeof(*edges));
+	const struct box_cell *cell = box->cells, *end = cell + box->cell_count;
+	const size_t *widths = box->widths;
+	const char *text = box->text.data;
+	char *table;
 
 	for (size_t column = 0; column < box->column_count; column++)
-		line_bytes += box->widths[column] + 3;
-	rule = buffer_reserve(out, (rows + 3) * line_bytes + (size_t)2 * MOVE_BYTES);
-	draw_rule(box, rule, line_bytes);
-	line = rule + line_bytes;
-	for (size_t row = 0; row < rows; row++) {
-		draw_row(box, row * box->column_count, line, line_bytes);
-		line += line_bytes;
-		if (row == 0 || row == rows - 1)
-			line = mempcpy(line, rule, line_bytes);
+		edges[column] = line_bytes += widths[column] + 3;
+	line_bytes += 2;
+	table = buffer_reserve(out, lines * line_bytes);
+	draw_frame(table, edges, box->column_count, lines);
+	for (; cell < end; cell++) {
+		size_t length = cell->length, line = cell->row + (cell->row ? 2 : 1);
+		char *right = table + line * line_bytes + edges[cell->column] - 1;
+
+		right[-1] = ' ';
+		if (!cell->to_the_right)
+			right -= (widths[cell->column] - length) / 2;
+		copy_text(right - length, text, length);
+		text += length;
 	}
-	*line++ = '\n';
-	out->length += (size_t)(line - rule);
+	out->length += lines * line_bytes;
+	buffer_add_char(out, '\n');
 }
 
 /* The place of the edge after the one at `edge`, in a table's rule; `edge` if that is the last. */

@@ -19,11 +19,13 @@ struct box {
 	size_t cell_capacity;
 	size_t column_count;
 	size_t width_capacity;
+	size_t text_end; /* of the last cell */
+	size_t row_count; /* of complete rows, the heading included */
 	size_t column; /* of the next cell */
 	unsigned states; /* a bit for each enum state among its fields and figures */
 };
 
-/* Cells are then added row by row. The first row is the heading. */
+/* Cells are then added row by row. The first row is the heading, which has no numbers. */
 void box_start(struct box *box, size_t column_count);
 void box_free(struct box *box);
 

@@ -229,11 +229,13 @@ static void add_new_links(const struct snapshot *closing, struct buffer *out)
 static inline char *put_value(char *at, struct value value)
 {
 	*at++ = ' ';
+	if (__builtin_expect(value.state == STATE_OK, 1))
+		return at + format_u64(at, value.count);
 	if (state_has_number(value.state))
 		at += format_u64(at, value.count);
 	else
 		at = stpcpy(at, LOG_NONE);
-	if (value.state != STATE_OK && value.state != STATE_MISSING) {
+	if (value.state != STATE_MISSING) {
 		*at++ = '/';
 		at = stpcpy(at, state_name(value.state));
 	}
@@ -242,29 +244,33 @@ static inline char *put_value(char *at, struct value value)
 
 static void add_block(const struct block *block, struct buffer *out)
 {
-	size_t fields = block->schema->field_count, first_line = out->length, label_bytes;
+	size_t fields = block->schema->field_count, width = schema_width(block->schema);
+	size_t first_line = out->length, label_bytes;
+	const struct row *row = block->rows;
+	const struct value *values = block->values;
+	const char *label;
+	char *at;
 
 	if (!block->row_count)
 		return;
-	for (const char *at = block->schema->scope; *at; at++)
-		buffer_add_char(out, (char)toupper((unsigned char)*at));
+	for (const char *c = block->schema->scope; *c; c++)
+		buffer_add_char(out, (char)toupper((unsigned char)*c));
 	log_add_word(out, block->name);
 	label_bytes = out->length - first_line;
-	for (size_t row = 0; row < block->row_count; row++) {
-		char *at = buffer_reserve(out, label_bytes + (fields + 2) * VALUE_MAX_BYTES);
-		const struct value *values = block_values(block, row);
-		int cpu = block->rows[row].cpu;
-
-		if (row)
-			at = mempcpy(at, out->data + first_line, label_bytes);
-		at = put_value(at, cpu == WHOLE_NODE ? value_none(STATE_MISSING) :
-						       value_ok((uint64_t)cpu));
-		at = put_value(at, value_ok(block->rows[row].elapsed_ns));
+	at = buffer_reserve(out, block->row_count * (label_bytes + (fields + 2) * VALUE_MAX_BYTES));
+	label = out->data + first_line;
+	for (const struct row *end = row + block->row_count;; values += width) {
+		at = put_value(at, row->cpu == WHOLE_NODE ? value_none(STATE_MISSING) :
+							    value_ok((uint64_t)row->cpu));
+		at = put_value(at, value_ok(row->elapsed_ns));
 		for (size_t i = 0; i < fields; i++)
 			at = put_value(at, values[i]);
 		*at++ = '\n';
-		out->length = (size_t)(at - out->data);
+		if (++row == end)
+			break;
+		at = mempcpy(at, label, label_bytes);
 	}
+	out->length = (size_t)(at - out->data);
 }
 
 void encode_record(const struct log_entry *entry, uint64_t header_bytes_back, struct tables *tables,

@@ -182,7 +182,7 @@ static void add_table_pair(struct tables *tables, const struct run *run,
 		for (size_t line = 0; line < lines; line++)
 			add_line(tables, section, block, for_events, line);
 	}
-	if (tables->per_cpu.cell_count == tables->per_cpu.column_count)
+	if (tables->per_cpu.row_count == 1)
 		return;
 	box_draw(&tables->per_cpu, out);
 	if (tables->cpu_count > 1)

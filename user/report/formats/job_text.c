@@ -163,7 +163,7 @@ static void add_counts_table(const struct alike *alike, bool for_events, struct 
 		if (has_sum)
 			add_cell(&box, alike, WHOLE_NODE, for_events, i);
 	}
-	if (box.cell_count > box.column_count)
+	if (box.row_count > 1)
 		box_draw(&box, out);
 	if (box.states & 1U << STATE_SCALED)
 		buffer_add(out, "Some counts above were multiplexed, and are estimates.\n\n");

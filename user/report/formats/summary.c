@@ -112,7 +112,7 @@ void summary_add_figure(struct box *box, struct real value)
 
 void summary_draw(struct box *box, struct buffer *out)
 {
-	if (box->cell_count > box->column_count)
+	if (box->row_count > 1)
 		box_draw(box, out);
 	if (box->states & 1U << STATE_SCALED)
 		buffer_add(out, "~ an estimate from part of the time, or a rounded mean\n");
