@@ -208,6 +208,21 @@ def test_other_processes_are_neither_counted_nor_touched(known):
         make_1100_calls(target)
 
 
+def test_deleted_program_at_a_low_address_is_found_by_name(tmp_path):
+    path = tmp_path / "replaced"
+    run("cc", "-O2", "-D_GNU_SOURCE", "-no-pie", "-pthread", PROGRAMS / "known_calls.c",
+        "-o", path)
+    with obeying(path) as process:
+        # It runs itself by its name, so the file comes back under that.
+        os.link(path, tmp_path / "kept")
+        path.unlink()
+        (tmp_path / "kept").rename(path)
+        with attached(process.pid, "replaced:transfer") as tracer:
+            make_1100_calls(process)
+            tracer.terminate()
+            assert outcomes(tracer.stdout.read()) == {"transfer": (990, 110, 0)}
+
+
 def test_children_that_ran_before_are_followed_to_the_end(known):
     with obeying("sh", "-c", '"$@"; exit 3', "sh", known) as shell:
         with attached(shell.pid, f"{known}:transfer") as tracer:
