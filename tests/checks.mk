@@ -13,10 +13,11 @@ SCRIPTS = $(shell grep -lE '^\#(!/.*sh\b| shellcheck shell)' $(call ours,.ci too
 PYTEST = $(PYTHON) -B -m pytest -p no:cacheprovider -q
 
 # It uses the objects of plain `make`, so the unit tests run without the sanitizers here.
+# The system tests mostly wait for records, so three files at once gain even on two CPUs.
 check:
 	@tools/install-packages check
 	@$(HAND_BACK) $(MAKE) -s $(JOBS) all $(BUILD)/synthetic-log run-unit-tests
-	@$(HAND_BACK) QUICK_TESTS=1 $(PYTEST) $(TESTS)
+	@$(HAND_BACK) QUICK_TESTS=1 $(PYTEST) -n 3 --dist loadfile $(TESTS)
 
 test:
 	tools/install-packages test
