@@ -381,6 +381,9 @@ def test_the_page(write, browser, tmp_path_factory):  # noqa: F811
                    "menu.dispatchEvent(new Event('change'))")
     browser.aim("CPU [cores]", 0.45).perform()
     assert browser.legend("CPU [cores]") == "running1.5its cores2"
+    read("--job", 7, "--format", "html", "-o", page, logs)
+    browser.open(page)
+    assert f"to {name}/99 on core 1 of b" in browser.texts(".verdict")[0]
     explain("--format", "html", "-o", page, logs)
     browser.open(page)
     assert name in browser.texts("td")[1] and not browser.texts("img")

@@ -135,6 +135,11 @@ def node(log):
     return log
 
 
+def test_a_later_attempt_of_a_job_has_its_findings(terminal, log):
+    log.write_text(header("n07", SCHEMAS) + record(1, f"JOB 4711/2 - {10**9} 1000 1\n"))
+    terminal.start(log).shows(r"^4711/2 +100\n  in 1 s: oom_kill")
+
+
 @SIZES
 def test_one_screen_has_it_all(terminal, node, size):
     screen = terminal.start(node, size=size).shows(

@@ -221,10 +221,9 @@ void node_interval_open(struct node_interval *node, const struct run *run, const
 	node->memory = (struct view){ 0 };
 	node->has_profile = node->has_job_gpus = false;
 	index_free(&node->job_numbers, NULL);
-	for (const struct block *block = rec->blocks; block < rec->blocks + rec->block_count;
-	     block++)
-		if (block_is_job(block))
-			add_job(node, view_of(&node->schemas, block));
+	for (size_t i = 0; i < rec->block_count; i++)
+		if (block_is_job(&rec->blocks[i]))
+			add_job(node, view_of(&node->schemas, &rec->blocks[i]));
 	if (!node->job_count)
 		return;
 	node->is_command = samples_command(run);

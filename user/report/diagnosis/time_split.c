@@ -7,7 +7,7 @@
 
 #define for_each_core(core, split)                        \
 	for (struct core_split * (core) = (split)->cores; \
-	     (core) < (split)->cores + (split)->core_count; (core)++)
+	     (core) && (core) < (split)->cores + (split)->core_count; (core)++)
 
 static struct core_split *add_core(struct time_split *split, const struct node_interval *node,
 				   int cpu, double run_s)

@@ -156,13 +156,14 @@ static void hand_over(struct frames *found, struct point *edge, enum direction d
 static const struct stretch *next_stretch(const struct archive *archive, const char *name,
 					  struct point edge, enum direction direction)
 {
-	const struct archive_host *host = archive->hosts, *end = host + archive->host_count;
+	struct archive_host host = { 0 };
 	const struct stretch *nearest = NULL;
 
-	while (host < end && host->name != name)
-		host++;
-	for (size_t i = 0; host < end && i < host->count; i++) {
-		const struct stretch *stretch = archive->plan.order[host->first + i];
+	for (size_t i = 0; i < archive->host_count && !host.name; i++)
+		if (archive->hosts[i].name == name)
+			host = archive->hosts[i];
+	for (size_t i = 0; i < host.count; i++) {
+		const struct stretch *stretch = archive->plan.order[host.first + i];
 
 		if (!is_beyond(end_of(stretch, direction), edge, direction))
 			continue;

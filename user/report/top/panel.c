@@ -158,8 +158,8 @@ static void fill(struct panel *panel, const char *filter, const struct index *no
 	const struct record *rec = panel->record;
 
 	panel->height = 1;
-	for (const struct block *block = rec->blocks; block < rec->blocks + rec->block_count;
-	     block++) {
+	for (size_t i = 0; i < rec->block_count; i++) {
+		const struct block *block = &rec->blocks[i];
 		struct panel_row row = { .block = block };
 
 		if (block->schema->traits != panel->scope)
