@@ -124,6 +124,9 @@ def test_a_file_for_each_table_is_no_copy_but_another_form_is(tmp_path):
     shutil.copy(tmp_path / "3", tmp_path / "copy")
     found = rows("--total", tmp_path, env=IN_UTC)
     assert found.value(metric="rx_packets") == 3001 and found.value(metric="user_s") == 15
+    whole = read("--total", "-", input=fixture("sar.txt"), env=IN_UTC).stdout
+    seconds = re.search(r", [\d.]+ s, ", whole)[0]
+    assert seconds in read("--total", tmp_path, env=IN_UTC).stdout
 
 
 @pytest.mark.parametrize("name", FORMS)
