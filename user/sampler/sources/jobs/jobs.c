@@ -365,7 +365,8 @@ static void jobs_sample(void *state, struct sampling *sample)
 			start_interval(jobs, account_of(jobs, job));
 	}
 	/* The groups' blocks are the record's last, as this source follows that of counters. */
-	unplaced_ns = share_all_cpus(jobs, &rec->blocks[rec->block_count - jobs->set->group_count]);
+	unplaced_ns = share_all_cpus(
+		jobs, rec->blocks ? &rec->blocks[rec->block_count - jobs->set->group_count] : NULL);
 	for (size_t i = 0; i < table->cgroups.count; i++) {
 		const struct job *job = table->cgroups.entries[i]->item;
 		struct job_account *account = job->data;
