@@ -26,7 +26,7 @@ job() {
 job throttled 'exec app spin 3' cpuset.cpus=0-1 'cpu.max=30000 100000'
 job serial 'exec app spin 4' cpuset.cpus=0-1
 job asleep 'exec sleep 1.5' cpuset.cpus=1
-job pinned 'taskset -c 1 app spin 3 & taskset -c 1 app spin 3; wait' cpuset.cpus=0-1
+job pinned 'taskset -c 1 app spin 6 & taskset -c 1 app spin 6; wait' cpuset.cpus=0-1
 taskset -c 1 backupd spin 100 & daemon=$!; echo $daemon >daemon
 job both 'exec app spin 3' cpuset.cpus=1 'cpu.max=30000 100000'; kill $daemon
 job killed 'echo $$; exec app leak 20 30' cpuset.cpus=1 memory.max=32M

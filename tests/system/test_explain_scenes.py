@@ -30,7 +30,7 @@ AHEAD = """#!/bin/sh
 exec nice -n -40 "$@"
 """
 NOTICEABLE = 0.05  # of a CPU
-TAKES = 5
+TAKES = 3
 Truth = namedtuple("Truth", "pid run wait elapsed")
 
 
@@ -59,10 +59,10 @@ class Stage:
 
     def play(self, cpus, script, beside=None, sources="processes,profile"):
         """`beside` has the arguments of a second start. Gives the verdicts and all output."""
-        # Time that a hypervisor takes changes every share, and so makes it another scene.
+        # Time that strangers or a hypervisor take changes every share, and so the scene.
         for _ in range(TAKES):
             output, foreign, stolen = self.take(cpus, script, beside, sources)
-            if stolen < NOTICEABLE / 2:
+            if foreign < 3 * NOTICEABLE and stolen < NOTICEABLE / 2:
                 break
         verdicts = Verdicts("scene", self.log)
         # The machine that runs the tests may have real neighbours, and steal that lasts.
@@ -73,7 +73,7 @@ class Stage:
         return verdicts, output
 
     def take(self, cpus, script, beside, sources):
-        """Gives all output, and the CPUs that others and a hypervisor took on average."""
+        """Gives all output, and the CPUs that strangers and a hypervisor took on average."""
         self.log.unlink(missing_ok=True)
         with Sampler(self.log, "--no-tables", "-I", "none", "-i", "0.25", self.tree.option,
                      *["--with", sources] * bool(sources), prefix=[self.folder / "ahead"],
@@ -87,6 +87,7 @@ class Stage:
             (self.tree.top / "scene").rmdir()
             output += "".join(each.communicate(timeout=120)[0] for each in started[1:])
         assert [each.returncode for each in started] == [0] * len(started), output
+        foreign_s -= truths(output)[-1].run if beside else 0
         return output, foreign_s / elapsed_s, stolen_s / elapsed_s
 
 
@@ -243,7 +244,8 @@ HEALTHY = {
 def lammps_waited(folder):
     """By its own timers. A virtual CPU that shares its core can hold the other rank up."""
     text = (folder / "log.lammps").read_text()
-    return float(re.search(r"^Comm .*\| *(\S+)$", text, re.M)[1]) > 8
+    comm, other = map(float, re.findall(r"^(?:Comm|Other) .*\| *(\S+)$", text, re.M))
+    return comm + other > 8
 
 
 @pytest.mark.parametrize("name", HEALTHY)
