@@ -50,7 +50,7 @@ static bool is_damaged(struct span packed, size_t text_bytes)
 	return result == GUNZIP_DAMAGE;
 }
 
-static void test_a_member_that_comes_in_pieces_has_its_crc_checked(void **state)
+static void test_a_member_that_comes_in_pieces_has_its_trailer_checked(void **state)
 {
 	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(0);
 	char text[1000] = "stored as it is", packed[1100];
@@ -59,15 +59,19 @@ static void test_a_member_that_comes_in_pieces_has_its_crc_checked(void **state)
 
 	libdeflate_free_compressor(compressor);
 	assert_false(is_damaged((struct span){ packed, size }, sizeof(text)));
-	packed[size / 2] ^= 1;
-	assert_true(is_damaged((struct span){ packed, size }, sizeof(text)));
+	/* In the text, the CRC and the length. */
+	for (size_t back = 1; back < 12; back++) {
+		packed[size - back] ^= 1;
+		assert_true(is_damaged((struct span){ packed, size }, sizeof(text)));
+		packed[size - back] ^= 1;
+	}
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_numbers_are_those_of_span_take_u64),
-		cmocka_unit_test(test_a_member_that_comes_in_pieces_has_its_crc_checked),
+		cmocka_unit_test(test_a_member_that_comes_in_pieces_has_its_trailer_checked),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -9,7 +9,6 @@
 #include "lib/base/alloc.h"
 
 #define MAGIC_BYTES 3
-#define TRAILER_BYTES 8
 #define STEP_BYTES (256 << 10)
 #define RATIO_FREE_BYTES (16 << 20)
 /* zlib takes the members after a torn one for its rest, and notices within this distance. */
@@ -154,7 +153,7 @@ static bool unpack_whole_member(struct gunzip *gunzip, struct buffer *text)
 static int inflate_step(struct gunzip *gunzip, struct buffer *text)
 {
 	z_stream *stream = &gunzip->stream;
-	uint32_t written_crc;
+	uint32_t trailer[2];
 	int status;
 
 	stream->next_in = (Bytef *)gunzip->packed.data + gunzip->position;
@@ -169,8 +168,12 @@ static int inflate_step(struct gunzip *gunzip, struct buffer *text)
 	gunzip->text_bytes += STEP_BYTES - stream->avail_out;
 	if (status != Z_STREAM_END)
 		return status;
-	memcpy(&written_crc, stream->next_in - TRAILER_BYTES, sizeof(written_crc));
-	return le32toh(written_crc) == gunzip->crc ? status : Z_DATA_ERROR;
+	/* The length matters too: where it was cut off, the next member's start has been taken. */
+	memcpy(trailer, stream->next_in - sizeof(trailer), sizeof(trailer));
+	return le32toh(trailer[0]) == gunzip->crc &&
+			       le32toh(trailer[1]) == (uint32_t)stream->total_out ?
+		       status :
+		       Z_DATA_ERROR;
 }
 
 /* Tells a torn member with others after it from the unfinished last one. */
