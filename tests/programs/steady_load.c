@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #define BLOCK_BYTES 16384
+#define BLOCKS_MAX 64
 #define NS_PER_S 1000000000
 
 static double user_ticks_per_s, ticks_at_start;
@@ -41,7 +42,7 @@ static void *keep_busy(void *unused)
 	int stat = open("/proc/stat", O_RDONLY);
 
 	/* Above ordinary processes, and below what has deadlines to meet. */
-	setpriority(PRIO_PROCESS, 0, -8);
+	setpriority(PRIO_PROCESS, 0, -13);
 	for (;;)
 		if (ticks_ahead(stat) < ticks_at_start)
 			for (volatile int i = 0; i < 2000000; i++)
@@ -70,13 +71,13 @@ static void start_threads(double share)
 
 int main(int argc, char **argv)
 {
-	static _Alignas(4096) char block[BLOCK_BYTES];
+	static _Alignas(4096) char blocks[BLOCKS_MAX * BLOCK_BYTES];
 	struct sockaddr_in self = { .sin_family = AF_INET,
 				    .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
 	int disk = argc == 3 ? open(argv[1], O_WRONLY | O_DIRECT) : -1;
 	int udp = socket(AF_INET, SOCK_DGRAM, 0);
 	socklen_t length = sizeof(self);
-	struct timespec next;
+	double rate, start_s;
 
 	if (disk < 0 || bind(udp, (struct sockaddr *)&self, length) < 0 ||
 	    getsockname(udp, (struct sockaddr *)&self, &length) < 0 ||
@@ -84,15 +85,19 @@ int main(int argc, char **argv)
 		perror("steady_load");
 		return 1;
 	}
-	start_threads(strtod(argv[2], NULL) / 400);
-	clock_gettime(CLOCK_MONOTONIC, &next);
-	while (send(udp, block, 1000, 0) > 0 && recv(udp, block, 1000, 0) > 0 &&
-	       pwrite(disk, block, BLOCK_BYTES, 0) > 0) {
-		next.tv_nsec += NS_PER_S / strtol(argv[2], NULL, 10);
-		next.tv_sec += next.tv_nsec / NS_PER_S;
-		next.tv_nsec %= NS_PER_S;
-		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &next, NULL);
+	alarm(300); /* in case the test is killed */
+	rate = strtod(argv[2], NULL);
+	start_threads(rate / 400);
+	start_s = now_s();
+	/* All that is due goes into one write, as each has to wait for the disk's thread. */
+	for (long done = 0;; usleep(2000)) {
+		size_t count = 0;
+
+		for (; count < BLOCKS_MAX && (double)done < (now_s() - start_s) * rate;
+		     count++, done++)
+			if (send(udp, blocks, 1000, 0) < 0 || recv(udp, blocks, 1000, 0) < 0)
+				return 1;
+		if (pwrite(disk, blocks, count * BLOCK_BYTES, 0) < 0)
+			return 1;
 	}
-	perror("steady_load");
-	return 1;
 }

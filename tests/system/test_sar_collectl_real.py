@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -77,7 +77,7 @@ def kernel_counts(load, disk):
     return {"clock": time.monotonic(), "user": int(ticks[1]), "system": int(ticks[3]),
             "packets": int(re.search(r"lo: *\d+ +(\d+)",
                                      Path(f"/proc/{load.pid}/net/dev").read_text())[1]),
-            "writes": int(Path(f"/sys/block/{disk.name}/stat").read_text().split()[4])}
+            "sectors": int(Path(f"/sys/block/{disk.name}/stat").read_text().split()[6])}
 
 
 def unsteadiness(readings, rate):
@@ -89,7 +89,7 @@ def unsteadiness(readings, rate):
     ticks = os.sysconf("SC_CLK_TCK") * len(os.sched_getaffinity(0))
     system = (last["system"] - first["system"] + 1) / (last["clock"] - first["clock"])
     for name, per_s in (("user", ticks * rate / 400), ("system", system), ("packets", rate),
-                        ("writes", rate)):
+                        ("sectors", 32 * rate)):
         lags = [counts["clock"] - counts[name] / per_s for counts in readings]
         if max(lags) - min(lags) > LAG_MAX_S:
             return f"{name} strayed by {max(lags) - min(lags):.2f} s"
@@ -103,9 +103,12 @@ def try_load(folder, space, load_program, disk, rate, with_tools):
     with ExitStack() as stack:
         def start(*command, **options):
             process = space.call(lambda: subprocess.Popen([*PROMPTLY, *map(str, command)],
-                                                          **options))
+                                                          start_new_session=True, **options))
             stack.callback(process.wait)
             stack.callback(process.terminate)
+            # A kernel that groups by session weighs other sessions' work by this alone.
+            with suppress(OSError):
+                Path(f"/proc/{process.pid}/autogroup").write_text(PROMPTLY[-1])
             return process
 
         load = start(load_program, disk, rate)
@@ -116,7 +119,8 @@ def try_load(folder, space, load_program, disk, rate, with_tools):
                        start("collectl", "-P", "-sCDN", "-i1", f"-c{SECONDS}", "--rawdskfilt",
                              "loop", stdout=stack.enter_context(open(folder / "collectl", "w")))]
         stack.callback(os.setpriority, os.PRIO_PROCESS, 0, os.getpriority(os.PRIO_PROCESS, 0))
-        os.setpriority(os.PRIO_PROCESS, 0, int(PROMPTLY[-1]))
+        with suppress(PermissionError):
+            os.setpriority(os.PRIO_PROCESS, 0, int(PROMPTLY[-1]))
         readings = [kernel_counts(load, disk)]
         while any(process.poll() is None for process in waited):
             assert readings[-1]["clock"] < readings[0]["clock"] + 120
