@@ -148,7 +148,9 @@ def test_group_that_fits_only_on_paper_is_multiplexed(awkward):
 
 def test_counters_taken_by_another_tool_are_missing_not_zero(awkward):
     rows = report(awkward / "taken").where(metric="r08", cpu=0)
-    assert rows.states() == ["ok", "scaled", "missing", "scaled", "ok"]
+    # The hold's ends can fall where under 5% of an interval is counted, but not both.
+    assert " ".join(rows.states()) in ("ok scaled missing scaled ok", "ok scaled missing ok",
+                                       "ok missing scaled ok")
     assert set(rows.where(state="missing").column("value")) == {""}
 
 
@@ -156,8 +158,9 @@ def test_pause_releases_the_counters_before_it_returns(awkward):
     # What stays is the kprobe that watches for jobs' events, which takes no counter.
     assert (awkward / "events").read_text().split() == ["4", "1", "4", "4", "1", "4"]
     rows = report(awkward / "paused")
-    states = rows.where(metric="INSTRUCTIONS", cpu=0).states()
-    assert states[:7] == ["ok", "missing", "partial", "ok", "missing", "partial", "ok"]
+    # An interval is `partial` only if counting resumed before its last 5%.
+    assert re.match(r"ok( missing( partial)? ok){2}",
+                    " ".join(rows.where(metric="INSTRUCTIONS", cpu=0).states()))
     assert set(rows.where(scope="time").column("state")) == {"ok"}
     assert "likwid.lock" in (awkward / "paused.err").read_text()
     assert set(report(awkward / "born_paused").where(scope="counter").column("value")) == {""}
