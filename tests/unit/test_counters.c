@@ -106,6 +106,22 @@ static void the_slots_lead_their_metrics_even_if_events_take_turns(void **state)
 	}
 }
 
+/* Nearly all of LIKWID's groups have them, and the PMU has one counter for them. */
+static void groups_without_metrics_share_the_slots(void **state)
+{
+	struct fake *fake = *state;
+	struct event_group groups[2];
+	struct event_set set;
+
+	fake_pmu(fake, "cpu", X86_CORE);
+	fake_boot(fake, "icelake-sp");
+	fake_resolve(fake, "r00c0,r0400");
+	set = set_of(fake, groups, 2);
+	set.opens_once = true;
+	open_and_close(fake, &set);
+	assert_int_equal(opened_count, 2);
+}
+
 static void members_and_shared_events_get_the_times_of_their_leader(void **state)
 {
 	const struct bpf_perf_event_value of_leader = { .counter = 9,
@@ -237,6 +253,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		fake_test(a_core_event_leads_on_amd),
 		fake_test(the_slots_lead_their_metrics_even_if_events_take_turns),
+		fake_test(groups_without_metrics_share_the_slots),
 		fake_test(members_and_shared_events_get_the_times_of_their_leader),
 		fake_test(equal_events_are_opened_once_only_if_all_fit),
 		fake_test(granite_rapids_needs_no_names_for_memory_events),

@@ -276,6 +276,19 @@ static bool has_topdown(const struct group *group, enum topdown kind)
 	return false;
 }
 
+/* The slots need only lead where there are metrics. Elsewhere several groups can share them. */
+static int check_topdown(struct group *group, struct error *err)
+{
+	if (has_topdown(group, TOPDOWN_METRIC))
+		return has_topdown(group, TOPDOWN_SLOTS) ?
+			       0 :
+			       error_set(err, "add TOPDOWN_SLOTS",
+					 "top-down metrics count only beside the slots");
+	for (size_t i = 0; i < group->event_count; i++)
+		group->events[i].topdown = TOPDOWN_NONE;
+	return 0;
+}
+
 static enum event_result build(struct builder *builder)
 {
 	const struct definition *def = builder->def;
@@ -294,12 +307,8 @@ static enum event_result build(struct builder *builder)
 			error_prefix(builder->err, "line %u", def->events[i].line);
 		return result;
 	}
-	if (has_topdown(builder->group, TOPDOWN_METRIC) &&
-	    !has_topdown(builder->group, TOPDOWN_SLOTS)) {
-		error_format(builder->err, "add TOPDOWN_SLOTS",
-			     "top-down metrics count only beside the slots");
+	if (check_topdown(builder->group, builder->err) < 0)
 		return EVENT_FAILED;
-	}
 	for (size_t i = 0; i < def->metric_count; i++) {
 		if (add_metric(builder, &def->metrics[i]) < 0) {
 			error_prefix(builder->err, "line %u", def->metrics[i].line);
