@@ -135,6 +135,7 @@ int list_events(struct iterator_step *step)
 		found.cpu = BPF_CORE_READ(event, cpu);
 		found.type = attr.type;
 		found.needs_unknown = attr.precise_ip | attr.exclusive;
+		found.is_pinned = attr.pinned;
 		found.config = attr.config;
 		found.config1 = attr.config1;
 		found.config2 = attr.config2;

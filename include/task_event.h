@@ -10,7 +10,7 @@ struct task_event {
 	__u32 tid;
 	__s32 cpu; /* -1 if it follows the task to every CPU */
 	__u32 type;
-	__u32 needs_unknown; /* it needs particular counters, or stands for events beyond the limit
-			      */
+	__u16 needs_unknown; /* it needs particular counters, or stands for those past the limit */
+	__u16 is_pinned;
 	__u64 config, config1, config2;
 };

@@ -1,11 +1,13 @@
 /*
- * own_counters COUNT SECONDS [software]: counts itself with one group of COUNT events for so long,
- * as PAPI does, and prints the share of the time for which the group was counting.
+ * own_counters COUNT SECONDS [software|cycles|pinned]: counts itself with one group of COUNT events
+ * for so long, as PAPI does, and prints the share of the time for which the group was counting.
+ * With `cycles` its leader counts those, and with `pinned` it is pinned too.
  */
 #include <err.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -21,10 +23,11 @@ static double now_s(void)
 
 int main(int argc, char **argv)
 {
+	const char *mode = argc > 3 ? argv[3] : "";
+	int is_software = strcmp(mode, "software") == 0;
 	struct perf_event_attr attr = {
-		.type = argc > 3 ? PERF_TYPE_SOFTWARE : PERF_TYPE_HARDWARE,
+		.type = is_software ? PERF_TYPE_SOFTWARE : PERF_TYPE_HARDWARE,
 		.size = sizeof(attr),
-		.config = argc > 3 ? PERF_COUNT_SW_PAGE_FAULTS : PERF_COUNT_HW_INSTRUCTIONS,
 		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
 		.exclude_kernel = 1,
 	};
@@ -39,7 +42,11 @@ int main(int argc, char **argv)
 	for (long left = strtol(argv[1], NULL, 10); left > 0; left--) {
 		int fd;
 
+		attr.config = is_software	    ? PERF_COUNT_SW_PAGE_FAULTS :
+			      mode[0] && leader < 0 ? PERF_COUNT_HW_CPU_CYCLES :
+						      PERF_COUNT_HW_INSTRUCTIONS;
 		attr.disabled = leader < 0;
+		attr.pinned = leader < 0 && strcmp(mode, "pinned") == 0;
 		fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, leader, 0);
 		if (fd < 0)
 			err(EXIT_FAILURE, "perf_event_open");

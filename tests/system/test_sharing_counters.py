@@ -22,6 +22,7 @@ def kernel(request, tmp_path_factory):
         bpfsample -i 0.1 -o big 2>big.err -- sh -c '
             sleep 0.35; own_counters 6 0.5 >big.share; sleep 0.8'
         bpfsample -i 0.1 -o small -- sh -c 'own_counters 5 0.2 >small.share'
+        bpfsample -i 0.1 -o pinned -- sh -c 'own_counters 5 1 pinned >pinned.share'
         """, *ARM64, "--kernel", request.param)
 
 
@@ -35,6 +36,13 @@ def test_default_group_yields_and_returns(kernel):
 def test_default_group_stays_beside_events_that_fit(kernel):
     assert share(kernel / "small.share") == 1
     assert states(kernel / "small") == ["ok"]
+
+
+def test_default_group_stays_beside_a_job_that_pins_the_cycle_counter(kernel):
+    """Ours then go to another counter, and with 64 bits they would need two."""
+    assert share(kernel / "pinned.share") == 1
+    rows = report(kernel / "pinned").where(scope="counter", metric="CYCLES", cpu=0)
+    assert len(rows.where(state="ok")) >= 6
 
 
 @pytest.fixture(scope="module")

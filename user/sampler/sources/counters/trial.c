@@ -182,6 +182,24 @@ static void widen_events(struct event_set *set)
 	}
 }
 
+bool trial_undo_widening(struct event_set *set)
+{
+	bool chains = false, was_wide = false;
+
+	for (size_t i = 0; i < set->event_count; i++)
+		chains |= event_set_event(set, i)->wide_bit &
+			  ~event_set_event(set, i)->attr.config1;
+	for (size_t i = 0; chains && i < set->event_count; i++) {
+		const struct event *event = event_set_event(set, i);
+
+		if (event->wide_bit & event->attr.config1) {
+			flip_width(set, *event);
+			was_wide = true;
+		}
+	}
+	return was_wide;
+}
+
 int trial_fit_groups(struct event_set *set, int cpu, bool must_run, struct error *err)
 {
 	bool said = false;

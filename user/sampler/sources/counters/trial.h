@@ -11,6 +11,12 @@
  */
 int trial_fit_groups(struct event_set *set, int cpu, bool must_run, struct error *err);
 
+/*
+ * Goes back to 32 bits on a PMU that has 64 in its cycle counter alone. True if an event has
+ * changed, and must be opened anew.
+ */
+bool trial_undo_widening(struct event_set *set);
+
 /* True if all the open ones of these events are counting now, so that none waits for its turn. */
 bool trial_all_run_at_once(const int *fds, size_t count);
 

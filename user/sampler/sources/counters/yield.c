@@ -74,13 +74,31 @@ static bool fits(const struct demand *demand, const struct counted_cpus *cpus)
 	return fit;
 }
 
-/* The id of a task whose events do not fit beside ours, or 0. */
-static uint32_t find_starved_task(struct task_events *tasks, const struct counted_cpus *cpus)
+/*
+ * A task's pinned cycles, such as PAPI's, push ours off Arm's cycle counter, even for the time
+ * after the task. In 64 bits ours then take two counters on its CPUs, which no trial on ours would
+ * show.
+ */
+static void make_room_for_pinned(const struct task_event *events, size_t count,
+				 struct counted_cpus *cpus)
 {
-	struct demand demands[DEMANDS_MAX + 1];
-	size_t count, tried = 0;
-	const struct task_event *next = task_events_list(tasks, &count);
+	bool any_pinned = false;
+
+	for (size_t i = 0; i < count; i++)
+		any_pinned |= events[i].is_pinned;
+	if (any_pinned && trial_undo_widening(cpus->events) && !cpus->yielded) {
+		cpus_yield(cpus);
+		cpus_end_yield(cpus);
+	}
+}
+
+/* The id of a task whose events do not fit beside ours, or 0. */
+static uint32_t find_starved_task(const struct task_event *next, size_t count,
+				  const struct counted_cpus *cpus)
+{
 	const struct task_event *end = count ? next + count : next;
+	struct demand demands[DEMANDS_MAX + 1];
+	size_t tried = 0;
 
 	while (next < end) {
 		struct demand *demand = &demands[tried];
@@ -99,11 +117,15 @@ static uint32_t find_starved_task(struct task_events *tasks, const struct counte
 
 void yield_look(struct yield *yield, struct counted_cpus *cpus)
 {
+	const struct task_event *events;
 	uint32_t tid;
+	size_t count;
 
 	if (!yield->tasks)
 		return;
-	tid = find_starved_task(yield->tasks, cpus);
+	events = task_events_list(yield->tasks, &count);
+	make_room_for_pinned(events, count, cpus);
+	tid = find_starved_task(events, count, cpus);
 	if (tid && !cpus->yielded) {
 		cpus_yield(cpus);
 		notice("task %u needs the hardware counters; ours are missing until it is done",
