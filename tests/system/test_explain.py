@@ -170,6 +170,20 @@ def test_a_host_that_works_longer(write):
     Verdicts(7, logs).check("imbalance", 3 / 8, "c")
 
 
+@pytest.mark.parametrize("processes, found", [
+    ([(0.15, 0.03), (0.35, 0.55), (0.35, 0.55)], ["neighbour"]),
+    ([(0.11, 0.3), (0.36, 0.54), (0.36, 0.54)], ["neighbour"]),
+    ([(0.36, 0.64), (1, 0)], ["neighbour"]),
+    ([(0.15, 0.15), (0.5, 0.5)], ["neighbour", "imbalance"])])
+def test_a_neighbour_neither_makes_nor_hides_an_imbalance(write, processes, found):
+    """Each process has its CPU time and its wait. Of three, the first only starts the others."""
+    run, wait = (sum(times) for times in zip(*processes))
+    logs = write(job(run=[run / 2] * 2, wait=[wait / 2] * 2) + "".join(
+        line("process", f"fio/{10 + i}", cpu_s=cpu_s, wait_s=wait_s, job_number=7, allowed_cpus=2)
+        for i, (cpu_s, wait_s) in enumerate(processes)))
+    assert Verdicts(7, logs).found() == found
+
+
 def test_the_noise_of_sampling_makes_no_straggler(write):
     chance = random.Random(1)
     logs = write(lambda n: job(run=[1] * 128) + "".join(

@@ -137,7 +137,16 @@ static bool is_peer(const struct ranks *ranks, const struct rank *rank, const st
 		(rank->mpi_samples > 0 && leader->mpi_samples > 0));
 }
 
-/* Outside MPI, the oldest of three or more is taken for their parent if it also ran least. */
+static double demand_of(const struct rank *rank)
+{
+	return time_of(rank) + rank->wait_s;
+}
+
+/*
+ * Outside MPI, the oldest of three or more is taken for their parent if it also wanted to run
+ * least. Waits count, or a neighbour that holds the workers back would make their parent seem one
+ * of them.
+ */
 static void mark_members(struct ranks *ranks, const struct rank *leader)
 {
 	struct rank *oldest = NULL, *idlest = NULL;
@@ -151,10 +160,10 @@ static void mark_members(struct ranks *ranks, const struct rank *leader)
 			continue;
 		count++;
 		oldest = oldest && oldest->pid < rank->pid ? oldest : rank;
-		idlest = idlest && time_of(idlest) < time_of(rank) ? idlest : rank;
+		idlest = idlest && demand_of(idlest) < demand_of(rank) ? idlest : rank;
 	}
 	if (count > 2 && oldest == idlest && !oldest->mpi_samples &&
-	    time_of(oldest) < time_of(leader) / 4)
+	    time_of(oldest) < demand_of(leader) / 4 && demand_of(oldest) < demand_of(leader) / 2)
 		oldest->is_member = false;
 }
 
