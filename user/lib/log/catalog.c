@@ -108,6 +108,16 @@ const char *catalog_keep_text(struct catalog *catalog, const char *text)
 	return index_entry(&catalog->texts, span_of(text))->key.data;
 }
 
+bool catalog_is_news(struct catalog *catalog, struct span text)
+{
+	LOCK_BLOCK(&catalog->mutex);
+	struct index_entry *entry = index_entry(&catalog->texts, text);
+	bool is_news = !entry->item;
+
+	entry->item = catalog;
+	return is_news;
+}
+
 bool *catalog_new_flag(struct catalog *catalog)
 {
 	LOCK_BLOCK(&catalog->mutex);

@@ -36,6 +36,9 @@ const struct run *catalog_keep_run(struct catalog *catalog, const struct run *ru
 /* Gives a lasting copy of the text. */
 const char *catalog_keep_text(struct catalog *catalog, const char *text);
 
+/* True at the first call with this text, for what is said once however many files have it. */
+bool catalog_is_news(struct catalog *catalog, struct span text);
+
 /* Gives a lasting flag, false at first, for what is learnt of a sample after it was given. */
 bool *catalog_new_flag(struct catalog *catalog);
 

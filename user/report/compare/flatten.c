@@ -174,15 +174,6 @@ static void add_all_devices(struct entries *entries, const struct side *side,
 	}
 }
 
-/* collectl writes the node's time into one file, and that of its CPUs into another. */
-static bool repeats_cpus(const struct record *rec, const struct block *block)
-{
-	for (size_t i = 0; !rows_are_of_cpus(block) && i < rec->block_count; i++)
-		if (block_has_scope(&rec->blocks[i], "time") && rows_are_of_cpus(&rec->blocks[i]))
-			return true;
-	return false;
-}
-
 static void add_record(struct entries *entries, const struct side *side, const struct total *total,
 		       bool since_boot)
 {
@@ -199,12 +190,10 @@ static void add_record(struct entries *entries, const struct side *side, const s
 	}
 	for (size_t i = 0; i < rec->block_count; i++) {
 		const struct block *block = &rec->blocks[i];
-		bool is_time = block_has_scope(block, "time");
 
-		if (!selection_has_scope(side->selection, block->schema->scope) ||
-		    (is_time && repeats_cpus(rec, block)))
+		if (!selection_has_scope(side->selection, block->schema->scope))
 			continue;
-		if (is_time && !since_boot && !block->name[0])
+		if (block_has_scope(block, "time") && !since_boot && !block->name[0])
 			add_mean_cpu(entries, total, block);
 		if (side->selection->node_only) {
 			rows_of_node(&row, total->run, block);

@@ -312,25 +312,11 @@ static void add_instance(struct rates *rates, size_t position)
 	add_row(rates, instance, is_node_time && rates->cpu_count ? (double)rates->cpu_count : 1);
 }
 
-static unsigned tables_given(const struct rates *rates)
-{
-	unsigned tables = 0;
-
-	for (size_t i = 0; i < rates->touched_count; i++) {
-		const struct rate_instance *instance = rates->touched[i];
-		bool is_detail =
-			instance->cpu != WHOLE_NODE ||
-			(instance->name[0] && strcmp(instance->name, ORIGIN_ALL_DEVICES) != 0);
-
-		tables |= 1U << (2 * instance->scope + is_detail);
-	}
-	return tables;
-}
-
 static void give_interval(struct rates *rates, const struct rate_interval *interval)
 {
 	bool is_average = interval->period.start_ms == RATES_AVERAGES.start_ms;
 	struct record *rec = &rates->record;
+	unsigned tables = 0;
 
 	record_clear(rec);
 	record_clear(&rates->rounding);
@@ -345,6 +331,7 @@ static void give_interval(struct rates *rates, const struct rate_interval *inter
 	for (size_t i = 0; i < rates->touched_count; i++)
 		rates->touched[i]->fields = 0;
 	for (size_t i = 0; i < rec->block_count; i++) {
+		tables |= origin_table(&rec->blocks[i]);
 		block_drop_impossible(&rec->blocks[i]);
 		if (is_average)
 			block_scale(&rec->blocks[i], 1, 1, STATE_SCALED);
@@ -352,7 +339,7 @@ static void give_interval(struct rates *rates, const struct rate_interval *inter
 	rates->given_count++;
 	rates->kept_run = rates->kept_run ?: origin_keep(rates->input, &rates->run, rates->tool);
 	input_give(rates->input, (struct sample){ .run = rates->kept_run,
-						  .tables = tables_given(rates),
+						  .tables = tables,
 						  .record = rec,
 						  .rounding = &rates->rounding,
 						  .is_to_the_second = !rates->has_milliseconds });
@@ -390,25 +377,38 @@ void rates_give(struct rates *rates)
 	rates->held_count = 0;
 }
 
-void rates_finish(struct rates *rates, const char *cure)
+/* A folder may have thousands of files with the same columns, so each is named for the first. */
+static void tell_of_unread(const struct rates *rates)
 {
 	AUTO_BUFFER struct buffer names = { 0 };
-	struct error err;
-	size_t named = 0;
+	size_t more = 0;
 
-	rates_give(rates);
-	for (; named < rates->unread.count && names.length < UNREAD_NAMES_MAX_BYTES; named++)
-		buffer_printf(&names, " %.40s", rates->unread.entries[named]->key.data);
-	if (named < rates->unread.count)
-		buffer_printf(&names, " and %zu more", rates->unread.count - named);
-	if (named)
+	for (size_t i = 0; !rates->input->is_quiet && i < rates->unread.count; i++) {
+		struct span name = rates->unread.entries[i]->key;
+
+		if (!catalog_is_news(rates->input->catalog, name))
+			continue;
+		if (names.length < UNREAD_NAMES_MAX_BYTES)
+			buffer_printf(&names, " %.40s", name.data);
+		else
+			more++;
+	}
+	if (more)
+		buffer_printf(&names, " and %zu more", more);
+	if (names.length)
 		input_notice(rates->input, rates->unread_line_number,
-			     "left out these columns and tables, which are no rows of ours:%s",
+			     "left out, here and in any other file, these columns and tables, "
+			     "which are no rows of ours:%s",
 			     buffer_string(&names));
-	if (rates->given_count || rates->input->failed)
-		return;
-	error_format(&err, cure, "it has no interval of CPU time, interfaces, disks or memory");
-	input_refuse(rates->input, &err);
+}
+
+void rates_finish(struct rates *rates, const char *cure)
+{
+	rates_give(rates);
+	tell_of_unread(rates);
+	if (!rates->given_count && !rates->input->failed)
+		input_refuse_for(rates->input, cure,
+				 "it has no interval of CPU time, interfaces, disks or memory");
 }
 
 void rates_free(struct rates *rates)

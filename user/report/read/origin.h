@@ -17,5 +17,9 @@ const struct run *origin_keep(struct input *input, const struct run *run, const 
 
 bool origin_is(const struct run *run, const char *tool);
 
+/* The block's bit in a sample's `tables`. The node's CPU time and that of its CPUs share one. */
+unsigned origin_table(const struct block *block);
+#define ORIGIN_TIME_TABLE 1U
+
 /* Refuses the file for having more of something than `limit`. */
 void origin_refuse_excess(struct input *input, const char *what, int limit);

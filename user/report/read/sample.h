@@ -30,8 +30,7 @@ struct sample {
 	/* Or NULL. Has the record's blocks, with how far each value may be off by a tool's
 	 * rounding. */
 	const struct record *rounding;
-	/* Or 0. Which of a tool's tables it has: a file with others for the same time is no copy.
-	 */
+	/* Or 0. Which of a tool's tables it has; see origin_table. It then has `rounding` too. */
 	unsigned tables;
 	bool is_to_the_second; /* its times were rounded down */
 	bool starts_command; /* the first of one call of perf stat; a file may hold several */

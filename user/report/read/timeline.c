@@ -5,7 +5,9 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
+#include "report/read/origin.h"
 #include "report/read/periods.h"
+#include "report/read/rows.h"
 
 /* Added to all places, so that none is below zero. */
 #define ORIGIN_MS (1ULL << 50)
@@ -30,6 +32,7 @@ struct placed {
 };
 
 struct boot {
+	unsigned tables; /* another tool's samples are kept apart by these, as they name no boot */
 	struct periods counted, holes;
 	struct index instants; /* records shorter than a millisecond, which cover no period */
 	uint64_t counted_end_ms;
@@ -114,6 +117,7 @@ void host_timeline_place(struct host_timeline *line, const struct sample *sample
 	else if (!boot || boot->last.run != sample->run)
 		boot = line->boot =
 			index_item(&line->boots, span_of(sample->run->boot_id), sizeof(*boot));
+	boot->tables = sample->tables;
 	last = &boot->last;
 	continues = is_same_run(last, sample, source);
 	is_next = continues && sample->sequence == last->sequence + 1;
@@ -228,8 +232,8 @@ static void give_uncounted_parts(struct host_timeline *line, const struct sample
 	}
 }
 
-bool host_timeline_give(struct host_timeline *line, struct sample *sample, bool may_overlap,
-			const struct sink *sink)
+static bool give_new_time(struct host_timeline *line, struct sample *sample, bool may_overlap,
+			  const struct sink *sink)
 {
 	struct boot *boot = line->boot;
 	struct period place = boot->last.place;
@@ -251,6 +255,60 @@ bool host_timeline_give(struct host_timeline *line, struct sample *sample, bool 
 	boot->last.run_overlaps = true;
 	give_uncounted_parts(line, sample, sink);
 	return false;
+}
+
+/* The tables of the sample just placed that files with other sets of them have given already. */
+static unsigned repeated_tables(const struct host_timeline *line)
+{
+	const struct boot *own = line->boot;
+	unsigned tables = 0;
+
+	for (size_t i = 0; own->tables && i < line->boots.count; i++) {
+		const struct boot *other = line->boots.entries[i]->item;
+
+		if (other != own && (other->tables & own->tables) &&
+		    2 * periods_cover_ms(&other->counted, own->last.place) >
+			    length_of(own->last.place))
+			tables |= other->tables;
+	}
+	return tables & own->tables;
+}
+
+/* The result shares its rows with `whole`. The caller frees only its `blocks`. */
+static struct record without_tables(const struct record *whole, unsigned tables)
+{
+	struct record rest = *whole;
+
+	rest.blocks = xcalloc(whole->block_count + 1, sizeof(*rest.blocks));
+	rest.block_count = 0;
+	for (size_t i = 0; i < whole->block_count; i++)
+		if (!(origin_table(&whole->blocks[i]) & tables))
+			rest.blocks[rest.block_count++] = whole->blocks[i];
+	return rest;
+}
+
+bool host_timeline_give(struct host_timeline *line, struct sample *sample, bool may_overlap,
+			const struct sink *sink)
+{
+	unsigned repeated = repeated_tables(line);
+	/* collectl always writes the node's CPU time again, beside the file of its CPUs. */
+	bool is_new = repeated == ORIGIN_TIME_TABLE &&
+		      !rows_are_of_cpus(sample->unselected->blocks);
+	struct record rec, rounding;
+	struct sample rest;
+
+	if (!repeated)
+		return give_new_time(line, sample, may_overlap, sink);
+	rec = without_tables(sample->record, repeated);
+	rounding = without_tables(sample->rounding, repeated);
+	rest = *sample;
+	rest.record = &rec;
+	rest.rounding = &rounding;
+	if (rec.block_count)
+		is_new &= give_new_time(line, &rest, may_overlap, sink);
+	free(rec.blocks);
+	free(rounding.blocks);
+	return is_new;
 }
 
 bool host_timeline_is_held(const struct host_timeline *line, const char *boot_id,
