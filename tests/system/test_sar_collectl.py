@@ -129,6 +129,33 @@ def test_a_file_for_each_table_is_no_copy_but_another_form_is(tmp_path):
     assert seconds in read("--total", tmp_path, env=IN_UTC).stdout
 
 
+@pytest.mark.parametrize("part, whole", ["ab", "ba"])
+def test_a_table_that_two_files_have_counts_once(tmp_path, part, whole):
+    banner, *tables = fixture("sar.txt").split("\n\n")
+    (tmp_path / whole).write_text(fixture("sar.txt"))
+    for table in tables:
+        (tmp_path / part).write_text(f"{banner}\n{table}\n")
+        found = rows("--total", "--node-only", tmp_path, env=IN_UTC)
+        assert {name: found.where(metric=name).numbers() for name in TOTALS} == {
+            name: [number] for name, number in TOTALS.items()}
+
+
+def test_a_folder_of_collectl_has_one_cpu_time_and_names_a_column_once(tmp_path):
+    for host in "ab":
+        start = f"# Collectl: V4.3.1\n# Host: {host}\n# NumCPUs: 2\n# Interval: 10\n#UTC "
+        (tmp_path / f"{host}.cpu").write_text(
+            f"{start}[CPU:0]User% [CPU:1]User% [CPU:1]Totl%\n{START_S} 10 30 30\n")
+        (tmp_path / f"{host}.tab").write_text(
+            f"{start}[CPU]User% [CPU]Totl% [MEM]Free\n{START_S} 20 20 1\n")
+    for options in [], ["--total"], ["--node-only"]:
+        done = read("--format=csv", *options, tmp_path)
+        found = Rows.parse(done.stdout)
+        assert found.where(metric="user_s", cpu="").numbers() == [4, 4]
+        assert found.where(metric="free_bytes").numbers() == [1024, 1024]
+        [said] = done.stderr.splitlines()
+        assert said.endswith("no rows of ours: Totl%")
+
+
 @pytest.mark.parametrize("name", FORMS)
 def test_what_is_not_read_is_named(name):
     found, said = reading(fixture(name).replace("200.00", "2?0.00"), status=1)
@@ -203,10 +230,15 @@ def test_the_rest_of_a_broken_line_is_no_restart():
     assert "skipped" in reading(fixture("sadf.csv").replace("-14 22", "-14\n22", 1), status=1)[1]
 
 
-def test_the_processes_of_pidstat_are_no_cpus():
-    said = reading(sar("2023-11-14", "22:13:20", "22:13:30", heading="UID PID %usr CPU Command",
-                       row="0 7 50.00 1 sh"), status=1)[1]
-    assert "no interval of CPU time" in said
+@pytest.mark.parametrize("heading, row, cure", [
+    ("  UID       PID    %usr CPU Command", "0 7 50.00 1 sh", "record the node with 'sar"),
+    ("NODE    %usr", "1 50.00", "mpstat -P ALL")])
+def test_processes_and_numa_nodes_are_not_the_node(heading, row, cure):
+    other = sar("2023-11-14", "22:13:20", "22:13:30", heading=heading, row=row)
+    assert cure in reading(other, status=1)[1]
+    cpus = sar("2023-11-14", "22:13:20", "22:13:30", heading="CPU %usr", row="all 10.00")
+    found, said = reading(cpus + other)
+    assert found.where(metric="user_s").numbers() == [2] and heading.split()[0] in said
 
 
 @pytest.mark.parametrize("start, words", [

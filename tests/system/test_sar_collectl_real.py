@@ -61,6 +61,29 @@ def test_the_screen_output_of_collectl_is_refused_with_the_right_command():
 
 
 @pytest.fixture
+@pytest.mark.parametrize("command, cure", [
+    ("sar 0", "give an interval"), ("sar -A 0", "give an interval"), ("mpstat", "give an interval"),
+    ("mpstat -I SUM", "mpstat -P ALL"), ("mpstat -o JSON", "without -o JSON"),
+    ("iostat -o JSON", "without -o JSON"),
+    *((command, "record the node with 'sar") for command in (
+        "iostat", "iostat -xdt", "iostat -dm", "vmstat", "vmstat -w", "pidstat", "pidstat -urdh",
+        "pidstat -wt"))])
+def test_related_tools_are_refused_with_a_cure(command, cure):
+    if not shutil.which(command.split()[0]):
+        pytest.skip("it is not installed")
+    said = read("-", input=run(*command.split()).stdout, status=1).stderr
+    assert cure in said.splitlines()[-1] and "damaged" not in said
+
+
+def test_mpstat_gives_the_cpus():
+    for text in [tool.communicate()[0] for tool in [
+            subprocess.Popen(["mpstat", *options, "2", "1"], stdout=subprocess.PIPE, text=True)
+            for options in (["-P", "ALL"], ["-A"], ["-T", "-P", "ALL"])]]:
+        found = Rows.parse(read("--format=csv", "--metric=idle_s", "-", input=text).stdout)
+        assert {str(cpu) for cpu in os.sched_getaffinity(0)} <= set(found.column("cpu"))
+        assert len(found.where(cpu="")) == 1
+
+
 def disk():
     with open(os.memfd_create("disk"), "wb") as backing:
         backing.truncate(1 << 20)

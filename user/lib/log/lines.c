@@ -204,6 +204,7 @@ enum lines_result lines_next(struct lines *lines, struct span *line, struct erro
 	}
 }
 
+/* BPFSAMPLE, BEGIN, END, HOST and RECORD go by their first letter. Other such lines do no harm. */
 static bool is_frame_line(struct span line)
 {
 	switch (line.data[0]) {

@@ -122,7 +122,6 @@ static void add_job(struct json *json, struct job_page *page, const struct job_c
 void job_page_write(struct job_page *page, const struct diagnoses *diagnoses, bool in_full,
 		    struct output *out)
 {
-
 	struct json json = { .out = &out->text };
 
 	html_open(&json);

@@ -23,6 +23,12 @@ bool rate_table_is_name(struct span heading)
 	       span_is_any_case(heading, "DEV") || span_is_any_case(heading, "Name");
 }
 
+bool rate_table_is_of_host(const struct cells *heading, size_t first)
+{
+	return !span_is(cells_at(heading, first), "NODE") &&
+	       !span_is(cells_at(heading, heading->count - 1), "Command");
+}
+
 /* A table of sar with nothing to read goes by its first column. */
 static void name_unread(struct rate_table *table, size_t first)
 {
@@ -52,9 +58,6 @@ void rate_table_start(struct rate_table *table, size_t first)
 
 		if (rate_table_is_name(heading))
 			table->name_cell = i;
-		/* pidstat has sar's layout and names, but for processes. */
-		if (span_is(heading, "Command"))
-			table->read_count = 0;
 		if (cell.column == RATES_NO_COLUMN)
 			continue;
 		if (section.length)
@@ -62,6 +65,8 @@ void rate_table_start(struct rate_table *table, size_t first)
 		if (cell.instance || !section.length)
 			*ARRAY_APPEND(table->read, table->read_count, table->read_capacity) = cell;
 	}
+	if (!rate_table_is_of_host(&table->cells, first))
+		table->read_count = 0;
 	name_unread(table, first);
 }
 

@@ -27,6 +27,9 @@ void rate_table_add_row(struct rate_table *table, size_t first, struct period pe
 /* Whether a heading is that of the names of CPUs or devices. */
 bool rate_table_is_name(struct span heading);
 
+/* False for mpstat's NUMA nodes and pidstat's processes, which have sar's layout and columns. */
+bool rate_table_is_of_host(const struct cells *heading, size_t first);
+
 /* For forms in which each number has a heading of its own. It belongs to the selected interval. */
 void rate_table_add_cell(struct rate_table *table, struct span name, struct span heading,
 			 struct span text);

@@ -174,6 +174,10 @@ static void take_member(struct json_reader *reader, struct span key, struct span
 			rates_set_host(rates, value);
 		else if (span_is(key, "number-of-cpus"))
 			rates_set_cpu_count(rates, value);
+		else if (span_is(key, "date") && strcmp(level->name, "hosts") == 0)
+			input_refuse_for(rates->input, "run mpstat without -o JSON, or else sar",
+					 "it is the JSON of mpstat or iostat, which does not state "
+					 "its intervals");
 		return;
 	}
 	if (strcmp(level->name, "timestamp") == 0) {

@@ -26,6 +26,8 @@ struct sar_reader {
 	struct index clocks; /* by the table's first column and its width */
 	struct table_clock *clock;
 	bool has_twelve_hours;
+	bool has_topology; /* the heading is that of mpstat -T */
+	const char *cure; /* if the file gives nothing */
 };
 
 /* How many cells the line's time takes; 0 if it has none. */
@@ -72,7 +74,7 @@ static bool is_sign(struct cells *cells, struct span line, void *rates)
 	first = find_time(cells, &of_day_ms) ?: is_average(cells);
 	for (size_t i = first; first && i < cells->count; i++)
 		if (rates_find_column(rates, span_of(""), cells->items[i]) != RATES_NO_COLUMN)
-			return !has_number(cells, first);
+			return !has_number(cells, first) && rate_table_is_of_host(cells, first);
 	return false;
 }
 
@@ -87,6 +89,7 @@ static void *open_sar(struct input *input)
 
 	reader->table.rates = (struct rates){ .input = input, .tool = "sar", .lacks_date = true };
 	reader->date = ANY_DATE;
+	reader->cure = "keep the lines that start with a time";
 	origin_find_host(&reader->table.rates.run, input->path);
 	return reader;
 }
@@ -175,6 +178,7 @@ static void take_heading(struct sar_reader *reader, size_t first, uint64_t of_da
 
 	rate_table_start(table, first);
 	reader->has_twelve_hours = first == 2;
+	reader->has_topology = span_is(cells_at(&table->cells, first + 1), "CORE");
 	reader->clock = NULL;
 	if (!table->read_count)
 		return;
@@ -206,11 +210,17 @@ static void take_row(struct sar_reader *reader, struct span line, size_t first, 
 	end_ms = advance(reader, of_day_ms);
 	if (end_ms != clock->period.end_ms)
 		clock->period = (struct period){ clock->period.end_ms, end_ms };
-	if (clock->period.start_ms < end_ms)
+	if (clock->period.start_ms < end_ms) {
 		rate_table_add_row(&reader->table, first, clock->period);
-	else
+	} else if (clock->period.start_ms == end_ms) {
+		input_notice_once(reader->table.rates.input,
+				  "left out this line and any like it, whose time is that of its "
+				  "heading, as for averages since boot");
+		reader->cure = "give an interval and a count, as in 'sar 1 10'";
+	} else {
 		input_skip_line(reader->table.rates.input,
 				"its time is not after that of the line before");
+	}
 }
 
 /* Not one that starts with "Summary:", or "Average:" in another language: they repeat others. */
@@ -257,6 +267,9 @@ static void take_line(void *state, struct span line)
 		return;
 	} else if (!has_number(cells, first) && cells->count >= first + 2) {
 		take_heading(reader, first, of_day_ms);
+	} else if (reader->has_topology && span_is(cells_at(cells, first), "all")) {
+		/* It lacks the cells for core, socket and node. The CPUs' own rows add up to it. */
+		reader->cure = "run mpstat without -T";
 	} else if (is_average(cells)) {
 		take_averages(reader);
 	} else {
@@ -266,8 +279,9 @@ static void take_line(void *state, struct span line)
 
 static void finish(void *state)
 {
-	rates_finish(&((struct sar_reader *)state)->table.rates,
-		     "keep the lines that start with a time");
+	struct sar_reader *reader = state;
+
+	rates_finish(&reader->table.rates, reader->cure);
 }
 
 const struct input_kind sar_text_input = {

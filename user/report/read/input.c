@@ -150,6 +150,9 @@ bool input_recognise(struct input *input)
 #define SCREEN_FORM                         \
 	"collectl's output for the screen", \
 		"run 'collectl -P -sCDNm -om', with '-p FILE' if there is a raw file"
+#define USE_SAR "record the node with 'sar -u ALL -P ALL -n DEV -d -p -r 1 10'"
+#define PIDSTAT "a list of processes, as of pidstat", USE_SAR
+#define IOSTAT "iostat's output, which does not state its intervals", USE_SAR
 #define ANYWHERE SIZE_MAX
 
 static const struct {
@@ -165,6 +168,14 @@ static const struct {
 	  "if 'perf stat record' wrote it, convert it with 'perf stat report -i FILE 2>&1'" },
 	{ ANYWHERE, "<sysdata-version>", "sadf's XML", OTHER_SADF },
 	{ ANYWHERE, "; CPU; -1; %u", "sadf's raw form", OTHER_SADF },
+	{ ANYWHERE, "NODE    %usr", "mpstat's output for NUMA nodes", "run 'mpstat -P ALL 1 10'" },
+	{ ANYWHERE, "CPU    intr/s", "mpstat's output for interrupts", "run 'mpstat -P ALL 1 10'" },
+	{ ANYWHERE, "       PID ", PIDSTAT },
+	{ ANYWHERE, "TGID       TID ", PIDSTAT },
+	{ ANYWHERE, "avg-cpu:", IOSTAT },
+	{ ANYWHERE, "B_read/s", IOSTAT },
+	{ ANYWHERE, " rrqm/s", IOSTAT },
+	{ ANYWHERE, "-- ---swap--", "vmstat's output, which has only whole percents", USE_SAR },
 	{ ANYWHERE, "Average:  ",
 	  "sar's output with no heading of CPU time, interfaces, disks or memory", OTHER_SADF },
 	{ ANYWHERE, " second sample...", SCREEN_FORM },

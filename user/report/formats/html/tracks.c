@@ -160,7 +160,6 @@ static void add_figure(struct json *json, const struct figure *figure)
 	add_title(json, "title", figure->long_name ?: figure->name, figure->unit);
 	add_title(json, "chart", figure->chart ?: figure->name, figure->unit);
 	json_text(json, "line", figure->line ?: "");
-
 	json_bool(json, "isPercent", strcmp(figure->unit ?: "", "%") == 0);
 	json_bool(json, "isActivity", figure->is_activity);
 	json_bool(json, "isCost", figure->is_cost);
