@@ -1,6 +1,8 @@
 """The files of sar and collectl, small ones of our own making."""
 
+import bz2
 import json
+import lzma
 import os
 import re
 import shutil
@@ -248,6 +250,17 @@ def test_processes_and_numa_nodes_are_not_the_node(heading, row, cure):
     (b"# Collectl: V4.3.1\n>>> 1700000000.001 <<<\n", "collectl -p FILE -P")])
 def test_binary_and_raw_files(start, words, log):
     log.write_bytes(start + bytes(range(256)))
+    assert words in read(log, status=1).stderr
+
+
+@pytest.mark.parametrize("save, words", [
+    (lambda text: text.encode("utf-16"), "iconv -f utf-16"),
+    (lambda text: lzma.compress(text.encode()), "xz -dk"),
+    (lambda text: bz2.compress(text.encode()), "bzip2 -dk"),
+    (lambda text: re.sub("(?m)^", "n07: ", text).encode(), "take off any prefix"),
+    (lambda text: re.sub(" +", ",", text).encode(), "keep blanks")])
+def test_a_form_that_is_not_read_gets_its_cure(save, words, log):
+    log.write_bytes(save(fixture("sar.txt")))
     assert words in read(log, status=1).stderr
 
 

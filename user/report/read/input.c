@@ -153,6 +153,7 @@ bool input_recognise(struct input *input)
 #define USE_SAR "record the node with 'sar -u ALL -P ALL -n DEV -d -p -r 1 10'"
 #define PIDSTAT "a list of processes, as of pidstat", USE_SAR
 #define IOSTAT "iostat's output, which does not state its intervals", USE_SAR
+#define UTF_16 "UTF-16 text", "convert it with 'iconv -f utf-16 -t utf-8'"
 #define ANYWHERE SIZE_MAX
 
 static const struct {
@@ -166,6 +167,11 @@ static const struct {
 	{ 4, "\x50\x05\x26", "an archive of PCP", NO_CONVERTER },
 	{ 0, "PERFILE2", "a binary file of perf",
 	  "if 'perf stat record' wrote it, convert it with 'perf stat report -i FILE 2>&1'" },
+	{ 0, "\xff\xfe", UTF_16 },
+	{ 0, "\xfe\xff", UTF_16 },
+	{ 1, "7zXZ", "packed by xz", "unpack it with 'xz -dk'" },
+	{ 4, "1AY&SY", "packed by bzip2", "unpack it with 'bzip2 -dk'" },
+	{ 0, "\x28\xb5\x2f\xfd", "packed by zstd", "unpack it with 'zstd -d'" },
 	{ ANYWHERE, "<sysdata-version>", "sadf's XML", OTHER_SADF },
 	{ ANYWHERE, "; CPU; -1; %u", "sadf's raw form", OTHER_SADF },
 	{ ANYWHERE, "NODE    %usr", "mpstat's output for NUMA nodes", "run 'mpstat -P ALL 1 10'" },
@@ -176,6 +182,8 @@ static const struct {
 	{ ANYWHERE, "B_read/s", IOSTAT },
 	{ ANYWHERE, " rrqm/s", IOSTAT },
 	{ ANYWHERE, "-- ---swap--", "vmstat's output, which has only whole percents", USE_SAR },
+	{ ANYWHERE, "%iowait", "sar's table, but its lines do not start with a time and a blank",
+	  "take off any prefix, and keep blanks between the columns" },
 	{ ANYWHERE, "Average:  ",
 	  "sar's output with no heading of CPU time, interfaces, disks or memory", OTHER_SADF },
 	{ ANYWHERE, " second sample...", SCREEN_FORM },
