@@ -60,14 +60,13 @@ def test_the_screen_output_of_collectl_is_refused_with_the_right_command():
     assert "collectl -P" in read("-", input=run("collectl", "-i0.1", "-c1").stdout, status=1).stderr
 
 
-@pytest.fixture
 @pytest.mark.parametrize("command, cure", [
     ("sar 0", "give an interval"), ("sar -A 0", "give an interval"), ("mpstat", "give an interval"),
     ("mpstat -I SUM", "mpstat -P ALL"), ("mpstat -o JSON", "without -o JSON"),
     ("iostat -o JSON", "without -o JSON"),
     *((command, "record the node with 'sar") for command in (
-        "iostat", "iostat -xdt", "iostat -dm", "vmstat", "vmstat -w", "pidstat", "pidstat -urdh",
-        "pidstat -wt"))])
+        "iostat", "iostat -xdt", "iostat -dm", "vmstat", "vmstat -w", "pidstat -p 1",
+        "pidstat -urdh -p 1", "pidstat -wt -p 1"))])
 def test_related_tools_are_refused_with_a_cure(command, cure):
     if not shutil.which(command.split()[0]):
         pytest.skip("it is not installed")
@@ -84,6 +83,7 @@ def test_mpstat_gives_the_cpus():
         assert len(found.where(cpu="")) == 1
 
 
+@pytest.fixture
 def disk():
     with open(os.memfd_create("disk"), "wb") as backing:
         backing.truncate(1 << 20)
