@@ -24,7 +24,7 @@ def main_job(request, tmp_path_factory):
             -- loop {LOOP} >shared.out 2>shared.err
         strace -y -e trace=read,write -o reads bpfsample -i 0.1 -n 5 -I none >/dev/null
         bpfsample check >check || true
-        bpfsample -i 1 -I none -g instructions,cycles -o wide -- sh -c '
+        bpfsample -i 1 -I none -o wide -- sh -c '
             grep arm-pmu /proc/interrupts; sleep 10; grep arm-pmu /proc/interrupts' >wide.out
         """, *ARM64, "--kernel", request.param)
 
@@ -58,7 +58,7 @@ def test_cycles_have_64_bits_and_so_cost_no_interrupts(main_job):
                                re.M)
     assert before == after
     total = report(main_job / "wide", "--total").where(scope="counter")
-    assert 9.9e9 < total.value(metric="cycles") < 20e9
+    assert 9.9e9 < total.value(metric="CYCLES") < 20e9
 
 
 def test_traffic_equals_proc_net_dev(main_job):

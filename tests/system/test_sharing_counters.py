@@ -49,6 +49,7 @@ def test_default_group_stays_beside_a_job_that_pins_the_cycle_counter(kernel):
 def cases(tmp_path_factory):
     return guest_files(tmp_path_factory.mktemp("guest"), """
         bpfsample -i 0.1 -g instructions -o named -- sh -c 'own_counters 6 0.1 >named.share'
+        bpfsample -i 0.1 -g cycles,instructions -o beside -- own_counters 5 0.5 pinned
         bpfsample -i 0.1 -o software -- own_counters 9 0.1 software
         hold_counters 1 bpfsample -i 10 -o watchdog -- sh -c 'own_counters 5 0.5 >watchdog.share'
         sleep 2  # A node's first event of a task waits for RCU after the probe has fired.
@@ -84,6 +85,10 @@ def cases(tmp_path_factory):
 def test_named_group_does_not_yield(cases):
     assert share(cases / "named.share") == 0
     assert states(cases / "named", "instructions") == ["ok"]
+
+
+def test_named_group_stays_beside_a_job_that_pins_the_cycle_counter(cases):
+    assert states(cases / "beside", "cycles") == ["ok"]
 
 
 def test_software_events_take_nothing(cases):

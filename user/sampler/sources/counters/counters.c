@@ -68,6 +68,13 @@ static struct phase counters_phase(void *state)
 	return ((struct counters *)state)->cpus.phase;
 }
 
+/* Without the look at jobs' events, we would not notice when one takes the cycle counter. */
+static void narrow_unless_yielding(struct counters *counters)
+{
+	if (!counters->yield.tasks)
+		trial_undo_widening(&counters->events);
+}
+
 static void counters_notified(void *state)
 {
 	struct counters *counters = state;
@@ -81,6 +88,7 @@ static void counters_notified(void *state)
 
 		if (trial_fit_groups(&counters->events, sched_getcpu(), false, &err) < 0)
 			error_print(&err);
+		narrow_unless_yielding(counters);
 		yield_look(&counters->yield, &counters->cpus);
 		cpus_resume(&counters->cpus);
 	}
@@ -134,6 +142,7 @@ static int counters_open(const struct source_config *cfg, struct run *run, void 
 		return -1;
 	if (!cfg->groups.count && !counters->events.default_reason.cause[0])
 		yield_start(&counters->yield, &counters->cpus);
+	narrow_unless_yielding(counters);
 	if (cpus_start(&counters->cpus, err) < 0)
 		return -1;
 	cfg->shared->cpus = &counters->cpus;

@@ -184,20 +184,21 @@ static void widen_events(struct event_set *set)
 
 bool trial_undo_widening(struct event_set *set)
 {
-	bool chains = false, was_wide = false;
+	const struct event *wide = NULL;
 
-	for (size_t i = 0; i < set->event_count; i++)
-		chains |= event_set_event(set, i)->wide_bit &
-			  ~event_set_event(set, i)->attr.config1;
-	for (size_t i = 0; chains && i < set->event_count; i++) {
+	for (size_t i = 0; i < set->event_count; i++) {
 		const struct event *event = event_set_event(set, i);
 
-		if (event->wide_bit & event->attr.config1) {
-			flip_width(set, *event);
-			was_wide = true;
-		}
+		if (!(event->wide_bit & event->attr.config1))
+			continue;
+		/* Only one can have the cycle counter, so the others have 64 bits too. */
+		if (wide && memcmp(&wide->attr, &event->attr, sizeof(event->attr)) != 0)
+			return false;
+		wide = event;
 	}
-	return was_wide;
+	if (wide)
+		flip_width(set, *wide);
+	return wide;
 }
 
 int trial_fit_groups(struct event_set *set, int cpu, bool must_run, struct error *err)

@@ -12,7 +12,7 @@
 int trial_fit_groups(struct event_set *set, int cpu, bool must_run, struct error *err);
 
 /*
- * Goes back to 32 bits on a PMU that has 64 in its cycle counter alone. True if an event has
+ * Goes back to 32 bits if the PMU may have 64 in its cycle counter alone. True if an event has
  * changed, and must be opened anew.
  */
 bool trial_undo_widening(struct event_set *set);
