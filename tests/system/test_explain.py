@@ -173,6 +173,7 @@ def test_a_host_that_works_longer(write):
 @pytest.mark.parametrize("processes, found", [
     ([(0.15, 0.03), (0.35, 0.55), (0.35, 0.55)], ["neighbour"]),
     ([(0.11, 0.3), (0.36, 0.54), (0.36, 0.54)], ["neighbour"]),
+    ([(0.05, 0.42), (0.36, 0.54), (0.36, 0.54)], ["neighbour"]),
     ([(0.36, 0.64), (1, 0)], ["neighbour"]),
     ([(0.15, 0.15), (0.5, 0.5)], ["neighbour", "imbalance"])])
 def test_a_neighbour_neither_makes_nor_hides_an_imbalance(write, processes, found):

@@ -163,7 +163,7 @@ static void mark_members(struct ranks *ranks, const struct rank *leader)
 		idlest = idlest && demand_of(idlest) < demand_of(rank) ? idlest : rank;
 	}
 	if (count > 2 && oldest == idlest && !oldest->mpi_samples &&
-	    time_of(oldest) < demand_of(leader) / 4 && demand_of(oldest) < demand_of(leader) / 2)
+	    time_of(oldest) < demand_of(leader) / 4 && demand_of(oldest) < 0.6 * demand_of(leader))
 		oldest->is_member = false;
 }
 
