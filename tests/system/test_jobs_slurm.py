@@ -34,7 +34,7 @@ PartitionName=all Nodes=n1 Default=YES
 CGROUP_CONF = "IgnoreSystemd=yes\nConstrainCores=yes\nConstrainRAMSpace=yes"
 
 # Slurm overlooks the last controller in the list, and glibc resolves no IPv4 name while the only
-# address is 127.0.0.1.
+# address is 127.0.0.1. The job outlasts an interval, since Slurm makes its CPU set last.
 SCRIPT = """
     cp -a slurm/usr/bin/srun slurm/usr/sbin/* /bin
     mkdir -p /usr/lib; cp -a slurm/usr/lib/* /usr/lib
@@ -55,7 +55,8 @@ SCRIPT = """
     fi
     slurmctld; sh -c "echo 0 >$home/cgroup.procs; slurmd"
     bpfsample --jobs -i 1 -o log -- sh -ec '
-        timeout 200 srun --uid=nobody --mem=64 dd if=/dev/zero of=/dev/null bs=40M count=1
+        timeout 200 srun --uid=nobody --mem=64 \\
+            sh -c "dd if=/dev/zero of=/dev/null bs=40M count=1; sleep 3"
         while [ -n "$(ls -d $0/job_1 2>/dev/null)" ]; do sleep 0.1; done' "$jobs" >&2 && cat log
 """
 
