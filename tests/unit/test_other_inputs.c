@@ -250,6 +250,12 @@ static void numbers_are_read_as_libc_reads_them(void **state)
 		assert_true(cell_number(span_of(text), &read));
 		assert_true(fabsl(read - expected) <= fabsl(expected) * 1e-18L);
 	}
+	for (uint64_t count = UINT64_MAX; count > UINT64_MAX - 20; count--) {
+		AUTO_FREE char *text = xasprintf("%llu", (unsigned long long)count);
+		long double read;
+
+		assert_true(cell_number(span_of(text), &read) && read == count);
+	}
 }
 
 static void likwid_timelines_are_read_as_written(void **state)

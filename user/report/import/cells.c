@@ -258,9 +258,11 @@ static bool take_decimal(struct span *text, struct decimal *decimal)
 	int dropped = 0;
 
 	for (; at < end; at++) {
-		if (*at >= '0' && *at <= '9' && digits < UINT64_MAX / 10)
-			digits = digits * 10 + (uint64_t)(*at - '0');
-		else if (*at >= '0' && *at <= '9')
+		unsigned digit = (unsigned)(*at - '0');
+
+		if (digit <= 9 && !dropped && digits <= (UINT64_MAX - digit) / 10)
+			digits = digits * 10 + digit;
+		else if (digit <= 9)
 			dropped++;
 		else if ((*at == '.' || *at == ',') && !mark && at > start)
 			mark = at;
