@@ -22,9 +22,10 @@ SHAPES = {
     "runs": ("--run-records 1 --records {}", 400),
     "gzip files": ("--run-records 1 --records {}", 200),
 }
-FORMATS = ["text", "line", "csv", "wide", "json", "influx", "prom", "html"]
+FORMATS = ["text", "line", "csv", "json", "influx", "prom", "html"]
 COMMANDS = {
     **{name: f"report --format {name} LOGS" for name in FORMATS},
+    "wide": "report --format wide --scope counter,port,figure LOGS",
     "--total": "report --total --format csv LOGS",
     "--metric": "report --metric CPI,*_bytes --node-only --format csv LOGS",
     "--job": "report --job 1 LOGS",
