@@ -9,8 +9,8 @@
 static const char *const kinds_with[] = {
 	[LINK_NO_RECEIVE] = "bond team vrf vlan macvlan macvtap ipvlan ipvtap",
 	[LINK_ON_PARENT] = "vlan macvlan macvtap ipvlan ipvtap macsec dsa",
-	[LINK_ON_ANY] = "ifb openvswitch vxlan geneve bareudp gre gretap erspan ip6gre ip6gretap "
-			"ip6erspan ipip ip6tnl sit vti vti6 xfrm wireguard",
+	[LINK_ON_ANY] = ("ifb openvswitch vxlan geneve bareudp gre gretap erspan ip6gre ip6gretap "
+			 "ip6erspan ipip ip6tnl sit vti vti6 xfrm wireguard"),
 };
 
 bool link_has(const struct link *link, enum link_trait trait)
